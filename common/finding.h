@@ -2,10 +2,12 @@
 #ifndef GUARD_FINDING_H
 #define GUARD_FINDING_H
 
-#include "common/site.h"
+#include "common/summary.h"
 
 enum {
-    FINDING_MAX_ACCESSES = 4,
+    FINDING_MAX_ACCESSES = 5,
+    FINDING_MAX_HOPS = 16,
+    FINDING_MAX_FRAMES = 1000,
     FINDING_TEXT_SIZE = 512,
     STREAM_NAME_SIZE = 64
 };
@@ -29,6 +31,21 @@ struct finding_access {
     char stream[STREAM_NAME_SIZE];
     char detail[FINDING_TEXT_SIZE];
     const struct site *site;
+    struct scope scope;
+};
+
+/* The first bad element of the origin's output. */
+struct finding_element {
+    bool is_known;
+    uint64_t offset; /* in elements, in the order of memory */
+    struct shape shape;
+};
+
+/* How a bad value got from its origin to the harm: the first op in each module on its way. */
+struct finding_path {
+    struct op_label hops[FINDING_MAX_HOPS];
+    size_t hop_count;
+    uint64_t omitted_hops; /* they lay before the last one */
 };
 
 struct finding {
@@ -42,6 +59,15 @@ struct finding {
     char advice[FINDING_TEXT_SIZE];
     struct finding_access accesses[FINDING_MAX_ACCESSES];
     size_t access_count;
+
+    /* For bad values only. */
+    struct finding_element element;
+    struct finding_path path;
+    bool knows_last_clean_step;
+    uint32_t last_clean_step;   /* 0: no step was clean */
+    double share;               /* for notes on underflow and headroom; otherwise 0 */
+    struct op_summary **frames; /* oldest first, ending with the origin */
+    size_t frame_count;
 };
 
 /*
@@ -50,5 +76,8 @@ struct finding {
  */
 struct finding *finding_open(uint64_t key);
 void finding_publish(struct finding *finding);
+
+/* To be mixed into a key, so that ops which the user has silenced do not hide others like them. */
+uint64_t finding_scope_key(const struct scope *scope);
 
 #endif

@@ -3,6 +3,7 @@
 #define GUARD_OP_H
 
 #include "common/dtype.h"
+#include "common/scope.h"
 #include "common/site.h"
 #include "common/view.h"
 
@@ -25,13 +26,17 @@ struct access {
     enum direction direction;
     enum certainty certainty;
     bool may_only_read; /* a pointer that is not const, in code that does not use const */
+    bool is_scanned;    /* set once the op is issued: its output gets a result */
 };
 
 /* What an op can do to values. */
 enum effect {
     EFFECT_COMPUTE,
     EFFECT_SOFTMAX, /* computes, and expects -inf in its input */
-    EFFECT_MOVE,    /* copies, selects or fills in: it cannot overflow */
+    EFFECT_CONVERT, /* copies into another float type, which may overflow */
+    EFFECT_COPY,    /* copies or gathers: every element that it writes, it has read */
+    EFFECT_FILL,    /* writes one constant to every element */
+    EFFECT_MOVE,    /* copies or selects, and may fill in constants */
     EFFECT_UPLOAD,  /* brings bytes from the host */
     EFFECT_RECEIVE, /* brings bytes from other ranks */
     EFFECT_REDUCE,  /* combines bytes with those of other ranks */
@@ -43,14 +48,18 @@ enum sink {
     SINK_HOST,
     SINK_COLLECTIVE,
     SINK_LOSS,
-    SINK_WEIGHTS
+    SINK_WEIGHTS,
+    SINK_OPTIMIZER_STATE,
+    SINK_CHECK, /* the job asked for the buffer to be checked */
 };
 
 struct stream;
 
 struct op {
-    const char *name; /* lives as long as the process */
+    const char *name;   /* lives as long as the process */
+    const char *symbol; /* of a kernel */
     const struct site *site;
+    struct scope scope;
     struct stream *stream;
     enum effect effect;
     enum sink reads_into; /* where its inputs go */
@@ -84,6 +93,7 @@ struct stream_label {
 struct op_label {
     const char *name;
     const struct site *site;
+    struct scope scope;
     struct stream_label stream;
     uint32_t step; /* 0 when the job's steps are not known */
 };

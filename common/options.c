@@ -4,9 +4,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/finding.h"
 #include "common/message.h"
 
 #define VARIABLE_PREFIX "GUARD_"
+
+enum {
+    DECIMAL = 10
+};
 
 const struct option_spec OPTIONS[OPTION_COUNT] = {
     [OPTION_DIR] = {"GUARD_DIR", "dir", "DIR", "guard-logs", "folder for the logs"},
@@ -16,6 +21,13 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
                          "what the job does once an error is in the log"},
     [OPTION_SUPPRESS] = {"GUARD_SUPPRESS", "suppress", "FILE", NULL, "findings to leave out"},
     [OPTION_RUN] = {"GUARD_RUN", "run", "NAME", NULL, "a name that marks this run's logs"},
+    [OPTION_FRAMES] = {"GUARD_FRAMES", "frames", "0..1000", "21",
+                       "how many ops a finding shows, up to its origin",
+                       .most = FINDING_MAX_FRAMES},
+    [OPTION_STOP_AFTER] = {"GUARD_STOP_AFTER", "stop-after", "STEP", NULL,
+                           "end the job after this step", .least = 1, .most = INT32_MAX},
+    [OPTION_FOOTPRINTS] = {"GUARD_FOOTPRINTS", "footprints", "off|on", "off",
+                           "log the memory that each op is taken to read and write"},
 };
 
 static bool has_choices(enum option_id id)
@@ -37,8 +49,20 @@ static int find_choice(enum option_id id, const char *value)
     return -1;
 }
 
+static bool is_in_range(const struct option_spec *option, const char *value)
+{
+    if (value[0] == '\0' || value[strspn(value, "0123456789")] != '\0') {
+        return false;
+    }
+    unsigned long long number = strtoull(value, NULL, DECIMAL);
+    return option->least <= number && number <= option->most;
+}
+
 bool option_accepts(enum option_id id, const char *value)
 {
+    if (OPTIONS[id].most != 0) {
+        return is_in_range(&OPTIONS[id], value);
+    }
     return has_choices(id) ? find_choice(id, value) >= 0 : value[0] != '\0';
 }
 
@@ -53,6 +77,12 @@ int option_choice_from_environment(enum option_id id)
     return find_choice(id, option_from_environment(id));
 }
 
+uint32_t option_number_from_environment(enum option_id id)
+{
+    const char *value = option_from_environment(id);
+    return value != NULL ? (uint32_t)strtoul(value, NULL, DECIMAL) : 0;
+}
+
 static void warn_if_mistaken(const char *assignment)
 {
     int name_length = (int)strcspn(assignment, "=");
@@ -63,9 +93,14 @@ static void warn_if_mistaken(const char *assignment)
             option->variable[name_length] != '\0') {
             continue;
         }
-        if (value[0] != '\0' && !option_accepts(id, value)) {
+        if (value[0] == '\0' || option_accepts(id, value)) {
+            return;
+        }
+        if (option->default_value != NULL) {
             message("%s is '%s', not one of %s; using '%s'", option->variable, value, option->form,
                     option->default_value);
+        } else {
+            message("%s takes %s, not '%s'; it is ignored", option->variable, option->form, value);
         }
         return;
     }

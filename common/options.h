@@ -10,6 +10,9 @@ enum option_id {
     OPTION_ON_ERROR,
     OPTION_SUPPRESS,
     OPTION_RUN,
+    OPTION_FRAMES,
+    OPTION_STOP_AFTER,
+    OPTION_FOOTPRINTS,
     OPTION_COUNT
 };
 
@@ -23,6 +26,10 @@ enum on_error {
     ON_ERROR_CONTINUE,
     ON_ERROR_ABORT
 };
+enum option_switch {
+    SWITCH_OFF,
+    SWITCH_ON
+};
 
 struct option_spec {
     const char *variable;
@@ -30,6 +37,8 @@ struct option_spec {
     const char *form; /* a placeholder, or choices between bars with the default first */
     const char *default_value;
     const char *help;
+    uint32_t least; /* these two bound a whole number; any other option leaves them 0 */
+    uint32_t most;
 };
 
 extern const struct option_spec OPTIONS[OPTION_COUNT];
@@ -41,6 +50,9 @@ const char *option_from_environment(enum option_id id);
 
 /* The same, as an index into the choices. */
 int option_choice_from_environment(enum option_id id);
+
+/* The same, as a number; 0 for an option that has no default. */
+uint32_t option_number_from_environment(enum option_id id);
 
 /* Warns of each bad value and each GUARD_* variable that is not in the table. */
 void options_warn_of_mistakes(void);

@@ -2,10 +2,12 @@
 
 #include "interpose/callsite.h"
 #include "interpose/lifecycle.h"
+#include "interpose/regions.h"
 #include "interpose/thread.h"
 #include "reducers/memory.h"
 #include "reducers/order.h"
 #include "reducers/scan/queue.h"
+#include "report/process.h"
 
 struct op *issue_begin(struct call *call, void *stream_handle)
 {
@@ -17,6 +19,7 @@ struct op *issue_begin(struct call *call, void *stream_handle)
     op_reset(op);
     op->name = call->hook->name;
     op->site = callsite_here();
+    op->scope.region = region_here();
     op->stream = call->stream;
     op->may_scan_after = guard_mode() == MODE_FULL;
     op->may_scan_before = op->may_scan_after && !call->has_returned;
@@ -78,6 +81,7 @@ static void commit(struct call *call)
     struct op *op = &call->thread->op;
     op->is_racing = issue_check_order(op);
     issue_scan_outputs(op);
+    process_write_footprint(op);
     count(op, call->variety);
     if (call->blocks_host != UNORDERED) {
         reducers_lock();

@@ -72,6 +72,7 @@ static void submit(struct call *call, struct op *op, struct launch *launch,
         return;
     }
     op->name = launch->kernel->name;
+    op->symbol = launch->kernel->symbol;
     reducers_lock();
     keep_scans_out_of_overlaps(op, launch->kernel, read_attributes(attributes));
     footprint_of_launch(op, launch, &call->thread->iterator);

@@ -287,5 +287,5 @@ void start_next_step(void)
 
 struct op_label label_of(const struct op *op)
 {
-    return (struct op_label){op->name, op->site, op->stream->label, step};
+    return (struct op_label){op->name, op->site, op->scope, op->stream->label, step};
 }

@@ -10,6 +10,12 @@ struct inheritance {
     double abs_max;
 };
 
+static bool only_moves(const struct link *link)
+{
+    return link->kind != LINK_OP || link->effect == EFFECT_COPY || link->effect == EFFECT_FILL ||
+           link->effect == EFFECT_MOVE;
+}
+
 static uint64_t bad_count(const struct scan_result *result, enum badness badness)
 {
     return badness == BAD_NAN ? result->nan_count : result->inf_count;
@@ -106,7 +112,7 @@ static struct origin *inherited_origin(const struct link *link, const struct inh
     /* An overflow answers for the NaN that it leads to. An inf that was meant, as in a mask, does
      * not. */
     bool is_mask = link->effect == EFFECT_SOFTMAX && !inherited->has_positive_inf;
-    bool can_make_nan = link->effect != EFFECT_MOVE && link->kind == LINK_OP;
+    bool can_make_nan = !only_moves(link);
     if (inf == NULL || is_mask || !can_make_nan || origin_is_deliberate(inf)) {
         return nan;
     }
@@ -140,7 +146,7 @@ static struct maker maker_of(const struct link *link, const struct inheritance *
     if (link->is_racing) {
         return (struct maker){link->label, CAUSE_RACED};
     }
-    if (link->kind != LINK_OP || link->effect == EFFECT_MOVE) {
+    if (only_moves(link)) {
         return maker_behind(link, value);
     }
     struct maker maker = {link->label, CAUSE_COMPUTED};

@@ -108,7 +108,7 @@ static void add_inputs(struct link *link, const struct op *op)
     }
 }
 
-static void add_output(struct link *link, const struct op *op, const struct access *access,
+static void add_output(struct link *link, const struct op *op, struct access *access,
                        const struct value *alias, struct scan_list *scans)
 {
     struct value *value = value_create(&access->view, alias != NULL ? alias->dtype : access->dtype);
@@ -120,6 +120,7 @@ static void add_output(struct link *link, const struct op *op, const struct acce
     } else if (op->may_scan_after && dtype_is_float(access->dtype)) {
         coverage_add(MISSED_SCANS, 1);
     }
+    access->is_scanned = value->is_measured;
     struct value *before = is_partial_write(access) ? value_before(access) : NULL;
     link_add_output(link, (struct output){value, before});
     contents_store(value);
@@ -160,7 +161,7 @@ void values_commit(const struct op *op, struct scan_list *scans)
     }
 
     for (size_t i = 0; i < op->access_count; i++) {
-        const struct access *access = &op->accesses[i];
+        struct access *access = &op->accesses[i];
         if (!(access->direction & WRITES)) {
             continue;
         }

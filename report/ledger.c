@@ -32,6 +32,11 @@ struct finding *finding_open(uint64_t key)
     return &entry->finding;
 }
 
+uint64_t finding_scope_key(const struct scope *scope)
+{
+    return scope->region.is_ignored;
+}
+
 void finding_publish(struct finding *finding)
 {
     published[published_count] = CONTAINER_OF(finding, struct entry, finding);

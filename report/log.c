@@ -11,6 +11,7 @@
 
 #include "common/message.h"
 #include "common/options.h"
+#include "report/record.h"
 #include "report/render.h"
 
 enum {
@@ -29,26 +30,26 @@ static void fail(const char *action)
     is_usable = false;
 }
 
-static struct text begin_record(const char *type)
+struct text record_begin(const char *type)
 {
     struct text line = TEXT_IN(line_storage);
     text_add(&line, "{\"type\":\"%s\"", type);
     return line;
 }
 
-static void add_string(struct text *line, const char *field, const char *value)
+void record_add_string(struct text *line, const char *field, const char *value)
 {
     text_add(line, ",\"%s\":", field);
     text_add_json(line, value);
 }
 
-static void add_number(struct text *line, const char *field, int64_t value)
+void record_add_number(struct text *line, const char *field, int64_t value)
 {
     text_add(line, ",\"%s\":%" PRId64, field, value);
 }
 
 /* The file is opened for each record: a job may close every descriptor and reuse the numbers. */
-static void end_record(struct text *line)
+void record_end(struct text *line)
 {
     text_add(line, "}\n");
     if (!is_usable) {
@@ -107,17 +108,17 @@ void log_open(int rank)
     gethostname(host, sizeof(host) - 1);
     create_file(host);
 
-    struct text line = begin_record("process");
-    add_number(&line, "format", LOG_FORMAT);
-    add_string(&line, "version", GUARD_VERSION);
-    add_string(&line, "run", option_from_environment(OPTION_RUN));
-    add_string(&line, "host", host);
-    add_number(&line, "pid", getpid());
-    add_number(&line, "rank", rank);
-    add_string(&line, "program", program_invocation_short_name);
-    add_string(&line, "mode", option_from_environment(OPTION_MODE));
-    add_number(&line, "started", time(NULL));
-    end_record(&line);
+    struct text line = record_begin("process");
+    record_add_number(&line, "format", LOG_FORMAT);
+    record_add_string(&line, "version", GUARD_VERSION);
+    record_add_string(&line, "run", option_from_environment(OPTION_RUN));
+    record_add_string(&line, "host", host);
+    record_add_number(&line, "pid", getpid());
+    record_add_number(&line, "rank", rank);
+    record_add_string(&line, "program", program_invocation_short_name);
+    record_add_string(&line, "mode", option_from_environment(OPTION_MODE));
+    record_add_number(&line, "started", time(NULL));
+    record_end(&line);
 }
 
 const char *log_path(void)
@@ -127,9 +128,9 @@ const char *log_path(void)
 
 void log_rank(int rank)
 {
-    struct text line = begin_record("rank");
-    add_number(&line, "rank", rank);
-    end_record(&line);
+    struct text line = record_begin("rank");
+    record_add_number(&line, "rank", rank);
+    record_end(&line);
 }
 
 static void add_stack(struct text *line, const char *field, const struct site *site)
@@ -146,61 +147,61 @@ static void add_access(struct text *line, const struct finding_access *access)
 {
     text_add(line, "{\"role\":");
     text_add_json(line, access->role);
-    add_string(line, "op", access->op);
-    add_string(line, "stream", access->stream);
-    add_string(line, "detail", access->detail);
+    record_add_string(line, "op", access->op);
+    record_add_string(line, "stream", access->stream);
+    record_add_string(line, "detail", access->detail);
     add_stack(line, "stack", access->site);
     text_add(line, "}");
 }
 
 void log_finding(const struct finding *finding, uint64_t id, int rank)
 {
-    struct text line = begin_record("finding");
-    add_number(&line, "id", (int64_t)id);
-    add_string(&line, "check", finding->check);
-    add_string(&line, "kind", finding->kind);
-    add_string(&line, "severity", severity_name(finding->severity));
-    add_number(&line, "rank", rank);
+    struct text line = record_begin("finding");
+    record_add_number(&line, "id", (int64_t)id);
+    record_add_string(&line, "check", finding->check);
+    record_add_string(&line, "kind", finding->kind);
+    record_add_string(&line, "severity", severity_name(finding->severity));
+    record_add_number(&line, "rank", rank);
     if (finding->step != 0) {
-        add_number(&line, "step", finding->step);
+        record_add_number(&line, "step", finding->step);
     }
-    add_number(&line, "count", 1);
-    add_string(&line, "message", finding->message);
-    add_string(&line, "buffer", finding->buffer);
+    record_add_number(&line, "count", 1);
+    record_add_string(&line, "message", finding->message);
+    record_add_string(&line, "buffer", finding->buffer);
     add_stack(&line, "buffer_stack", finding->buffer_site);
-    add_string(&line, "advice", finding->advice);
+    record_add_string(&line, "advice", finding->advice);
     text_add(&line, ",\"accesses\":[");
     for (size_t i = 0; i < finding->access_count; i++) {
         text_add(&line, "%s", i > 0 ? "," : "");
         add_access(&line, &finding->accesses[i]);
     }
     text_add(&line, "]");
-    end_record(&line);
+    record_end(&line);
 }
 
 void log_count(uint64_t id, uint64_t count)
 {
-    struct text line = begin_record("count");
-    add_number(&line, "id", (int64_t)id);
-    add_number(&line, "count", (int64_t)count);
-    end_record(&line);
+    struct text line = record_begin("count");
+    record_add_number(&line, "id", (int64_t)id);
+    record_add_number(&line, "count", (int64_t)count);
+    record_end(&line);
 }
 
 void log_suppression(const char *rule, uint64_t hits)
 {
-    struct text line = begin_record("suppression");
-    add_string(&line, "rule", rule);
-    add_number(&line, "hits", (int64_t)hits);
-    end_record(&line);
+    struct text line = record_begin("suppression");
+    record_add_string(&line, "rule", rule);
+    record_add_number(&line, "hits", (int64_t)hits);
+    record_end(&line);
 }
 
 void log_coverage(const struct coverage *coverage, bool is_final)
 {
-    struct text line = begin_record("coverage");
+    struct text line = record_begin("coverage");
     text_add(&line, ",\"final\":%s", is_final ? "true" : "false");
-    add_string(&line, "gave_up", given_up_because());
+    record_add_string(&line, "gave_up", given_up_because());
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
-        add_number(&line, coverage_field(counter), (int64_t)coverage->counts[counter]);
+        record_add_number(&line, coverage_field(counter), (int64_t)coverage->counts[counter]);
     }
-    end_record(&line);
+    record_end(&line);
 }

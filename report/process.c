@@ -13,6 +13,7 @@
 #include "common/message.h"
 #include "common/options.h"
 #include "common/unwinder.h"
+#include "report/footprints.h"
 #include "report/ledger.h"
 #include "report/log.h"
 #include "report/render.h"
@@ -31,6 +32,7 @@ static const char *const RANK_VARIABLES[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PM
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int rank;
 static bool aborts_on_error;
+static bool logs_footprints;
 static bool has_ended;
 static struct suppression *suppressions;
 static struct entry *written;
@@ -56,6 +58,7 @@ void process_begin(void)
     pthread_mutex_lock(&lock);
     rank = rank_from_environment(0);
     aborts_on_error = option_choice_from_environment(OPTION_ON_ERROR) == ON_ERROR_ABORT;
+    logs_footprints = option_choice_from_environment(OPTION_FOOTPRINTS) == SWITCH_ON;
     suppressions = suppression_path != NULL ? suppressions_read(suppression_path) : NULL;
     log_open(rank);
     pthread_mutex_unlock(&lock);
@@ -204,6 +207,15 @@ void process_write_progress(void)
         log_progress(false);
     }
     pthread_mutex_unlock(&lock);
+}
+
+void process_write_footprint(const struct op *op)
+{
+    if (logs_footprints) {
+        pthread_mutex_lock(&lock);
+        log_footprint(op);
+        pthread_mutex_unlock(&lock);
+    }
 }
 
 void process_end(void)

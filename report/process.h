@@ -2,6 +2,8 @@
 #ifndef GUARD_PROCESS_H
 #define GUARD_PROCESS_H
 
+#include "common/op.h"
+
 void process_begin(void);
 
 /* For a process whose launcher gave it no rank: its rank in the first communicator that it uses. */
@@ -12,6 +14,9 @@ void process_write_findings(void);
 
 /* Now and then logs counts and coverage, for the sake of a process that gets killed. */
 void process_write_progress(void);
+
+/* Logs the op's footprint, if the user asked for that. */
+void process_write_footprint(const struct op *op);
 
 void process_end(void);
 

@@ -6,6 +6,7 @@
 #include "common/message.h"
 #include "interpose/issue.h"
 #include "interpose/lifecycle.h"
+#include "interpose/marks.h"
 #include "reducers/origin.h"
 
 enum {
@@ -37,27 +38,14 @@ static struct {
 
 static atomic_bool is_waiting;
 
-/* A mark is an op that only reads, and takes no part in ordering. */
 static void mark(int role, uint64_t address, uint64_t size, int dtype, void *stream)
 {
-    static const struct hook LOSS = {.name = "the backward pass", .layer = LAYER_CUDA};
-    static const struct hook WEIGHTS = {.name = "the optimizer's step", .layer = LAYER_CUDA};
-    struct call call;
-    if (!call_enter(&call, role == MARK_LOSS ? &LOSS : &WEIGHTS, NULL)) {
-        return;
-    }
-    struct op *op = issue_begin(&call, stream);
-    if (op != NULL) {
-        reducers_lock();
-        origins_gain_insight(INSIGHT_TRAINING);
-        reducers_unlock();
-        op->reads_into = role == MARK_LOSS ? SINK_LOSS : SINK_WEIGHTS;
-        op->may_scan_before = true;
-        op_add_exact(op, view_of_bytes(address, size), dtype, READS);
-        issue_scan_inputs(op);
-        issue_scan_outputs(op);
-    }
-    call_leave(&call);
+    reducers_lock();
+    origins_gain_insight(INSIGHT_TRAINING);
+    reducers_unlock();
+    mark_buffer(role == MARK_LOSS ? SINK_LOSS : SINK_WEIGHTS,
+                role == MARK_LOSS ? "the backward pass" : "the optimizer's step",
+                view_of_bytes(address, size), dtype, stream);
 }
 
 static void begin_step(void)

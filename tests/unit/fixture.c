@@ -27,6 +27,11 @@ struct finding *finding_open(uint64_t key)
     return &findings[finding_total];
 }
 
+uint64_t finding_scope_key(const struct scope *scope)
+{
+    return scope->region.is_ignored;
+}
+
 void finding_publish(struct finding *finding)
 {
     ck_assert_ptr_eq(finding, &findings[finding_total]);

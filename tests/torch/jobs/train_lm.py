@@ -5,69 +5,9 @@ import json
 import time
 
 import torch
-import transformers
+from models import enlarge_activations, make_batch, make_model
 
-VOCABULARY = 128
-WIDTH = 32
-HEADS = 2
-LAYERS = 2
-BATCH = 2
-LENGTH = 12
-PADDING = 3
-IGNORED_LABEL = -100
 LEARNING_RATE = 1e-3
-# Large enough that the product of the two gated branches passes 65,504.
-OVERFLOW_GAIN = 400
-
-
-def make_llama():
-    config = transformers.LlamaConfig(
-        vocab_size=VOCABULARY,
-        hidden_size=WIDTH,
-        intermediate_size=2 * WIDTH,
-        num_hidden_layers=LAYERS,
-        num_attention_heads=HEADS,
-        max_position_embeddings=LENGTH,
-        use_cache=False,
-        attn_implementation="eager",
-    )
-    return transformers.LlamaForCausalLM(config)
-
-
-def make_mt5(dropout):
-    config = transformers.MT5Config(
-        vocab_size=VOCABULARY,
-        d_model=WIDTH,
-        d_kv=WIDTH // HEADS,
-        d_ff=2 * WIDTH,
-        num_layers=LAYERS,
-        num_heads=HEADS,
-        dropout_rate=dropout,
-        use_cache=False,
-        attn_implementation="eager",
-    )
-    return transformers.MT5ForConditionalGeneration(config)
-
-
-def enlarge_activations(model):
-    """Gives the last encoder layer the large weights that pretraining in bf16 can leave.
-
-    The model clamps infinities after each block. These arise inside one, where the next
-    projection adds infinities of both signs, and the clamp lets the NaN through.
-    """
-    feed_forward = model.encoder.block[-1].layer[-1].DenseReluDense
-    with torch.no_grad():
-        feed_forward.wi_0.weight.mul_(OVERFLOW_GAIN)
-        feed_forward.wi_1.weight.mul_(OVERFLOW_GAIN)
-
-
-def make_batch(device):
-    tokens = torch.randint(1, VOCABULARY, (BATCH, LENGTH))
-    mask = torch.ones_like(tokens)
-    mask[-1, -PADDING:] = 0
-    labels = tokens.masked_fill(mask == 0, IGNORED_LABEL)
-    batch = {"input_ids": tokens, "attention_mask": mask, "labels": labels}
-    return {name: tensor.to(device) for name, tensor in batch.items()}
 
 
 def parse_arguments():
@@ -81,7 +21,7 @@ def parse_arguments():
     )
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cuda")
     parser.add_argument("--steps", type=int, default=3)
-    parser.add_argument("--dropout", type=float, default=0.0, help="for mT5")
+    parser.add_argument("--dropout", type=float, default=0.0)
     parser.add_argument(
         "--overflow",
         action="store_true",
@@ -96,8 +36,8 @@ def parse_arguments():
 def main():
     arguments = parse_arguments()
     torch.manual_seed(0)
-    model = make_llama() if arguments.model == "llama" else make_mt5(arguments.dropout)
-    batch = make_batch(arguments.device)
+    model = make_model(arguments.model, dropout=arguments.dropout)
+    batch = make_batch(arguments.model, arguments.device)
     if arguments.overflow:
         enlarge_activations(model)
 

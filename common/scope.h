@@ -1,0 +1,42 @@
+/* What the job was doing when it issued an op. Every name lives as long as the process. */
+#ifndef GUARD_SCOPE_H
+#define GUARD_SCOPE_H
+
+#include "common/support.h"
+
+enum phase {
+    PHASE_NONE,
+    PHASE_FORWARD,
+    PHASE_BACKWARD,
+    PHASE_OPTIMIZER,
+    PHASE_COUNT
+};
+
+/* A torch.nn.Module. */
+struct module {
+    /* Empty for the outermost one. NULL until Python has been asked, just after its first op. */
+    _Atomic(const char *) path;
+    const char *class_name;
+};
+
+/* A stretch of the job that it named itself, by hand or with NVTX. */
+struct region {
+    const char *name; /* "outer/inner", or NULL */
+    bool is_ignored;
+};
+
+struct scope {
+    enum phase phase;
+    const struct module *module; /* for a backward op, that of its forward op */
+    const char *node;            /* autograd's name for a backward op */
+    struct region region;
+};
+
+/* NULL for PHASE_NONE. */
+static inline const char *phase_name(enum phase phase)
+{
+    static const char *const NAMES[PHASE_COUNT] = {NULL, "forward", "backward", "optimizer"};
+    return NAMES[phase];
+}
+
+#endif
