@@ -14,6 +14,12 @@ static const char *const CERTAINTIES[] = {
     [CERTAINTY_UNKNOWN] = "unknown",
 };
 
+static const char *const EFFECTS[] = {
+    [EFFECT_COMPUTE] = "compute", [EFFECT_SOFTMAX] = "softmax", [EFFECT_CONVERT] = "convert",
+    [EFFECT_COPY] = "copy",       [EFFECT_FILL] = "fill",       [EFFECT_MOVE] = "move",
+    [EFFECT_UPLOAD] = "upload",   [EFFECT_RECEIVE] = "receive", [EFFECT_REDUCE] = "reduce",
+};
+
 static void add_access(struct text *line, const struct access *access)
 {
     const struct view *view = &access->view;
@@ -35,6 +41,8 @@ void log_footprint(const struct op *op)
     struct text line = record_begin("footprint");
     record_add_string(&line, "op", op->name);
     record_add_string(&line, "symbol", op->symbol);
+    record_add_string(&line, "effect", EFFECTS[op->effect]);
+    text_add(&line, ",\"unseen_inputs\":%s", op->has_unseen_inputs ? "true" : "false");
     text_add(&line, ",\"accesses\":[");
     for (size_t i = 0; i < op->access_count; i++) {
         text_add(&line, "%s", i > 0 ? "," : "");

@@ -6,21 +6,30 @@
 
 /* The first row whose part occurs in the kernel's short name applies. */
 static const struct family FAMILIES[] = {
-    {"CatArrayBatchedCopy", EFFECT_MOVE, .decode = decode_cat},
+    {"CatArrayBatchedCopy", EFFECT_COPY, .decode = decode_cat},
+    {"multi_tensor_apply_kernel<ZeroFunctor>", EFFECT_FILL, .decode = decode_tensor_lists},
+    {"multi_tensor_apply_kernel", EFFECT_COPY, "4CopyI", .decode = decode_tensor_lists},
     {"multi_tensor_apply_kernel", EFFECT_COMPUTE, .decode = decode_tensor_lists},
     {"fused_dropout_kernel", EFFECT_COMPUTE, .decode = decode_tensor_infos},
     {"triu_tril_kernel", EFFECT_MOVE, .decode = decode_tensor_infos},
-    {"indexSelect", EFFECT_MOVE, .decode = decode_tensor_info_locations},
+    {"indexSelect", EFFECT_COPY, .decode = decode_tensor_info_locations},
     {"indexFunc", EFFECT_COMPUTE, .decode = decode_tensor_info_locations},
+    {"index_elementwise_kernel<index_kernel_impl>", EFFECT_COPY, .is_indexed = true},
+    {"index_elementwise_kernel<flip_kernel_impl>", EFFECT_COPY, .is_indexed = true},
     {"index_elementwise_kernel", EFFECT_MOVE, .is_indexed = true},
-    {"_scatter_gather_elementwise_kernel", EFFECT_COMPUTE, .is_indexed = true,
-     .symbol_part = "Reduce"},
+    {"_scatter_gather_elementwise_kernel", EFFECT_COMPUTE, "Reduce", .is_indexed = true},
+    {"_scatter_gather_elementwise_kernel", EFFECT_COPY, "gather_internal_kernelILb0E",
+     .is_indexed = true},
     {"_scatter_gather_elementwise_kernel", EFFECT_MOVE, .is_indexed = true},
-    {"vectorized_gather_kernel", EFFECT_MOVE, .is_indexed = true},
-    {"<FillFunctor>", .effect = EFFECT_MOVE},
+    {"vectorized_gather_kernel", EFFECT_COPY, .is_indexed = true},
+    {"roll_cuda_kernel", .effect = EFFECT_COPY},
+    {"<FillFunctor>", .effect = EFFECT_FILL},
     {"<masked_fill_kernel>", .effect = EFFECT_MOVE},
     {"<where_kernel_impl>", .effect = EFFECT_MOVE},
-    {"<direct_copy_kernel_cuda>", .effect = EFFECT_MOVE},
+    {"_copy_kernel_cuda>", .effect = EFFECT_COPY},
+    {"fmha_cutlass", .effect = EFFECT_SOFTMAX},
+    {"flash_fwd", .effect = EFFECT_SOFTMAX},
+    {"flash_bwd", .effect = EFFECT_SOFTMAX},
     {"softmax_warp_forward", .effect = EFFECT_SOFTMAX},
     {"SoftMaxForward", .effect = EFFECT_SOFTMAX},
     {"nll_loss_forward_reduce", EFFECT_COMPUTE, .writes_loss = true},
@@ -53,25 +62,28 @@ bool family_footprint(struct op *op, const struct launch *launch)
     return is_sound;
 }
 
-/* A copy into a narrower type can overflow. */
-static bool converts_floats(const struct op *op)
+/* Whether the op writes a float type that it does not read. */
+static bool converts(const struct op *op)
 {
-    enum dtype first = DTYPE_UNKNOWN;
+    enum dtype written = DTYPE_UNKNOWN;
     for (size_t i = 0; i < op->access_count; i++) {
-        enum dtype dtype = op->accesses[i].dtype;
-        if (dtype_is_float(dtype) && first != DTYPE_UNKNOWN && dtype != first) {
-            return true;
-        }
-        first = dtype_is_float(dtype) ? dtype : first;
+        written = op->accesses[i].direction & WRITES ? op->accesses[i].dtype : written;
     }
-    return false;
+    for (size_t i = 0; i < op->access_count; i++) {
+        const struct access *access = &op->accesses[i];
+        if (access->direction & READS &&
+            (access->dtype == written || access->dtype == DTYPE_UNKNOWN)) {
+            return false;
+        }
+    }
+    return dtype_is_float(written);
 }
 
 void family_set_effect(struct op *op, const struct family *family)
 {
     if (family != NULL) {
-        bool is_conversion = family->effect == EFFECT_MOVE && converts_floats(op);
-        op->effect = is_conversion ? EFFECT_COMPUTE : family->effect;
+        bool is_conversion = family->effect == EFFECT_COPY && converts(op);
+        op->effect = is_conversion ? EFFECT_CONVERT : family->effect;
         op->writes_loss = family->writes_loss;
     }
 }
