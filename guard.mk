@@ -15,7 +15,7 @@ ASSEMBLY_OBJECTS := $(patsubst %.S,$(BUILD)/obj/%.o,$(wildcard interpose/*.S int
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(ASSEMBLY_OBJECTS)
 COMMAND_OWN_OBJECTS := $(call objects,$(wildcard report/command/*.c))
 COMMAND_OBJECTS := $(COMMAND_OWN_OBJECTS) \
-	$(call objects,report/render.c $(addprefix common/,coverage.c heap.c message.c options.c site.c text.c))
+	$(call objects,report/render.c $(addprefix common/,coverage.c heap.c message.c options.c site.c step_list.c text.c))
 
 LIBRARY_DEPS := $(TOOLKIT) nccl libunwind
 GUARD_CFLAGS := -DGUARD_VERSION='"$(VERSION)"' $(call includes,$(LIBRARY_DEPS) jansson)

@@ -19,6 +19,7 @@
     ROW(MISSED_GRAPH_LAUNCHES, "graph_launches") \
     ROW(MISSED_PAIRS, "undecided_pairs")         \
     ROW(MISSED_HISTORY, "dropped_accesses")      \
+    ROW(MISSED_TRACE_OPS, "dropped_trace_ops")   \
     ROW(MISSED_FINDINGS, "dropped_findings")
 
 #define COUNTER_ENUMERATOR(counter, field) counter,

@@ -6,6 +6,7 @@
 
 #include "common/finding.h"
 #include "common/message.h"
+#include "common/step_list.h"
 
 #define VARIABLE_PREFIX "GUARD_"
 
@@ -19,11 +20,17 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
                      "scan every output, scan only collectives, loss and weights, or do nothing"},
     [OPTION_ON_ERROR] = {"GUARD_ON_ERROR", "on-error", "continue|abort", "continue",
                          "what the job does once an error is in the log"},
+    [OPTION_ABORT_STATUS] = {"GUARD_ABORT_STATUS", "abort-status", "1..255", NULL,
+                             "abort with this exit status, not with SIGABRT", .least = 1,
+                             .most = UINT8_MAX},
     [OPTION_SUPPRESS] = {"GUARD_SUPPRESS", "suppress", "FILE", NULL, "findings to leave out"},
     [OPTION_RUN] = {"GUARD_RUN", "run", "NAME", NULL, "a name that marks this run's logs"},
     [OPTION_FRAMES] = {"GUARD_FRAMES", "frames", "0..1000", "21",
                        "how many ops a finding shows, up to its origin",
                        .most = FINDING_MAX_FRAMES},
+    [OPTION_TRACE] = {"GUARD_TRACE", "trace", "all or steps like 1,3,10-12", NULL,
+                      "log every op of these steps with its statistics",
+                      .accepts = step_list_is_valid},
     [OPTION_STOP_AFTER] = {"GUARD_STOP_AFTER", "stop-after", "STEP", NULL,
                            "end the job after this step", .least = 1, .most = INT32_MAX},
     [OPTION_FOOTPRINTS] = {"GUARD_FOOTPRINTS", "footprints", "off|on", "off",
@@ -60,6 +67,9 @@ static bool is_in_range(const struct option_spec *option, const char *value)
 
 bool option_accepts(enum option_id id, const char *value)
 {
+    if (OPTIONS[id].accepts != NULL) {
+        return OPTIONS[id].accepts(value);
+    }
     if (OPTIONS[id].most != 0) {
         return is_in_range(&OPTIONS[id], value);
     }

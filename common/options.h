@@ -8,9 +8,11 @@ enum option_id {
     OPTION_DIR,
     OPTION_MODE,
     OPTION_ON_ERROR,
+    OPTION_ABORT_STATUS,
     OPTION_SUPPRESS,
     OPTION_RUN,
     OPTION_FRAMES,
+    OPTION_TRACE,
     OPTION_STOP_AFTER,
     OPTION_FOOTPRINTS,
     OPTION_COUNT
@@ -39,6 +41,7 @@ struct option_spec {
     const char *help;
     uint32_t least; /* these two bound a whole number; any other option leaves them 0 */
     uint32_t most;
+    bool (*accepts)(const char *value); /* for a value with a syntax of its own */
 };
 
 extern const struct option_spec OPTIONS[OPTION_COUNT];

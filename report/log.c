@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,7 +11,6 @@
 #include "common/message.h"
 #include "common/options.h"
 #include "report/record.h"
-#include "report/render.h"
 
 enum {
     FOLDER_MODE = 0777,
@@ -22,7 +20,6 @@ enum {
 
 static char path[PATH_MAX];
 static bool is_usable;
-static char line_storage[RENDERED_FINDING_SIZE];
 
 static void fail(const char *action)
 {
@@ -30,36 +27,26 @@ static void fail(const char *action)
     is_usable = false;
 }
 
-struct text record_begin(const char *type)
+/* The file is opened for each write: a job may close every descriptor and reuse the numbers. */
+void log_append(const char *bytes, size_t size)
 {
-    struct text line = TEXT_IN(line_storage);
-    text_add(&line, "{\"type\":\"%s\"", type);
-    return line;
-}
-
-void record_add_string(struct text *line, const char *field, const char *value)
-{
-    text_add(line, ",\"%s\":", field);
-    text_add_json(line, value);
-}
-
-void record_add_number(struct text *line, const char *field, int64_t value)
-{
-    text_add(line, ",\"%s\":%" PRId64, field, value);
-}
-
-/* The file is opened for each record: a job may close every descriptor and reuse the numbers. */
-void record_end(struct text *line)
-{
-    text_add(line, "}\n");
     if (!is_usable) {
         return;
     }
     int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (file < 0 || !write_quietly(file, line->bytes, line->length)) {
+    if (file < 0 || !write_quietly(file, bytes, size)) {
         fail("write");
     }
     if (file >= 0) {
+        close(file);
+    }
+}
+
+void log_sync(void)
+{
+    int file = is_usable ? open(path, O_WRONLY | O_CLOEXEC) : -1;
+    if (file >= 0) {
+        fsync(file);
         close(file);
     }
 }
@@ -130,52 +117,6 @@ void log_rank(int rank)
 {
     struct text line = record_begin("rank");
     record_add_number(&line, "rank", rank);
-    record_end(&line);
-}
-
-static void add_stack(struct text *line, const char *field, const struct site *site)
-{
-    text_add(line, ",\"%s\":[", field);
-    for (size_t i = 0; site != NULL && i < site->depth; i++) {
-        text_add(line, "%s", i > 0 ? "," : "");
-        text_add_json(line, site->frames[i].text);
-    }
-    text_add(line, "]");
-}
-
-static void add_access(struct text *line, const struct finding_access *access)
-{
-    text_add(line, "{\"role\":");
-    text_add_json(line, access->role);
-    record_add_string(line, "op", access->op);
-    record_add_string(line, "stream", access->stream);
-    record_add_string(line, "detail", access->detail);
-    add_stack(line, "stack", access->site);
-    text_add(line, "}");
-}
-
-void log_finding(const struct finding *finding, uint64_t id, int rank)
-{
-    struct text line = record_begin("finding");
-    record_add_number(&line, "id", (int64_t)id);
-    record_add_string(&line, "check", finding->check);
-    record_add_string(&line, "kind", finding->kind);
-    record_add_string(&line, "severity", severity_name(finding->severity));
-    record_add_number(&line, "rank", rank);
-    if (finding->step != 0) {
-        record_add_number(&line, "step", finding->step);
-    }
-    record_add_number(&line, "count", 1);
-    record_add_string(&line, "message", finding->message);
-    record_add_string(&line, "buffer", finding->buffer);
-    add_stack(&line, "buffer_stack", finding->buffer_site);
-    record_add_string(&line, "advice", finding->advice);
-    text_add(&line, ",\"accesses\":[");
-    for (size_t i = 0; i < finding->access_count; i++) {
-        text_add(&line, "%s", i > 0 ? "," : "");
-        add_access(&line, &finding->accesses[i]);
-    }
-    text_add(&line, "]");
     record_end(&line);
 }
 

@@ -3,7 +3,6 @@
 #define GUARD_LOG_H
 
 #include "common/coverage.h"
-#include "common/finding.h"
 
 enum {
     LOG_FORMAT = 1
@@ -17,8 +16,13 @@ void log_open(int rank);
 /* NULL when there is no log. */
 const char *log_path(void);
 
+/* Whole lines. */
+void log_append(const char *bytes, size_t size);
+
+/* Waits until the disk, or the file server, has all that was appended. */
+void log_sync(void);
+
 void log_rank(int rank);
-void log_finding(const struct finding *finding, uint64_t id, int rank);
 void log_count(uint64_t id, uint64_t count);
 void log_suppression(const char *rule, uint64_t hits);
 void log_coverage(const struct coverage *coverage, bool is_final);

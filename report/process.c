@@ -9,15 +9,16 @@
 #include <unistd.h>
 
 #include "common/deadline.h"
-#include "common/heap.h"
 #include "common/message.h"
 #include "common/options.h"
-#include "common/unwinder.h"
+#include "report/describe.h"
 #include "report/footprints.h"
 #include "report/ledger.h"
 #include "report/log.h"
+#include "report/log_findings.h"
 #include "report/render.h"
 #include "report/suppressions.h"
+#include "report/trace.h"
 
 enum {
     NO_RANK = -1,
@@ -32,6 +33,7 @@ static const char *const RANK_VARIABLES[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PM
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int rank;
 static bool aborts_on_error;
+static int abort_status; /* 0: SIGABRT */
 static bool logs_footprints;
 static bool has_ended;
 static struct suppression *suppressions;
@@ -58,9 +60,11 @@ void process_begin(void)
     pthread_mutex_lock(&lock);
     rank = rank_from_environment(0);
     aborts_on_error = option_choice_from_environment(OPTION_ON_ERROR) == ON_ERROR_ABORT;
+    abort_status = (int)option_number_from_environment(OPTION_ABORT_STATUS);
     logs_footprints = option_choice_from_environment(OPTION_FOOTPRINTS) == SWITCH_ON;
     suppressions = suppression_path != NULL ? suppressions_read(suppression_path) : NULL;
     log_open(rank);
+    trace_begin();
     pthread_mutex_unlock(&lock);
 }
 
@@ -80,31 +84,8 @@ void process_learn_rank(int communicator_rank)
     pthread_mutex_unlock(&lock);
 }
 
-static const struct site *with_names(const struct site *site)
-{
-    if (site == NULL || site->depth == 0 || site->frames[0].text != NULL) {
-        return site;
-    }
-    struct frame frames[SITE_MAX_DEPTH];
-    for (size_t i = 0; i < site->depth; i++) {
-        char storage[FRAME_TEXT_SIZE];
-        struct text text = TEXT_IN(storage);
-        unwinder_describe(site->frames[i].address, &text);
-        frames[i] = (struct frame){.text = heap_copy_string(storage)};
-    }
-    return site_create(frames, site->depth);
-}
-
-static void name_frames(struct finding *finding)
-{
-    finding->buffer_site = with_names(finding->buffer_site);
-    for (size_t i = 0; i < finding->access_count; i++) {
-        finding->accesses[i].site = with_names(finding->accesses[i].site);
-    }
-}
-
 /* The log comes first, so that it holds everything that was ever printed. */
-static void write_entry(struct entry *entry)
+static void write_entry(struct entry *entry, const struct described_finding *described)
 {
     static char storage[RENDERED_FINDING_SIZE];
     static uint64_t last_id;
@@ -118,7 +99,7 @@ static void write_entry(struct entry *entry)
     entry->id = ++last_id;
     entry->logged_count = 1;
     totals[finding->severity]++;
-    log_finding(finding, entry->id, rank);
+    log_finding(described, entry->id, rank);
     if (finding->severity != SEVERITY_NOTE) {
         struct text text = TEXT_IN(storage);
         render_finding(&text, finding, rank, 1);
@@ -147,6 +128,7 @@ static void write_summary(void)
     struct text line = TEXT_IN(storage);
     struct coverage coverage = coverage_now();
     uint64_t suppressed = 0;
+    trace_write(true);
     log_progress(true);
     for (const struct suppression *rule = suppressions; rule != NULL; rule = rule->next) {
         log_suppression(rule->rule, rule->hits);
@@ -169,6 +151,17 @@ static void write_summary(void)
     write_quietly(STDERR_FILENO, line.bytes, line.length);
 }
 
+/* The job's exit handlers are not run: they may wait for the GPU, or for other ranks. */
+static void end_on_error(void)
+{
+    write_summary();
+    log_sync();
+    if (abort_status != 0) {
+        _exit(abort_status);
+    }
+    abort();
+}
+
 void process_write_findings(void)
 {
     if (!ledger_has_unwritten()) {
@@ -180,12 +173,13 @@ void process_write_findings(void)
         return;
     }
     for (struct entry *entry; (entry = ledger_oldest_unwritten()) != NULL; ledger_mark_written()) {
-        name_frames(&entry->finding);
-        write_entry(entry);
+        struct described_finding described;
+        describe_finding(&entry->finding, &described);
+        write_entry(entry, &described);
+        described_finding_free(&described);
     }
     if (aborts_on_error && totals[SEVERITY_ERROR] > 0) {
-        write_summary();
-        abort();
+        end_on_error();
     }
     pthread_mutex_unlock(&lock);
 }
@@ -195,6 +189,11 @@ void process_write_progress(void)
     static time_t next;
     static time_t pause_seconds = 1;
     static struct coverage logged;
+    if (trace_is_due()) {
+        pthread_mutex_lock(&lock);
+        trace_write(false);
+        pthread_mutex_unlock(&lock);
+    }
     struct coverage coverage = coverage_now();
     if (time(NULL) < next || memcmp(&coverage, &logged, sizeof(coverage)) == 0) {
         return;

@@ -12,7 +12,7 @@ void process_learn_rank(int communicator_rank);
 /* These two do I/O, so the reducers' lock must not be held. */
 void process_write_findings(void);
 
-/* Now and then logs counts and coverage, for the sake of a process that gets killed. */
+/* Writes the trace, and now and then counts and coverage for the sake of a killed process. */
 void process_write_progress(void);
 
 /* Logs the op's footprint, if the user asked for that. */

@@ -1,15 +1,26 @@
-/* Builds one record of the log: a JSON object on one line. */
+/* Builds the records of the log: each a JSON object on one line. */
 #ifndef GUARD_RECORD_H
 #define GUARD_RECORD_H
 
 #include "common/text.h"
 
-/* There is one buffer, so one record at a time. */
+/*
+ * There is one buffer, so one record at a time. It grows as fields are added, and each of these
+ * leaves room for a few kilobytes of plain text_add.
+ */
 struct text record_begin(const char *type);
 void record_add_string(struct text *line, const char *field, const char *value);
 void record_add_number(struct text *line, const char *field, int64_t value);
+void record_add_real(struct text *line, const char *field, double value);
+
+/* Begins an item of an array. With a field it is an object, and that field is its first. */
+void record_add_item(struct text *line, const char *field, const char *value);
 
 /* Appends it to the log. */
 void record_end(struct text *line);
+
+/* Lets it wait for others, at most until record_flush. */
+void record_end_in_batch(struct text *line);
+void record_flush(void);
 
 #endif

@@ -103,6 +103,7 @@ static const struct {
     [MISSED_GRAPH_LAUNCHES] = {"graph launch", "graph launches"},
     [MISSED_PAIRS] = {"pair of accesses undecided", "pairs of accesses undecided"},
     [MISSED_HISTORY] = {"access dropped from history", "accesses dropped from history"},
+    [MISSED_TRACE_OPS] = {"op dropped from the trace", "ops dropped from the trace"},
     [MISSED_FINDINGS] = {"finding past the limit", "findings past the limit"},
 };
 

@@ -1,0 +1,12 @@
+/* The records that describe ops: findings, and the lines of a trace. */
+#ifndef GUARD_LOG_FINDINGS_H
+#define GUARD_LOG_FINDINGS_H
+
+#include "report/described.h"
+
+void log_finding(const struct described_finding *described, uint64_t id, int rank);
+
+/* It joins a batch, which the caller flushes. */
+void log_op(const struct described_op *op);
+
+#endif
