@@ -140,6 +140,12 @@ provide_nccl() {
     ln -s "$prefix/include/nccl.h" "$target/include/"
 }
 
+# Always the pinned headers, 44 kB with no library: they name the newest kinds of operation.
+provide_cudnn() {
+    cached make_conda --no-deps libcudnn-dev=9.20.0.48
+    ln -s "$prefix/include" "$target/include"
+}
+
 # provide_library PKG_CONFIG_NAME OLDEST SPEC
 provide_library() {
     if may_use_installed && pkg-config --atleast-version="$2" "$1" 2>/dev/null; then
@@ -211,7 +217,7 @@ provide_python() {
 rm -rf "$target"
 mkdir -p "$target"
 case $name in
-cuda12 | cuda13 | nccl | torch) "provide_$name" ;;
+cuda12 | cuda13 | cudnn | nccl | torch) "provide_$name" ;;
 libunwind) provide_library libunwind 1.7 libunwind=1.8.3 ;;
 jansson) provide_library jansson 2.13 jansson=2.15.0 ;;
 check) provide_library check 0.15 check=0.15.2 ;;

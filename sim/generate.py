@@ -62,6 +62,13 @@ LIBRARIES = {
         "CUBLAS_STATUS_NOT_SUPPORTED",
         r"CUBLAS_STATUS_\w+",
     ),
+    "cudnn": Library(
+        ("cudnn.h",),
+        "sim/cudnn/library.h",
+        r"cudnn[A-Z]",
+        "CUDNN_STATUS_NOT_SUPPORTED",
+        r"CUDNN_STATUS_\w+",
+    ),
     "nccl": Library(("nccl.h",), "sim/nccl/communicator.h", r"nccl[A-Z]", "ncclInvalidUsage"),
 }
 

@@ -1,10 +1,10 @@
-# The simulated GPU: stand-ins for the driver, the runtime, cuBLAS and NCCL.
+# The simulated GPU: stand-ins for the driver, the runtime, cuBLAS, cuDNN and NCCL.
 
 SIM_DIR := $(BUILD)/lib/guard/sim
 SIM_OBJ := $(BUILD)/obj/sim
 SIM_MAJORS := 12 13
 
-SIM_FILES := $(SIM_DIR)/libcuda.so.1 $(SIM_DIR)/libnccl.so.2 $(PTX_FILES) \
+SIM_FILES := $(SIM_DIR)/libcuda.so.1 $(SIM_DIR)/libnccl.so.2 $(SIM_DIR)/libcudnn.so.9 $(PTX_FILES) \
 	$(foreach major,$(SIM_MAJORS),$(BUILD)/sim-static/libcudart_static_$(major).a \
 		$(patsubst %,$(SIM_DIR)/lib%.so.$(major),cudart cublas cublasLt))
 
@@ -31,21 +31,21 @@ define sim_link
 endef
 
 define sim_rules
-$(SIM_OBJ)/cuda$(1)/%.o: OWN_CFLAGS = $(SIM_CFLAGS) $(call includes,cuda$(1) nccl) $$(SIM_TUNING)
+$(SIM_OBJ)/cuda$(1)/%.o: OWN_CFLAGS = $(SIM_CFLAGS) $(call includes,cuda$(1) nccl cudnn) $$(SIM_TUNING)
 $(SIM_OBJ)/cuda$(1)/lib%.o: SIM_TUNING = -O0 -g0
 
-$(SIM_OBJ)/cuda$(1)/%.o: sim/%.c | $(call dep,cuda$(1) nccl)
+$(SIM_OBJ)/cuda$(1)/%.o: sim/%.c | $(call dep,cuda$(1) nccl cudnn)
 	$$(compile)
 
 $(SIM_OBJ)/cuda$(1)/lib%.o: $(SIM_OBJ)/cuda$(1)/lib%.c
 	$$(compile)
 
-$(SIM_OBJ)/cuda$(1)/lib%.c $(SIM_OBJ)/cuda$(1)/lib%.map: sim/generate.py | $(call dep,cuda$(1) nccl)
+$(SIM_OBJ)/cuda$(1)/lib%.c $(SIM_OBJ)/cuda$(1)/lib%.map: sim/generate.py | $(call dep,cuda$(1) nccl cudnn)
 	$$(call say,GEN,$$(basename $$@))
 	$(Q)mkdir -p $$(@D)
 	$(Q)python3 sim/generate.py $$* $$(basename $$@) \
-		--compiler '$(CC) $(call includes,cuda$(1) nccl)' \
-		$$(if $$(filter cuda nccl,$$*),,--node lib$$*.so.$(1))
+		--compiler '$(CC) $(call includes,cuda$(1) nccl cudnn)' \
+		$$(if $$(filter cuda nccl,$$*),,--node lib$$*.so.$$(if $$(filter cudnn,$$*),9,$(1)))
 
 $(SIM_DIR)/libcudart.so.$(1): $(call sim_runtime,$(1))
 	$$(sim_link)
@@ -70,6 +70,11 @@ $(SIM_DIR)/libcuda.so.1: $(call sim_objects,13,$(wildcard sim/driver/*.c) sim/sh
 
 $(SIM_DIR)/libnccl.so.2: $(call sim_objects,13,$(wildcard sim/nccl/*.c) sim/shared/numbers.c) \
 		$(call sim_client,13) $(call sim_interface,13,nccl)
+	$(sim_link)
+
+# Built as for CUDA 12, whose programs and drivers it then serves too.
+$(SIM_DIR)/libcudnn.so.9: $(call sim_objects,12,$(wildcard sim/cudnn/*.c) sim/shared/numbers.c) \
+		$(call sim_client,12) $(call sim_interface,12,cudnn)
 	$(sim_link)
 
 # One object, so that a weak stub is never taken in place of a definition. As in NVIDIA's archive,
