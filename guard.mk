@@ -15,7 +15,9 @@ ASSEMBLY_OBJECTS := $(patsubst %.S,$(BUILD)/obj/%.o,$(wildcard interpose/*.S int
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(ASSEMBLY_OBJECTS)
 COMMAND_OWN_OBJECTS := $(call objects,$(wildcard report/command/*.c))
 COMMAND_OBJECTS := $(COMMAND_OWN_OBJECTS) \
-	$(call objects,report/render.c $(addprefix common/,coverage.c heap.c message.c options.c site.c step_list.c text.c))
+	$(call objects,$(addprefix report/,described.c render.c render_ops.c)) \
+	$(call objects,$(addprefix common/,coverage.c dtype.c heap.c message.c options.c shape.c site.c \
+		step_list.c table.c text.c))
 
 LIBRARY_DEPS := $(TOOLKIT) nccl libunwind
 GUARD_CFLAGS := -DGUARD_VERSION='"$(VERSION)"' $(call includes,$(LIBRARY_DEPS) jansson)

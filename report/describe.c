@@ -110,34 +110,31 @@ static void keep_chief_tensors(struct described_op *op)
     op->tensor_count = kept_count;
 }
 
-void describe_finding(struct finding *finding, struct described_finding *described)
+void name_stacks(struct finding *finding)
 {
     finding->buffer_site = with_names(finding->buffer_site);
     for (size_t i = 0; i < finding->access_count; i++) {
         finding->accesses[i].site = with_names(finding->accesses[i].site);
     }
-    *described = (struct described_finding){
+}
+
+struct described_finding describe_finding(const struct finding *finding)
+{
+    struct described_finding described = {
         .finding = finding,
         .hop_count = finding->path.hop_count,
-        .frames = heap_allocate(finding->frame_count * sizeof(*described->frames)),
+        .frames = heap_allocate(finding->frame_count * sizeof(*described.frames)),
         .frame_count = finding->frame_count,
     };
     if (finding->element.is_known && finding->element.shape.is_known) {
-        shape_locate(&finding->element.shape, finding->element.offset, described->element_index);
+        shape_locate(&finding->element.shape, finding->element.offset, described.element_index);
     }
-    for (size_t i = 0; i < described->hop_count; i++) {
-        described->hops[i] = describe_label(&finding->path.hops[i]);
+    for (size_t i = 0; i < described.hop_count; i++) {
+        described.hops[i] = describe_label(&finding->path.hops[i]);
     }
-    for (size_t i = 0; i < described->frame_count; i++) {
-        described->frames[i] = describe_op(finding->frames[i]);
-        keep_chief_tensors(&described->frames[i]);
+    for (size_t i = 0; i < described.frame_count; i++) {
+        described.frames[i] = describe_op(finding->frames[i]);
+        keep_chief_tensors(&described.frames[i]);
     }
-}
-
-void described_finding_free(struct described_finding *described)
-{
-    for (size_t i = 0; i < described->frame_count; i++) {
-        heap_free(described->frames[i].tensors);
-    }
-    heap_free(described->frames);
+    return described;
 }

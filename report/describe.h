@@ -7,8 +7,10 @@
 /* The result borrows the summary's tensors. */
 struct described_op describe_op(struct op_summary *summary);
 
-/* Also gives each frame of the finding's stacks its text. */
-void describe_finding(struct finding *finding, struct described_finding *described);
-void described_finding_free(struct described_finding *described);
+/* Gives each frame of the finding's stacks its text. */
+void name_stacks(struct finding *finding);
+
+/* The caller frees the result. */
+struct described_finding describe_finding(const struct finding *finding);
 
 #endif

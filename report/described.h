@@ -50,18 +50,22 @@ static inline const char *module_class_of(const struct scope *scope)
     return scope->module != NULL ? scope->module->class_name : NULL;
 }
 
-static inline bool is_order_finding(const struct finding *finding)
+static inline bool awaits_path(const struct scope *scope)
 {
-    return strcmp(finding->check, "order") == 0;
+    return scope->module != NULL && scope->module->path == NULL;
 }
 
-/* The later access of a race, or the origin of a value. */
-static inline struct scope scope_of_finding(const struct finding *finding)
+/* Either may be NULL. */
+static inline bool is_same_name(const char *a, const char *b)
 {
-    if (finding->access_count == 0) {
-        return (struct scope){0};
-    }
-    return finding->accesses[is_order_finding(finding) ? finding->access_count - 1 : 0].scope;
+    return a == b || (a != NULL && b != NULL && strcmp(a, b) == 0);
 }
+
+void described_finding_free(struct described_finding *described);
+
+bool is_order_finding(const struct finding *finding);
+
+/* That of the later access of a race, or of the origin of a value. */
+struct scope scope_of_finding(const struct finding *finding);
 
 #endif

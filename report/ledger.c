@@ -5,55 +5,117 @@
 #include "common/coverage.h"
 #include "common/heap.h"
 #include "common/table.h"
+#include "report/described.h"
 
 enum {
-    DISTINCT_FINDING_LIMIT = 1000
+    /* It only bounds memory: far fewer are ever shown. */
+    ENTRIES_PER_SEVERITY = 100000
 };
 
+struct draft {
+    struct finding finding;
+    uint64_t key;
+};
+
+static bool keeps_variants_apart;
 static struct table entries;
-static struct entry *published[DISTINCT_FINDING_LIMIT];
-static atomic_size_t published_count;
-static atomic_size_t written_count;
+static size_t entry_counts[SEVERITY_COUNT];
+static struct entry before_first;
+static struct entry *last_published = &before_first;
+static _Atomic(struct entry *) last_written = &before_first;
+
+void ledger_keep_variants_apart(void)
+{
+    keeps_variants_apart = true;
+}
 
 struct finding *finding_open(uint64_t key)
 {
-    struct entry *entry = table_get(&entries, key);
+    struct entry *entry = keeps_variants_apart ? NULL : table_get(&entries, key);
     if (entry != NULL) {
         entry->count++;
         return NULL;
     }
-    if (entries.count >= DISTINCT_FINDING_LIMIT) {
-        coverage_add(MISSED_FINDINGS, 1);
-        return NULL;
-    }
-    entry = HEAP_NEW(struct entry);
-    entry->count = 1;
-    table_put(&entries, key, entry);
-    return &entry->finding;
+    struct draft *draft = HEAP_NEW(struct draft);
+    draft->key = key;
+    return &draft->finding;
 }
 
+/* What rules silence is told apart by variant, which also sees what no scope holds. */
 uint64_t finding_scope_key(const struct scope *scope)
 {
     return scope->region.is_ignored;
 }
 
+/* Everything that a rule can match. Sites and modules are interned. */
+static uint64_t variant_of(const struct draft *draft)
+{
+    const struct finding *finding = &draft->finding;
+    uint64_t variant = hash_string(draft->key, finding->kind);
+    for (size_t i = 0; i < finding->access_count; i++) {
+        const struct finding_access *access = &finding->accesses[i];
+        variant = hash_string(variant, access->op);
+        variant = hash_mix(variant, (uintptr_t)access->site);
+        variant = hash_mix(variant, (uintptr_t)access->scope.module);
+        variant = hash_mix(variant, module_path_of(&access->scope) != NULL);
+        variant = hash_mix(variant, finding_scope_key(&access->scope));
+    }
+    return variant;
+}
+
+static void discard(struct finding *finding)
+{
+    for (size_t i = 0; i < finding->frame_count; i++) {
+        summary_release(finding->frames[i]);
+    }
+    heap_free((void *)finding->frames);
+    heap_free(CONTAINER_OF(finding, struct draft, finding));
+}
+
 void finding_publish(struct finding *finding)
 {
-    published[published_count] = CONTAINER_OF(finding, struct entry, finding);
-    published_count++;
+    const struct draft *draft = CONTAINER_OF(finding, struct draft, finding);
+    uint64_t identity = keeps_variants_apart ? variant_of(draft) : draft->key;
+    struct entry *entry = table_get(&entries, identity);
+    if (entry != NULL) {
+        entry->count++;
+        discard(finding);
+        return;
+    }
+    if (entry_counts[finding->severity] == ENTRIES_PER_SEVERITY) {
+        coverage_add(MISSED_FINDINGS, 1);
+        discard(finding);
+        return;
+    }
+    entry_counts[finding->severity]++;
+    entry = HEAP_NEW(struct entry);
+    entry->finding = finding;
+    entry->key = draft->key;
+    entry->count = 1;
+    table_put(&entries, identity, entry);
+    last_published->next = entry;
+    last_published = entry;
 }
 
 bool ledger_has_unwritten(void)
 {
-    return written_count < published_count;
+    return ledger_oldest_unwritten() != NULL;
 }
 
 struct entry *ledger_oldest_unwritten(void)
 {
-    return ledger_has_unwritten() ? published[written_count] : NULL;
+    return atomic_load(&last_written)->next;
 }
 
 void ledger_mark_written(void)
 {
-    written_count++;
+    struct entry *entry = ledger_oldest_unwritten();
+    discard(entry->finding);
+    entry->finding = NULL;
+    last_written = entry;
+}
+
+struct entry *ledger_first(void)
+{
+    return before_first.next;
 }

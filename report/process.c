@@ -1,6 +1,5 @@
 #include "report/process.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -11,14 +10,12 @@
 #include "common/deadline.h"
 #include "common/message.h"
 #include "common/options.h"
-#include "report/describe.h"
 #include "report/footprints.h"
 #include "report/ledger.h"
 #include "report/log.h"
-#include "report/log_findings.h"
 #include "report/render.h"
-#include "report/suppressions.h"
 #include "report/trace.h"
+#include "report/writer.h"
 
 enum {
     NO_RANK = -1,
@@ -29,16 +26,13 @@ enum {
 static const char *const RANK_VARIABLES[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
                                              "SLURM_PROCID"};
 
-/* Covers everything below, and the log. */
+/* Covers everything below, the writer and the log. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int rank;
 static bool aborts_on_error;
 static int abort_status; /* 0: SIGABRT */
 static bool logs_footprints;
 static bool has_ended;
-static struct suppression *suppressions;
-static struct entry *written;
-static uint64_t totals[SEVERITY_COUNT];
 
 static int rank_from_environment(int otherwise)
 {
@@ -56,13 +50,12 @@ static int rank_from_environment(int otherwise)
 
 void process_begin(void)
 {
-    const char *suppression_path = option_from_environment(OPTION_SUPPRESS);
     pthread_mutex_lock(&lock);
     rank = rank_from_environment(0);
     aborts_on_error = option_choice_from_environment(OPTION_ON_ERROR) == ON_ERROR_ABORT;
     abort_status = (int)option_number_from_environment(OPTION_ABORT_STATUS);
     logs_footprints = option_choice_from_environment(OPTION_FOOTPRINTS) == SWITCH_ON;
-    suppressions = suppression_path != NULL ? suppressions_read(suppression_path) : NULL;
+    writer_begin();
     log_open(rank);
     trace_begin();
     pthread_mutex_unlock(&lock);
@@ -84,61 +77,23 @@ void process_learn_rank(int communicator_rank)
     pthread_mutex_unlock(&lock);
 }
 
-/* The log comes first, so that it holds everything that was ever printed. */
-static void write_entry(struct entry *entry, const struct described_finding *described)
+static struct coverage log_progress(bool is_final)
 {
-    static char storage[RENDERED_FINDING_SIZE];
-    static uint64_t last_id;
-    const struct finding *finding = &entry->finding;
-    entry->next_written = written;
-    written = entry;
-    entry->suppressed_by = suppression_for(suppressions, finding);
-    if (entry->suppressed_by != NULL) {
-        return;
-    }
-    entry->id = ++last_id;
-    entry->logged_count = 1;
-    totals[finding->severity]++;
-    log_finding(described, entry->id, rank);
-    if (finding->severity != SEVERITY_NOTE) {
-        struct text text = TEXT_IN(storage);
-        render_finding(&text, finding, rank, 1);
-        write_quietly(STDERR_FILENO, text.bytes, text.length);
-    }
-}
-
-static void log_progress(bool is_final)
-{
-    for (struct entry *entry = written; entry != NULL; entry = entry->next_written) {
-        uint64_t count = entry->count;
-        if (entry->suppressed_by != NULL) {
-            entry->suppressed_by->hits += count - entry->logged_count;
-        } else if (count != entry->logged_count) {
-            log_count(entry->id, count);
-        }
-        entry->logged_count = count;
-    }
+    writer_log_counts();
     struct coverage coverage = coverage_now();
     log_coverage(&coverage, is_final);
+    return coverage;
 }
 
 static void write_summary(void)
 {
     char storage[RENDERED_SUMMARY_SIZE + PATH_MAX];
     struct text line = TEXT_IN(storage);
-    struct coverage coverage = coverage_now();
-    uint64_t suppressed = 0;
+    writer_write_findings(rank, true);
     trace_write(true);
-    log_progress(true);
-    for (const struct suppression *rule = suppressions; rule != NULL; rule = rule->next) {
-        log_suppression(rule->rule, rule->hits);
-        suppressed += rule->hits;
-    }
+    struct coverage coverage = log_progress(true);
     text_add(&line, "guard: rank %d: ", rank);
-    render_totals(&line, totals);
-    if (suppressions != NULL) {
-        text_add(&line, ", %" PRIu64 " suppressed", suppressed);
-    }
+    writer_sum_up(&line);
     text_add(&line, "; ");
     render_coverage(&line, &coverage);
     if (given_up_because() != NULL) {
@@ -172,13 +127,8 @@ void process_write_findings(void)
     if (pthread_mutex_timedlock(&lock, &deadline) != 0) {
         return;
     }
-    for (struct entry *entry; (entry = ledger_oldest_unwritten()) != NULL; ledger_mark_written()) {
-        struct described_finding described;
-        describe_finding(&entry->finding, &described);
-        write_entry(entry, &described);
-        described_finding_free(&described);
-    }
-    if (aborts_on_error && totals[SEVERITY_ERROR] > 0) {
+    writer_write_findings(rank, false);
+    if (aborts_on_error && writer_has_shown_error()) {
         end_on_error();
     }
     pthread_mutex_unlock(&lock);

@@ -3,18 +3,18 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/heap.h"
+#include "report/render_ops.h"
+
 #define MARGIN "           "
+
+enum {
+    FIRST_FINDING_SIZE = 16 << 10
+};
 
 static void add_count(struct text *text, uint64_t count, const char *one, const char *many)
 {
     text_add(text, "%" PRIu64 " %s", count, count == 1 ? one : many);
-}
-
-/* The log has whole paths; the terminal gets only the file's name. */
-static void add_frame(struct text *text, const char *frame)
-{
-    const char *slash = strrchr(frame, '/');
-    text_add_printable(text, slash != NULL ? slash + 1 : frame);
 }
 
 static bool is_all_plumbing(const struct site *site)
@@ -34,48 +34,152 @@ static void add_frames(struct text *text, const struct site *site, const char *b
         const char *frame = site->frames[i].text;
         if (with_plumbing || !frame_is_plumbing(frame)) {
             text_add(text, "%s", before);
-            add_frame(text, frame);
+            render_frame(text, frame);
             limit = strncmp(frame, "main (", strlen("main (")) == 0 ? 0 : limit - 1;
         }
     }
 }
 
+static void add_label(struct text *text, const char *label)
+{
+    size_t length = strlen(label);
+    text_add(text, "\n  ");
+    text_add_printable(text, label);
+    text_add(text, "%*s", (int)(max_u64(strlen(MARGIN) - 2, length + 1) - length), "");
+}
+
 static void add_access(struct text *text, const struct finding_access *access)
 {
-    size_t role_length = strlen(access->role);
-    text_add(text, "\n  ");
-    text_add_printable(text, access->role);
-    text_add(text, "%*s", (int)(max_u64(strlen(MARGIN) - 2, role_length + 1) - role_length), "");
+    add_label(text, access->role);
     text_add_printable(text, access->op);
     text_add(text, " on ");
     text_add_printable(text, access->stream);
     text_add(text, "%s", access->detail[0] != '\0' ? ", " : "");
     text_add_printable(text, access->detail);
+    if (scope_has_names(&access->scope)) {
+        text_add(text, "\n" MARGIN "in ");
+        render_scope(text, &access->scope);
+    }
+    if (access->scope.node != NULL && access->site->depth > 0) {
+        text_add(text, "; its forward op was at");
+    }
     add_frames(text, access->site, "\n" MARGIN, SITE_SHOWN_FRAMES);
 }
 
-void render_finding(struct text *text, const struct finding *finding, int rank, uint64_t count)
+static void add_header(struct text *text, const struct finding *finding, int rank, uint64_t count)
 {
+    const char *phase = phase_name(scope_of_finding(finding).phase);
     text_add(text, "guard: %s: ", severity_name(finding->severity));
     text_add_printable(text, finding->message);
     text_add(text, "  [rank %d", rank);
     if (finding->step != 0) {
         text_add(text, ", step %u", finding->step);
     }
+    if (phase != NULL) {
+        text_add(text, ", %s", phase);
+    }
     if (count > 1) {
         text_add(text, ", seen %" PRIu64 " times", count);
     }
-    text_add(text, "]\n  buffer   ");
+    text_add(text, "]");
+}
+
+static void add_buffer(struct text *text, const struct described_finding *described)
+{
+    const struct finding *finding = described->finding;
+    const struct shape *shape = &finding->element.shape;
+    add_label(text, "buffer");
     text_add_printable(text, finding->buffer);
     if (finding->buffer_site != NULL) {
         add_frames(text, finding->buffer_site, ", allocated at ", 1);
     }
+    /* Without a shape there is only the offset, which the buffer's text has. */
+    if (finding->element.is_known && shape->is_known && shape->rank > 0) {
+        add_label(text, "element");
+        text_add_index(text, described->element_index, shape->rank);
+        text_add(text, " of ");
+        text_add_index(text, shape->sizes, shape->rank);
+    }
+    if (finding->knows_last_clean_step) {
+        add_label(text, "clean");
+        if (finding->last_clean_step != 0) {
+            text_add(text, "last in step %u", finding->last_clean_step);
+        } else {
+            text_add(text, "in no earlier step");
+        }
+    }
+}
+
+static void add_hop(struct text *text, const struct described_op *hop, uint32_t step_before)
+{
+    if (hop->step != step_before) {
+        text_add(text, "step %u: ", hop->step);
+    }
+    if (scope_has_names(&hop->scope)) {
+        render_scope(text, &hop->scope);
+        text_add(text, ": ");
+    }
+    text_add_printable(text, hop->name);
+    if (hop->line != NULL) {
+        text_add(text, " at ");
+        render_frame(text, hop->line);
+    }
+}
+
+static void add_path(struct text *text, const struct described_finding *described)
+{
+    uint64_t omitted = described->finding->path.omitted_hops;
+    uint32_t step = described->finding->step;
+    for (size_t i = 0; i < described->hop_count; i++) {
+        add_label(text, i == 0 ? "path" : "");
+        if (i == described->hop_count - 1 && omitted != 0) {
+            text_add(text, "... %" PRIu64 " more ...\n" MARGIN, omitted);
+        }
+        add_hop(text, &described->hops[i], step);
+        step = described->hops[i].step;
+    }
+}
+
+static void add_table(struct text *text, const struct described_finding *described)
+{
+    struct op_table table = {.margin = "  "};
+    text_add(text, "\n%s", table.margin);
+    render_table_head(text);
+    text_add(text, "  ");
+    add_count(text, described->frame_count, "op", "ops");
+    text_add(text, ", ending with the origin");
+    for (size_t i = 0; i < described->frame_count; i++) {
+        render_table_op(text, &table, &described->frames[i]);
+    }
+}
+
+static void add_body(struct text *text, const struct described_finding *described)
+{
+    const struct finding *finding = described->finding;
+    add_buffer(text, described);
     for (size_t i = 0; i < finding->access_count; i++) {
         add_access(text, &finding->accesses[i]);
     }
+    add_path(text, described);
     text_add(text, "\n  ");
     text_add_printable(text, finding->advice);
-    text_end_line(text);
+    if (described->frame_count > 0) {
+        add_table(text, described);
+    }
+}
+
+struct text render_finding(const struct described_finding *described, int rank, uint64_t count)
+{
+    for (size_t size = FIRST_FINDING_SIZE;; size *= 2) {
+        struct text text = text_in(heap_allocate(size), size);
+        add_header(&text, described->finding, rank, count);
+        add_body(&text, described);
+        text_add(&text, "\n");
+        if (text.length < size - 1) {
+            return text;
+        }
+        heap_free(text.bytes);
+    }
 }
 
 void render_totals(struct text *text, const uint64_t by_severity[SEVERITY_COUNT])

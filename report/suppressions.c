@@ -9,6 +9,7 @@
 #include "common/heap.h"
 #include "common/message.h"
 #include "common/text.h"
+#include "report/described.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 
@@ -68,10 +69,45 @@ static bool matches_line(const char *pattern, const struct finding *finding)
     return false;
 }
 
+/* How many accesses, from the first, are a finding's cause and not its consequences. */
+static size_t cause_count(const struct finding *finding)
+{
+    return is_order_finding(finding) ? finding->access_count : min_u64(finding->access_count, 1);
+}
+
+/* The pattern is tried on the path and on each head of it that ends before a dot. */
+static bool matches_path(const char *pattern, const char *path)
+{
+    char *head = heap_copy_string(path);
+    bool is_match = glob(pattern, head);
+    for (char *dot; !is_match && (dot = strrchr(head, '.')) != NULL;) {
+        *dot = '\0';
+        is_match = glob(pattern, head);
+    }
+    heap_free(head);
+    return is_match;
+}
+
+static bool matches_module(const char *pattern, const struct finding *finding)
+{
+    for (size_t i = 0; i < cause_count(finding); i++) {
+        const char *path = module_path_of(&finding->accesses[i].scope);
+        const char *class_name = module_class_of(&finding->accesses[i].scope);
+        if ((path != NULL && matches_path(pattern, path)) ||
+            (class_name != NULL && glob(pattern, class_name))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static const struct {
     const char *name;
     bool (*matches)(const char *pattern, const struct finding *finding);
-} FIELDS[] = {{"kind", matches_kind}, {"kernel", matches_kernel}, {"line", matches_line}};
+} FIELDS[] = {{"kind", matches_kind},
+              {"kernel", matches_kernel},
+              {"line", matches_line},
+              {"module", matches_module}};
 
 static char *trimmed(char *string)
 {
@@ -148,7 +184,7 @@ static struct suppression *parse_rules(const char *path, char *rest)
         if (*end != NULL) {
             end = &(*end)->next;
         } else {
-            message("%s:%u is ignored: a rule is kind:PATTERN, kernel:PATTERN or line:PATTERN",
+            message("%s:%u is ignored: a rule is kind:, kernel:, line: or module: and a pattern",
                     path, number);
         }
     }
@@ -183,4 +219,27 @@ struct suppression *suppression_for(struct suppression *rules, const struct find
         rules = rules->next;
     }
     return rules;
+}
+
+bool suppressions_await_path(const struct suppression *rules, const struct finding *finding)
+{
+    while (rules != NULL && rules->matches != matches_module) {
+        rules = rules->next;
+    }
+    for (size_t i = 0; rules != NULL && i < cause_count(finding); i++) {
+        if (awaits_path(&finding->accesses[i].scope)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool is_in_ignored_region(const struct finding *finding)
+{
+    for (size_t i = 0; i < cause_count(finding); i++) {
+        if (finding->accesses[i].scope.region.is_ignored) {
+            return true;
+        }
+    }
+    return false;
 }

@@ -18,4 +18,9 @@ struct suppression *suppressions_read(const char *path);
 /* The first rule that matches, or NULL. Every frame must have its text. */
 struct suppression *suppression_for(struct suppression *rules, const struct finding *finding);
 
+/* Whether a rule needs the path of a module that has none yet. */
+bool suppressions_await_path(const struct suppression *rules, const struct finding *finding);
+
+bool is_in_ignored_region(const struct finding *finding);
+
 #endif

@@ -108,8 +108,7 @@ static struct queue take_waiting(void)
 static void write_queue(const struct queue *queue, bool may_wait)
 {
     for (size_t i = 0; i < queue->count; i++) {
-        const struct scope *scope = &queue->ops[i]->label.scope;
-        if (may_wait && scope->module != NULL && module_path_of(scope) == NULL) {
+        if (may_wait && awaits_path(&queue->ops[i]->label.scope)) {
             push(&unnamed, queue->ops[i]);
             continue;
         }

@@ -18,25 +18,10 @@ struct log {
     json_t *findings;
 };
 
-const char *string_field(const json_t *object, const char *field)
+bool is_op_line(const char *line)
 {
-    const char *value = json_string_value(json_object_get(object, field));
-    return value != NULL ? value : "";
-}
-
-json_int_t number_field(const json_t *object, const char *field)
-{
-    return json_integer_value(json_object_get(object, field));
-}
-
-enum severity severity_of(const json_t *finding)
-{
-    enum severity severity = 0;
-    while (severity < SEVERITY_NOTE &&
-           strcmp(string_field(finding, "severity"), severity_name(severity)) != 0) {
-        severity++;
-    }
-    return severity;
+    static const char START[] = "{\"type\":\"op\",";
+    return strncmp(line, START, strlen(START)) == 0;
 }
 
 static bool begin_process(struct log *log, json_t *record)
@@ -109,6 +94,9 @@ static bool read_records(FILE *file, struct log *log)
     bool is_sound = true;
     ssize_t length = 0;
     for (size_t number = 1; (length = getline(&line, &capacity, file)) > 0; number++) {
+        if (log->process != NULL && is_op_line(line)) {
+            continue; /* a trace is nearly all of its log, and parsing is slow */
+        }
         json_t *record = json_loadb(line, (size_t)length, 0, NULL);
         bool is_blank_or_cut = line[strspn(line, " \t\r\n")] == '\0' || line[length - 1] != '\n';
         if (!json_is_object(record) && is_blank_or_cut) {

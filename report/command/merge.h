@@ -2,9 +2,7 @@
 #ifndef GUARD_MERGE_H
 #define GUARD_MERGE_H
 
-#include <jansson.h>
-
-#include "common/finding.h"
+#include "report/command/fields.h"
 
 struct merged {
     json_t *findings; /* the gravest first, then by rank and in the order found */
@@ -17,9 +15,7 @@ struct merged {
 void merge_logs(const char *folder, const char *run, struct merged *merged);
 void merged_free(struct merged *merged);
 
-/* A field that is missing or of another type reads as "" or 0. */
-const char *string_field(const json_t *object, const char *field);
-json_int_t number_field(const json_t *object, const char *field);
-enum severity severity_of(const json_t *finding);
+/* Tells the line of a traced op without parsing it. */
+bool is_op_line(const char *line);
 
 #endif

@@ -19,51 +19,23 @@ static const char HELP[] =
     "\n"
     "Exit status: 0 clean, 1 errors found, 2 logs unreadable or no process was guarded.\n";
 
-static const struct site *site_from(const json_t *stack)
-{
-    struct frame frames[SITE_MAX_DEPTH];
-    size_t depth = min_u64(json_array_size(stack), SITE_MAX_DEPTH);
-    for (size_t i = 0; i < depth; i++) {
-        const char *text = json_string_value(json_array_get(stack, i));
-        frames[i] = (struct frame){.text = text != NULL ? text : "?"};
-    }
-    return site_create(frames, depth);
-}
-
-#define COPY_FIELD(array, object, field) \
-    snprintf(array, sizeof(array), "%s", string_field(object, field))
-
 static void print_finding(const json_t *record)
 {
-    static char storage[RENDERED_FINDING_SIZE];
-    const json_t *accesses = json_object_get(record, "accesses");
-    struct finding finding = {
-        .severity = severity_of(record),
-        .step = (uint32_t)number_field(record, "step"),
-        .buffer_site = site_from(json_object_get(record, "buffer_stack")),
-        .access_count = min_u64(json_array_size(accesses), FINDING_MAX_ACCESSES),
-    };
-    COPY_FIELD(finding.message, record, "message");
-    COPY_FIELD(finding.buffer, record, "buffer");
-    COPY_FIELD(finding.advice, record, "advice");
-    for (size_t i = 0; i < finding.access_count; i++) {
-        const json_t *from = json_array_get(accesses, i);
-        struct finding_access *access = &finding.accesses[i];
-        access->role = string_field(from, "role");
-        access->op = string_field(from, "op");
-        access->site = site_from(json_object_get(from, "stack"));
-        COPY_FIELD(access->stream, from, "stream");
-        COPY_FIELD(access->detail, from, "detail");
-    }
+    struct finding finding;
+    struct described_finding described = finding_from(record, &finding);
+    struct text text = render_finding(&described, (int)number_field(record, "rank"),
+                                      (uint64_t)number_field(record, "count"));
+    puts(text.bytes);
+    heap_free(text.bytes);
+    read_finding_free(&described);
+}
 
-    struct text text = TEXT_IN(storage);
-    render_finding(&text, &finding, (int)number_field(record, "rank"),
-                   (uint64_t)number_field(record, "count"));
-    puts(storage);
-    heap_free((void *)finding.buffer_site);
-    for (size_t i = 0; i < finding.access_count; i++) {
-        heap_free((void *)finding.accesses[i].site);
-    }
+static void print_suppression(const json_t *suppression)
+{
+    char storage[RENDERED_SUMMARY_SIZE];
+    struct text rule = TEXT_IN(storage);
+    text_add_printable(&rule, string_field(suppression, "rule"));
+    printf("  %lld suppressed by %s\n", (long long)number_field(suppression, "hits"), storage);
 }
 
 static void print_process(const json_t *process)
@@ -87,6 +59,10 @@ static void print_process(const json_t *process)
         text_add_printable(&line, string_field(process, "gave_up"));
     }
     puts(storage);
+    const json_t *suppressions = json_object_get(process, "suppressions");
+    for (size_t i = 0; i < json_array_size(suppressions); i++) {
+        print_suppression(json_array_get(suppressions, i));
+    }
 }
 
 static void print_text(const struct merged *merged)

@@ -1,0 +1,19 @@
+/* Takes findings from the ledger, and silences them or logs and prints them. */
+#ifndef GUARD_WRITER_H
+#define GUARD_WRITER_H
+
+#include "common/finding.h"
+
+/* Calls must not overlap, or hold the reducers' lock. */
+void writer_begin(void);
+void writer_write_findings(int rank, bool is_final);
+
+/* Logs the counts that have grown. */
+void writer_log_counts(void);
+
+/* Logs each rule's hits, and adds "1 error, 0 warnings, 0 notes, 3 suppressed" to the line. */
+void writer_sum_up(struct text *line);
+
+bool writer_has_shown_error(void);
+
+#endif
