@@ -5,10 +5,6 @@
 #include "common/unwinder.h"
 #include "reducers/streams.h"
 
-enum {
-    TENSORS_PER_FRAME = 12
-};
-
 /* Which tensors a crowded frame keeps first. */
 enum interest {
     INTEREST_BAD_OUTPUT,

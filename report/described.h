@@ -6,6 +6,10 @@
 
 #include "common/finding.h"
 
+enum {
+    TENSORS_PER_FRAME = 12
+};
+
 struct described_op {
     uint64_t index;
     uint32_t step;

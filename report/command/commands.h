@@ -5,10 +5,13 @@
 enum status {
     STATUS_CLEAN = 0,
     STATUS_ERRORS_FOUND = 1,
+    STATUS_PARTED = 1,
     STATUS_TROUBLE = 2
 };
 
 int command_run(int count, char **arguments);
 int command_report(int count, char **arguments);
+int command_trace(int count, char **arguments);
+int command_compare(int count, char **arguments);
 
 #endif

@@ -7,15 +7,29 @@
 static const char USAGE[] =
     "Usage: guard run [OPTION]... -- COMMAND [ARGUMENT]...\n"
     "       guard report DIR [--json]\n"
+    "       guard trace DIR [--step N] [--json]\n"
+    "       guard compare DIR [DIR] [--step N --step N] [--json]\n"
     "       guard --version\n"
     "\n"
     "Finds where a NaN or inf was born, and which stream read a buffer too early,\n"
     "in a CUDA, PyTorch or DeepSpeed job that has not been changed.\n"
     "\n"
-    "  run      run a command with libguard.so preloaded\n"
-    "  report   merge the logs of a run\n"
+    "  run       run a command with libguard.so preloaded\n"
+    "  report    merge the logs of a run\n"
+    "  trace     print the ops that a run traced\n"
+    "  compare   find where two runs, or two steps, part\n"
     "\n"
-    "'guard run --help' and 'guard report --help' say more.\n";
+    "'guard run --help' and the like say more.\n";
+
+static const struct {
+    const char *name;
+    int (*run)(int count, char **arguments);
+} COMMANDS[] = {
+    {"run", command_run},
+    {"report", command_report},
+    {"trace", command_trace},
+    {"compare", command_compare},
+};
 
 int main(int count, char **arguments)
 {
@@ -24,11 +38,10 @@ int main(int count, char **arguments)
         return STATUS_TROUBLE;
     }
     const char *command = arguments[1];
-    if (strcmp(command, "run") == 0) {
-        return command_run(count - 1, arguments + 1);
-    }
-    if (strcmp(command, "report") == 0) {
-        return command_report(count - 1, arguments + 1);
+    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
+        if (strcmp(command, COMMANDS[i].name) == 0) {
+            return COMMANDS[i].run(count - 1, arguments + 1);
+        }
     }
     if (strcmp(command, "--help") == 0 || strcmp(command, "-h") == 0 ||
         strcmp(command, "help") == 0) {

@@ -6,6 +6,7 @@
 #include "common/message.h"
 #include "common/options.h"
 #include "report/command/commands.h"
+#include "report/command/console.h"
 #include "report/command/merge.h"
 #include "report/render.h"
 
@@ -32,10 +33,9 @@ static void print_finding(const json_t *record)
 
 static void print_suppression(const json_t *suppression)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text rule = TEXT_IN(storage);
-    text_add_printable(&rule, string_field(suppression, "rule"));
-    printf("  %lld suppressed by %s\n", (long long)number_field(suppression, "hits"), storage);
+    printf("  %lld suppressed by ", (long long)number_field(suppression, "hits"));
+    print_name(string_field(suppression, "rule"));
+    putchar('\n');
 }
 
 static void print_process(const json_t *process)
@@ -108,11 +108,7 @@ static int report(const char *folder, const char *run, bool as_json)
         status = STATUS_ERRORS_FOUND;
     }
     merged_free(&merged);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        message("cannot write the report");
-        return STATUS_TROUBLE;
-    }
-    return status;
+    return finish_output(status);
 }
 
 int command_report(int count, char **arguments)
@@ -136,8 +132,7 @@ int command_report(int count, char **arguments)
         } else if (flag == 'r') {
             run = optarg;
         } else {
-            message("%s %s; see 'guard report --help'", arguments[optind - 1],
-                    flag == ':' ? "needs a value" : "is not an option");
+            complain_of_flag("report", flag, arguments[optind - 1]);
             return STATUS_TROUBLE;
         }
     }

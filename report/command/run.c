@@ -14,6 +14,7 @@
 #include "common/options.h"
 #include "common/text.h"
 #include "report/command/commands.h"
+#include "report/command/console.h"
 #include "report/command/merge.h"
 #include "report/command/preload.h"
 
@@ -65,19 +66,6 @@ static void print_help(void)
     }
 }
 
-/* Returns 0 after saying what is wrong. */
-static int parse_number(const char *flag, const char *value, int highest)
-{
-    const int decimal = 10;
-    char *end = NULL;
-    long number = strtol(value, &end, decimal);
-    if (*end != '\0' || number < 1 || number > highest) {
-        message("%s takes a number from 1 to %d, not '%s'", flag, highest, value);
-        return 0;
-    }
-    return (int)number;
-}
-
 static bool apply_flag(int flag, const char *value, const char *argument, struct request *request)
 {
     if (flag == 'h') {
@@ -87,15 +75,14 @@ static bool apply_flag(int flag, const char *value, const char *argument, struct
     if (flag == FLAG_SIM) {
         request->simulates = true;
         return value == NULL ||
-               (parse_number("--sim", value, MAX_GPUS) != 0 && setenv("SIM_GPUS", value, 1) == 0);
+               (parse_number("--sim", value, 1, MAX_GPUS) > 0 && setenv("SIM_GPUS", value, 1) == 0);
     }
     if (flag == FLAG_ERROR_EXITCODE) {
-        request->error_status = parse_number("--error-exitcode", value, MAX_STATUS);
-        return request->error_status != 0;
+        request->error_status = (int)parse_number("--error-exitcode", value, 1, MAX_STATUS);
+        return request->error_status > 0;
     }
     if (flag < FLAG_FIRST_OPTION) {
-        message("%s %s; see 'guard run --help'", argument,
-                flag == ':' ? "needs a value" : "is not an option");
+        complain_of_flag("run", flag, argument);
         return false;
     }
     enum option_id id = flag - FLAG_FIRST_OPTION;
