@@ -9,6 +9,10 @@ COMMAND := $(BUILD)/bin/guard
 PRIVATE_LIBS := $(BUILD)/lib/guard
 GUARD_FILES := $(LIBRARY) $(COMMAND) $(PRIVATE_LIBS)/libunwind.so.8 $(PRIVATE_LIBS)/libjansson.so.4
 
+# What jobs include or import.
+INTERFACE_FILES := $(BUILD)/include/guard.h \
+	$(addprefix $(PRIVATE_LIBS)/python/libguard/,__init__.py py.typed)
+
 REDUCER_SOURCES := $(wildcard reducers/*.c reducers/scan/*.c)
 LIBRARY_SOURCES := $(wildcard common/*.c interpose/*.c interpose/torch/*.c report/*.c) $(REDUCER_SOURCES)
 ASSEMBLY_OBJECTS := $(patsubst %.S,$(BUILD)/obj/%.o,$(wildcard interpose/*.S interpose/torch/*.S reducers/scan/*.S))
@@ -19,7 +23,7 @@ COMMAND_OBJECTS := $(COMMAND_OWN_OBJECTS) \
 	$(call objects,$(addprefix common/,coverage.c dtype.c heap.c message.c options.c shape.c site.c \
 		step_list.c table.c text.c))
 
-LIBRARY_DEPS := $(TOOLKIT) nccl libunwind
+LIBRARY_DEPS := $(TOOLKIT) nccl nvtx libunwind
 GUARD_CFLAGS := -DGUARD_VERSION='"$(VERSION)"' $(call includes,$(LIBRARY_DEPS) jansson)
 
 # PyTorch's C++ exceptions pass through the adapter's frames.
@@ -71,4 +75,10 @@ $(PRIVATE_LIBS)/libunwind.so.8: $(call dep,libunwind)
 $(PRIVATE_LIBS)/libjansson.so.4: $(call dep,jansson)
 	$(Q)install -D $(DEPS)/jansson/lib/$(@F) $@
 
-all: $(GUARD_FILES)
+$(BUILD)/include/%: common/%
+	$(Q)install -D -m 644 $< $@
+
+$(PRIVATE_LIBS)/python/%: python/%
+	$(Q)install -D -m 644 $< $@
+
+all: $(GUARD_FILES) $(INTERFACE_FILES)

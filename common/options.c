@@ -35,6 +35,7 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
                            "end the job after this step", .least = 1, .most = INT32_MAX},
     [OPTION_FOOTPRINTS] = {"GUARD_FOOTPRINTS", "footprints", "off|on", "off",
                            "log the memory that each op is taken to read and write"},
+    [OPTION_NVTX] = {"GUARD_NVTX", "nvtx", "on|off", "on", "label ops with the job's NVTX ranges"},
 };
 
 static bool has_choices(enum option_id id)

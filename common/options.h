@@ -15,6 +15,7 @@ enum option_id {
     OPTION_TRACE,
     OPTION_STOP_AFTER,
     OPTION_FOOTPRINTS,
+    OPTION_NVTX,
     OPTION_COUNT
 };
 
@@ -27,6 +28,10 @@ enum mode {
 enum on_error {
     ON_ERROR_CONTINUE,
     ON_ERROR_ABORT
+};
+enum nvtx_use {
+    NVTX_USE_ON,
+    NVTX_USE_OFF
 };
 enum option_switch {
     SWITCH_OFF,

@@ -9,7 +9,7 @@ bool frame_is_plumbing(const char *text)
 {
     static const char *const PATTERNS[] = {
         "*-packages/torch/*",   "cuda[A-Z]* (*)",         "__cuda* (*)",
-        "__device_stub__* (*)", "libcudart_static_* (*)",
+        "__device_stub__* (*)", "libcudart_static_* (*)", "*/libguard/__init__.py:*",
     };
     for (size_t i = 0; text != NULL && i < COUNT_OF(PATTERNS); i++) {
         if (fnmatch(PATTERNS[i], text, 0) == 0) {

@@ -1,16 +1,23 @@
-/* Hands out wrappers through dlsym, which is how static runtimes and Triton reach the driver. */
+/*
+ * Hands out wrappers through dlsym, which is how static runtimes and Triton reach the driver, and
+ * answers NVTX's search for a tool.
+ */
 #include <dlfcn.h>
+#include <link.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/driver.h"
 #include "common/loaded.h"
 #include "interpose/hook.h"
+#include "interpose/nvtx_attach.h"
 
 /* glibc keeps this version of dlsym in every release for x86-64. */
 #define OLDEST_DLSYM_VERSION "GLIBC_2.2.5"
 
 typedef void *(*dlsym_function)(void *handle, const char *name);
+typedef char *(*getenv_function)(const char *name);
 
 dlsym_function dlsym_choose(void *handle, const char *name);
 
@@ -78,12 +85,28 @@ static void *dlsym_with_wrappers(void *handle, const char *name)
     return (void *)found;
 }
 
+static void *dlsym_for_nvtx(void *handle, const char *name)
+{
+    struct link_map *library = NULL;
+    if (dlinfo(handle, RTLD_DI_LINKMAP, &library) == 0 &&
+        library->l_addr == loaded_guard().load_bias) {
+        return nvtx_initializer_alone();
+    }
+    void *found = next_dlsym()(handle, name);
+    return found != NULL ? nvtx_initializer_beside(found) : NULL;
+}
+
 dlsym_function dlsym_choose(void *handle, const char *name)
 {
+    bool is_in_library = handle != RTLD_DEFAULT && handle != RTLD_NEXT;
+    if (is_in_library && name != NULL && starts_with(name, NVTX_INITIALIZER) &&
+        nvtx_wants_initializer(name)) {
+        return dlsym_for_nvtx;
+    }
     if (first_hook(name) == NULL) {
         return next_dlsym();
     }
-    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT) {
+    if (is_in_library) {
         return dlsym_with_wrappers;
     }
     /* Our export must not pass for a library that is not there. */
@@ -98,4 +121,29 @@ EXPORTED int dlclose(void *handle)
     hooks_forget_targets();
     driver_forget();
     return status;
+}
+
+static getenv_function next_getenv(void)
+{
+    static _Atomic(getenv_function) next;
+    if (atomic_load_explicit(&next, memory_order_relaxed) == NULL) {
+        atomic_store(&next, (getenv_function)loaded_next_symbol("getenv", NULL));
+    }
+    return atomic_load_explicit(&next, memory_order_relaxed);
+}
+
+/* The search takes a lock, which a signal handler or a forked child must not wait for. */
+__attribute__((constructor)) static void find_getenv_early(void)
+{
+    next_getenv();
+}
+
+/* Setting the variable instead would pass it on to children, and keep out a profiler set later. */
+EXPORTED char *getenv(const char *name)
+{
+    char *value = next_getenv()(name);
+    if (starts_with(name, NVTX_TOOL_VARIABLE) && nvtx_begins_search(name) && value == NULL) {
+        return (char *)loaded_guard().path;
+    }
+    return value;
 }

@@ -146,6 +146,26 @@ provide_cudnn() {
     ln -s "$prefix/include" "$target/include"
 }
 
+provide_nvtx() {
+    local home
+    mkdir "$target/include"
+    while may_use_installed && read -r home; do
+        if [ -e "$home/include/nvtx3/nvToolsExt.h" ]; then
+            say "using the installed $home/include/nvtx3"
+            ln -s "$home/include/nvtx3" "$target/include/"
+            return
+        fi
+    done < <(installed_toolkits && echo /usr)
+    cached make_conda --no-deps cuda-nvtx-dev=12.4.127
+    ln -s "$prefix/targets/x86_64-linux/include/nvtx3" "$target/include/"
+}
+
+# For tests: NVTX as a library, which newer toolkits have dropped.
+provide_nvtoolsext() {
+    cached make_conda --no-deps cuda-nvtx{,-dev}=12.4.127
+    link_layout "$prefix"/targets/x86_64-linux/{include,lib}
+}
+
 # provide_library PKG_CONFIG_NAME OLDEST SPEC
 provide_library() {
     if may_use_installed && pkg-config --atleast-version="$2" "$1" 2>/dev/null; then
@@ -218,6 +238,7 @@ rm -rf "$target"
 mkdir -p "$target"
 case $name in
 cuda12 | cuda13 | cudnn | nccl | torch) "provide_$name" ;;
+nvtx | nvtoolsext) "provide_$name" ;;
 libunwind) provide_library libunwind 1.7 libunwind=1.8.3 ;;
 jansson) provide_library jansson 2.13 jansson=2.15.0 ;;
 check) provide_library check 0.15 check=0.15.2 ;;

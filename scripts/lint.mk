@@ -1,10 +1,10 @@
 # Formatters, linters and the type checker. The compiler's warnings are errors in every build.
 
 LINT_BIN := $(DEPS)/lint/bin
-SOURCE_FOLDERS := common interpose reducers report sim tests examples scripts
+SOURCE_FOLDERS := common interpose python reducers report sim tests examples scripts
 sources = $(sort $(shell find $(SOURCE_FOLDERS) -name '*.$(1)'))
 
-TIDY_DEPS := cuda13 nccl cudnn libunwind jansson check zstd lz4
+TIDY_DEPS := cuda13 nccl cudnn nvtx libunwind jansson check zstd lz4
 TIDY_FLAGS := -std=c11 -D_GNU_SOURCE -I. -DGUARD_VERSION='"$(VERSION)"' $(call includes,$(TIDY_DEPS))
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(call sources,c))
 

@@ -4,6 +4,7 @@
 -include tests/scan/scan.mk
 -include tests/scenarios/scenarios.mk
 -include tests/harmless/harmless.mk
+-include tests/by_hand/by_hand.mk
 -include tests/gpu/gpu.mk
 include tests/bench/bench.mk
 -include examples/examples.mk
@@ -17,5 +18,5 @@ test: $(GUARD_FILES) $(SIM_FILES) $(CHECK_SUITES) $(TEST_INPUTS) $(call dep,pyte
 	$(Q)for suite in $(CHECK_SUITES); do $(PYTEST_ENVIRONMENT) $$suite || exit 1; done
 	$(Q)$(PYTEST_ENVIRONMENT) $(DEPS)/pytest/bin/pytest -q tests --ignore tests/torch --ignore tests/gpu
 
-test-torch: $(GUARD_FILES) $(SIM_FILES) $(call dep,torch $(DEEPSPEED_RELEASES) $(PYTHONS))
+test-torch: $(INTERFACE_FILES) $(GUARD_FILES) $(SIM_FILES) $(call dep,torch $(DEEPSPEED_RELEASES) $(PYTHONS))
 	$(Q)$(PYTEST_ENVIRONMENT) $(DEPS)/torch/bin/python -m pytest -q tests/torch

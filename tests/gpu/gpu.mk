@@ -36,7 +36,7 @@ BUNDLE := $(BUILD)/gpu-check
 BUNDLE_STAMP := $(BUNDLE)/built.txt
 BUNDLE_LIMIT_MIB := 60
 BUNDLED_RELEASES := deepspeed-0.13.4 deepspeed-0.13.5
-BUNDLED_FILES := $(GUARD_FILES) $(SIM_FILES) $(SCAN_SUITE) $(PROBE_PROGRAMS) \
+BUNDLED_FILES := $(GUARD_FILES) $(INTERFACE_FILES) $(SIM_FILES) $(SCAN_SUITE) $(PROBE_PROGRAMS) \
 	$(filter $(BUILD)/tests/scenarios/%,$(TEST_INPUTS)) \
 	$(patsubst %,$(BUILD)/nvidia/libcudart.so.%,$(SIM_MAJORS))
 
