@@ -37,7 +37,7 @@ $(BUILD)/obj/%.o: %.S
 SCAN_IMAGE := $(BUILD)/obj/reducers/scan/kernels.fatbin
 $(BUILD)/obj/reducers/scan/image.o: $(SCAN_IMAGE)
 $(BUILD)/obj/reducers/scan/image.o: OWN_CFLAGS += -DSCAN_IMAGE='"$(SCAN_IMAGE)"'
-$(BUILD)/obj/interpose/torch/companion_source.o: interpose/torch/companion.py
+$(BUILD)/obj/interpose/torch/companion_source.o: $(wildcard interpose/torch/companion/*.py)
 
 # Machine code runs on later GPUs of the same major version; the PTX serves all the rest.
 SCAN_ARCHITECTURES := $(if $(filter cuda12,$(TOOLKIT)),70,75) 80 90 100 120

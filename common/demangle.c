@@ -11,10 +11,10 @@
 /* GCC's demangler is plain C. It is linked in privately, so no C++ library is needed to run. */
 char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
 
-char *demangle(const char *symbol)
+char *demangle_type(const char *symbol)
 {
     int status = 0;
-    char *name = strncmp(symbol, "_Z", 2) == 0 ? __cxa_demangle(symbol, NULL, NULL, &status) : NULL;
+    char *name = __cxa_demangle(symbol, NULL, NULL, &status);
     if (name == NULL) {
         return heap_copy_string(symbol);
     }
@@ -24,6 +24,12 @@ char *demangle(const char *symbol)
         memmove(next, rest, strlen(rest) + 1);
     }
     return name;
+}
+
+/* Without the prefix, a C function called "f" would come out as "float". */
+char *demangle(const char *symbol)
+{
+    return strncmp(symbol, "_Z", 2) == 0 ? demangle_type(symbol) : heap_copy_string(symbol);
 }
 
 static int depth_change(char letter)

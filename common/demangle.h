@@ -22,6 +22,9 @@ struct signature {
 /* The demangled name, or a copy of one that is not mangled. Free it with heap_free. */
 char *demangle(const char *symbol);
 
+/* The same for a name from C++ type information. */
+char *demangle_type(const char *symbol);
+
 struct signature signature_of(const char *demangled);
 
 /* The item at an index of a comma-separated list, minding brackets. Empty past the end. */

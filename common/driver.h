@@ -13,6 +13,7 @@
     ROW(cuCtxGetId)                    \
     ROW(cuCtxPopCurrent_v2)            \
     ROW(cuCtxPushCurrent_v2)           \
+    ROW(cuCtxSynchronize)              \
     ROW(cuDeviceGetAttribute)          \
     ROW(cuDriverGetVersion)            \
     ROW(cuLaunchKernel)                \

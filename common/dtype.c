@@ -29,3 +29,8 @@ double float_magnitude(enum dtype dtype, uint64_t bits)
     }
     return __builtin_ldexp((double)mantissa, exponent - format->bias - (int)format->mantissa_bits);
 }
+
+double float_limit(enum dtype dtype)
+{
+    return float_magnitude(dtype, float_format_of(dtype)->first_nonfinite - 1);
+}

@@ -41,4 +41,7 @@ const struct float_format *float_format_of(enum dtype dtype);
 /* The value of a finite bit pattern without its sign. */
 double float_magnitude(enum dtype dtype, uint64_t bits);
 
+/* The largest finite value. */
+double float_limit(enum dtype dtype);
+
 #endif

@@ -50,9 +50,11 @@ enum sink {
     SINK_LOSS,
     SINK_WEIGHTS,
     SINK_OPTIMIZER_STATE,
+    SINK_LOSS_SCALER,
     SINK_CHECK, /* the job asked for the buffer to be checked */
 };
 
+struct race;
 struct stream;
 
 struct op {
@@ -60,16 +62,18 @@ struct op {
     const char *symbol; /* of a kernel */
     const struct site *site;
     struct scope scope;
+    uint32_t step;  /* from 1; 0 when the job's steps are not known */
+    uint64_t index; /* in the order of issue */
     struct stream *stream;
     enum effect effect;
     enum sink reads_into; /* where its inputs go */
     bool writes_loss;
     bool is_copy;
-    bool is_racing; /* known to be, once its order has been checked */
     bool has_unseen_inputs;
     bool may_write_anywhere;
     bool may_scan_before;
     bool may_scan_after;
+    const struct race *race; /* that it is in, once its order has been checked */
     struct access *accesses;
     size_t access_count;
     size_t access_capacity;
@@ -95,7 +99,7 @@ struct op_label {
     const struct site *site;
     struct scope scope;
     struct stream_label stream;
-    uint32_t step; /* 0 when the job's steps are not known */
+    uint32_t step;
 };
 
 /* Empties an op for reuse, keeping its storage. */

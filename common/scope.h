@@ -30,6 +30,7 @@ struct scope {
     const struct module *module; /* for a backward op, that of its forward op */
     const char *node;            /* autograd's name for a backward op */
     struct region region;
+    bool has_forward_site; /* the op has no Python frames, and its site is its forward op's */
 };
 
 /* NULL for PHASE_NONE. */

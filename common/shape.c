@@ -61,3 +61,14 @@ void text_add_index(struct text *text, const uint64_t *numbers, size_t count)
     }
     text_add(text, "]");
 }
+
+void describe_tensor(struct text *text, enum dtype dtype, const struct shape *shape,
+                     uint64_t element_count)
+{
+    text_add(text, "%s", float_format_of(dtype)->name);
+    if (shape->is_known) {
+        text_add_index(text, shape->sizes, shape->rank);
+    } else {
+        text_add_index(text, &element_count, 1);
+    }
+}

@@ -2,6 +2,7 @@
 #ifndef GUARD_SHAPE_H
 #define GUARD_SHAPE_H
 
+#include "common/dtype.h"
 #include "common/text.h"
 
 enum {
@@ -23,5 +24,9 @@ void shape_locate(const struct shape *shape, uint64_t offset, uint64_t index[SHA
 
 /* "[4, 512]" */
 void text_add_index(struct text *text, const uint64_t *numbers, size_t count);
+
+/* "fp16[4, 512]", or with no shape "fp16[2048]". */
+void describe_tensor(struct text *text, enum dtype dtype, const struct shape *shape,
+                     uint64_t element_count);
 
 #endif

@@ -23,6 +23,7 @@ struct tensor_summary {
     enum tensor_role role;
     enum extent extent;
     enum dtype dtype; /* a float type */
+    uint64_t address;
     uint64_t element_count;
     struct shape shape;
     bool has_finite;

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "interpose/callsite.h"
 #include "interpose/handles.h"
 #include "interpose/lifecycle.h"
+#include "interpose/place.h"
 #include "reducers/contents.h"
 #include "reducers/order.h"
 #include "reducers/scan/queue.h"
@@ -28,7 +28,7 @@ static void add_allocation(struct call *call)
         return;
     }
     struct range range = {call->subject, call->subject + call->amount};
-    const struct site *site = callsite_here();
+    const struct site *site = site_here();
     reducers_lock();
     forget(range); /* a device reset frees memory without any call to free it */
     memory_add(range, call->variety, context, site);
@@ -68,6 +68,17 @@ void on_allocate_on_stream(struct call *call, const void *address, uint64_t size
     if (call_find_stream(call, stream)) {
         on_allocate(call, address, size, MEMORY_STREAM_ORDERED);
     }
+}
+
+void on_share(struct call *call, uint64_t address)
+{
+    (void)call;
+    reducers_lock();
+    struct buffer *allocation = memory_allocation_at(address);
+    if (allocation != NULL) {
+        allocation->is_shared = true;
+    }
+    reducers_unlock();
 }
 
 /*

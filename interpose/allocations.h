@@ -14,6 +14,9 @@ void on_allocate_on_stream(struct call *call, const void *address, uint64_t size
 /* For memory that the caller supplies. */
 void on_register(struct call *call, uint64_t address, uint64_t size, enum memory_kind kind);
 
+/* Other processes can write to the allocation from now on. */
+void on_share(struct call *call, uint64_t address);
+
 void on_free(struct call *call, uint64_t address);
 void on_free_host(struct call *call, uint64_t address);
 void on_free_on_stream(struct call *call, uint64_t address);

@@ -6,7 +6,6 @@
 #include "common/heap.h"
 #include "common/table.h"
 #include "common/unwinder.h"
-#include "interpose/python_frames.h"
 #include "interpose/torch/companion.h"
 
 enum {
@@ -52,19 +51,20 @@ static const struct site *intern(uint64_t key, const struct python_frame *python
     return site;
 }
 
-const struct site *callsite_here(void)
+const struct site *callsite_of_python(const struct python_frame *frames, size_t depth)
 {
     uint64_t key = 0;
-    struct python_frame python[SITE_MAX_DEPTH];
-    size_t depth = python_backtrace(python, SITE_MAX_DEPTH);
-    if (depth > 0) {
-        for (size_t i = 0; i < depth; i++) {
-            key = hash_mix(key, python[i].identity);
-        }
-        return intern(key, python, NULL, depth);
+    for (size_t i = 0; i < depth; i++) {
+        key = hash_mix(key, frames[i].identity);
     }
+    return intern(key, frames, NULL, depth);
+}
+
+const struct site *callsite_native(void)
+{
+    uint64_t key = 0;
     uintptr_t native[NATIVE_DEPTH];
-    depth = unwinder_backtrace(native, NATIVE_DEPTH);
+    size_t depth = unwinder_backtrace(native, NATIVE_DEPTH);
     for (size_t i = 0; i < depth; i++) {
         key = hash_mix(key, native[i]);
     }

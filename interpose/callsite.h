@@ -1,10 +1,13 @@
-/* The calling thread's stack: Python's if it has one, else the native one. */
+/* Interns stacks. Neither function returns NULL, or may be called with the reducers' lock. */
 #ifndef GUARD_CALLSITE_H
 #define GUARD_CALLSITE_H
 
 #include "common/site.h"
+#include "interpose/python_frames.h"
 
-/* Never NULL. It may take the loader's lock, so the reducers' must not be held. */
-const struct site *callsite_here(void);
+const struct site *callsite_of_python(const struct python_frame *frames, size_t depth);
+
+/* The calling thread's. It may take the loader's lock. */
+const struct site *callsite_native(void);
 
 #endif

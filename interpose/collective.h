@@ -2,16 +2,16 @@
 #ifndef GUARD_COLLECTIVE_H
 #define GUARD_COLLECTIVE_H
 
-#include "common/op.h"
+#include "interpose/place.h"
 
 struct collective {
     const char *name;
-    const struct site *site;
+    struct stamp stamp;
     void *communicator;
     struct stream *stream;
     enum effect effect;
     enum dtype dtype;
-    bool is_racing;
+    const struct race *race;
     struct view
         sent; /* only what this rank sends: the rest of an in-place buffer may be anything */
     struct view received;

@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 
 #include "common/heap.h"
-#include "interpose/callsite.h"
 #include "interpose/issue.h"
 #include "interpose/lifecycle.h"
 #include "interpose/thread.h"
@@ -42,10 +41,10 @@ static const struct op *op_for(const struct collective *collective)
     struct op *op = &this_thread()->op;
     op_reset(op);
     op->name = collective->name;
-    op->site = collective->site;
+    issue_stamp(op, collective->stamp);
     op->stream = collective->stream;
     op->effect = collective->effect;
-    op->is_racing = collective->is_racing;
+    op->race = collective->race;
     op->reads_into = SINK_COLLECTIVE;
     op->may_scan_before = true;
     op->may_scan_after = true;
@@ -71,7 +70,7 @@ static void check_order(struct collective_group *group)
     }
     for (size_t i = 0; i < group->count; i++) {
         pass_through_communicator(&group->members[i]);
-        group->members[i].is_racing = issue_check_order(op_for(&group->members[i]));
+        group->members[i].race = issue_check_order(op_for(&group->members[i]));
         pass_through_communicator(&group->members[i]);
     }
     for (size_t i = 0; i < group->count; i++) {
@@ -196,7 +195,7 @@ void on_collective(struct call *call, struct collective_call asked, ncclComm_t c
     struct collective *member = &group->members[group->count++];
     *member = (struct collective){
         .name = call->hook->name,
-        .site = callsite_here(),
+        .stamp = issue_stamp_here(),
         .communicator = communicator,
         .stream = call->stream,
         .effect = asked.reduces ? EFFECT_REDUCE : EFFECT_RECEIVE,

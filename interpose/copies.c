@@ -7,20 +7,20 @@
 #include "interpose/lifecycle.h"
 #include "reducers/memory.h"
 
-enum place {
+enum placement {
     PLACE_DEVICE,
     PLACE_MANAGED,
     PLACE_PINNED,
     PLACE_PAGEABLE
 };
 
-static bool is_on_host(enum place place)
+static bool is_on_host(enum placement place)
 {
     return place == PLACE_PINNED || place == PLACE_PAGEABLE;
 }
 
 /* For memory whose allocation was not seen, such as a module's variables. */
-static enum place ask_driver(uint64_t address)
+static enum placement ask_driver(uint64_t address)
 {
     CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
     unsigned type = 0;
@@ -32,7 +32,7 @@ static enum place ask_driver(uint64_t address)
     return type == CU_MEMORYTYPE_HOST ? PLACE_PINNED : PLACE_DEVICE;
 }
 
-static enum place place_of(const struct view *view)
+static enum placement place_of(const struct view *view)
 {
     if (view->base == 0) {
         return PLACE_DEVICE;
@@ -54,7 +54,7 @@ static enum place place_of(const struct view *view)
  * From NVIDIA's "API synchronization behavior". Where that says "might", and drivers do block, the
  * host is taken to have passed the copy by luck: that raises no error.
  */
-static enum ordering how_copy_blocks(enum place target, enum place source, enum form form)
+static enum ordering how_copy_blocks(enum placement target, enum placement source, enum form form)
 {
     if (is_on_host(target) && is_on_host(source)) {
         return ORDERED;
@@ -72,7 +72,8 @@ static enum ordering how_copy_blocks(enum place target, enum place source, enum 
  * Pageable memory is staged before the call returns, so no stream ever races on it. Values are not
  * followed through any memory that the host can change unseen.
  */
-static void add_side(struct op *op, struct view view, enum place place, enum direction direction)
+static void add_side(struct op *op, struct view view, enum placement place,
+                     enum direction direction)
 {
     if (place != PLACE_PAGEABLE && view.base != 0) {
         op_add_exact(op, view, place == PLACE_DEVICE ? DTYPE_UNKNOWN : DTYPE_OTHER, direction);
@@ -81,8 +82,8 @@ static void add_side(struct op *op, struct view view, enum place place, enum dir
 
 static void add_transfer(struct call *call, struct op *op, struct transfer transfer, enum form form)
 {
-    enum place target = place_of(&transfer.target);
-    enum place source = place_of(&transfer.source);
+    enum placement target = place_of(&transfer.target);
+    enum placement source = place_of(&transfer.source);
     add_side(op, transfer.source, source, READS);
     add_side(op, transfer.target, target, WRITES);
     if (is_on_host(source)) {
@@ -111,7 +112,7 @@ void on_copies(struct call *call, struct transfer (*transfer_at)(const void *bat
         return;
     }
     op->is_copy = true;
-    op->effect = EFFECT_MOVE;
+    op->effect = EFFECT_COPY;
     for (size_t i = 0; i < count; i++) {
         struct transfer transfer = transfer_at(batch, i);
         if (transfer.source.run != 0) {

@@ -1,13 +1,31 @@
 #include "interpose/issue.h"
 
-#include "interpose/callsite.h"
+#include <stdatomic.h>
+
 #include "interpose/lifecycle.h"
-#include "interpose/regions.h"
+#include "interpose/steps.h"
 #include "interpose/thread.h"
 #include "reducers/memory.h"
 #include "reducers/order.h"
 #include "reducers/scan/queue.h"
+#include "reducers/unwritten.h"
 #include "report/process.h"
+
+struct stamp issue_stamp_here(void)
+{
+    static atomic_uint_fast64_t last_index;
+    struct stamp stamp = {.place = place_here(), .index = atomic_fetch_add(&last_index, 1) + 1};
+    stamp.step = step_of_op_in(stamp.place.scope.phase);
+    return stamp;
+}
+
+void issue_stamp(struct op *op, struct stamp stamp)
+{
+    op->site = stamp.place.site;
+    op->scope = stamp.place.scope;
+    op->step = stamp.step;
+    op->index = stamp.index;
+}
 
 struct op *issue_begin(struct call *call, void *stream_handle)
 {
@@ -18,8 +36,7 @@ struct op *issue_begin(struct call *call, void *stream_handle)
     call->thread->has_issued_work = true;
     op_reset(op);
     op->name = call->hook->name;
-    op->site = callsite_here();
-    op->scope.region = region_here();
+    issue_stamp(op, issue_stamp_here());
     op->stream = call->stream;
     op->may_scan_after = guard_mode() == MODE_FULL;
     op->may_scan_before = op->may_scan_after && !call->has_returned;
@@ -48,18 +65,14 @@ void issue_scan_outputs(const struct op *op)
     scan_with(values_commit, op);
 }
 
-bool issue_check_order(const struct op *op)
+const struct race *issue_check_order(const struct op *op)
 {
     reducers_lock();
-    bool is_racing = order_check(op);
-    for (size_t i = 0; i < op->access_count; i++) {
-        struct buffer *buffer = memory_buffer_at(op->accesses[i].view.base);
-        if (buffer != NULL) {
-            buffer->is_touched = true;
-        }
-    }
+    const struct race *race = order_check(op);
+    unwritten_check(op);
+    memory_note_op(op);
     reducers_unlock();
-    return is_racing;
+    return race;
 }
 
 static void count(const struct op *op, enum counter counter)
@@ -79,7 +92,7 @@ static void count(const struct op *op, enum counter counter)
 static void commit(struct call *call)
 {
     struct op *op = &call->thread->op;
-    op->is_racing = issue_check_order(op);
+    op->race = issue_check_order(op);
     issue_scan_outputs(op);
     process_write_footprint(op);
     count(op, call->variety);

@@ -4,6 +4,7 @@
 
 #include "common/coverage.h"
 #include "interpose/call.h"
+#include "interpose/place.h"
 
 /* The thread's op, emptied and named after the call. NULL when the call is not to become an op. */
 struct op *issue_begin(struct call *call, void *stream_handle);
@@ -12,8 +13,10 @@ struct op *issue_begin(struct call *call, void *stream_handle);
 void issue_submit(struct call *call, enum counter counter);
 
 /* The parts of that, for work that is not issued by one call. None may be called with the lock. */
+struct stamp issue_stamp_here(void);
+void issue_stamp(struct op *op, struct stamp stamp);
 void issue_scan_inputs(const struct op *op);
-bool issue_check_order(const struct op *op); /* returns whether it races */
+const struct race *issue_check_order(const struct op *op);
 void issue_scan_outputs(const struct op *op);
 
 #endif

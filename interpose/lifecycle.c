@@ -10,6 +10,8 @@
 #include "common/message.h"
 #include "common/unwinder.h"
 #include "reducers/contents.h"
+#include "reducers/history.h"
+#include "reducers/scaling.h"
 #include "reducers/scan/queue.h"
 #include "report/process.h"
 
@@ -109,6 +111,7 @@ static void stop_in_child(void)
 static void start(void)
 {
     options_warn_of_mistakes();
+    history_set_depth(option_number_from_environment(OPTION_FRAMES));
     process_begin();
     pthread_atfork(NULL, NULL, stop_in_child);
     stage = STAGE_RUNNING;
@@ -132,6 +135,8 @@ __attribute__((destructor)) static void stop(void)
     if (given_up_because() == NULL && pthread_mutex_timedlock(&lock, &deadline) == 0) {
         scan_queue_drain();
         lineage_flush();
+        history_flush();
+        scaling_flush();
         contents_erase_all();
         reducers_unlock();
     }

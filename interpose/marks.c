@@ -2,21 +2,36 @@
 
 #include "interpose/issue.h"
 
-void mark_buffer(enum sink sink, const char *name, struct view view, enum dtype dtype, void *stream)
+struct op *mark_begin(struct call *call, enum sink sink, const char *name, void *stream)
 {
     static const struct hook MARK = {.name = "a mark", .layer = LAYER_CUDA};
+    if (!call_enter(call, &MARK, NULL)) {
+        return NULL;
+    }
+    struct op *op = issue_begin(call, stream);
+    if (op == NULL) {
+        call_leave(call);
+        return NULL;
+    }
+    op->name = name;
+    op->reads_into = sink;
+    op->may_scan_before = true;
+    return op;
+}
+
+void mark_end(struct call *call, const struct op *op)
+{
+    issue_scan_inputs(op);
+    issue_scan_outputs(op);
+    call_leave(call);
+}
+
+void mark_buffer(enum sink sink, const char *name, struct view view, enum dtype dtype, void *stream)
+{
     struct call call;
-    if (!call_enter(&call, &MARK, NULL)) {
-        return;
-    }
-    struct op *op = issue_begin(&call, stream);
+    struct op *op = mark_begin(&call, sink, name, stream);
     if (op != NULL) {
-        op->name = name;
-        op->reads_into = sink;
-        op->may_scan_before = true;
         op_add_exact(op, view, dtype, READS);
-        issue_scan_inputs(op);
-        issue_scan_outputs(op);
+        mark_end(&call, op);
     }
-    call_leave(&call);
 }

@@ -2,7 +2,7 @@
 #ifndef GUARD_MARKS_H
 #define GUARD_MARKS_H
 
-#include "common/op.h"
+#include "interpose/call.h"
 
 /*
  * Says that the buffer's contents, as of the work issued on the stream so far, are such a sink.
@@ -10,5 +10,9 @@
  */
 void mark_buffer(enum sink sink, const char *name, struct view view, enum dtype dtype,
                  void *stream);
+
+/* The same for several buffers, which the caller adds to the op. After NULL there is no end. */
+struct op *mark_begin(struct call *call, enum sink sink, const char *name, void *stream);
+void mark_end(struct call *call, const struct op *op);
 
 #endif

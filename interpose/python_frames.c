@@ -11,6 +11,7 @@
 /* The same in every supported version. */
 enum {
     OBJECT_TYPE = 8,
+    TYPE_NAME = 24,
     STRING_LENGTH = 16,
     STRING_STATE = 32,
     STRING_KIND_SHIFT = 2,
@@ -38,15 +39,16 @@ struct layout {
     int code_first_line;
     int ascii_data;
     int wide_data;
+    int frame_locals;
 };
 
 static const struct layout LAYOUTS[] = {
-    {10, 24, ABSENT, 24, 32, 96, ABSENT, ABSENT, 104, 112, 40, 48, 72},
-    {11, 56, 8, 48, 32, 56, 69, 184, 112, 120, 72, 48, 72},
-    {12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 68, 40, 56},
-    {13, 72, ABSENT, 8, 0, 56, 70, 200, 112, 120, 68, 40, 56},
-    {14, 72, ABSENT, 8, 0, 56, 74, 208, 112, 120, 68, 40, 56},
-    {15, 72, ABSENT, 8, 0, 56, 74, 208, 112, 120, 68, 40, 56},
+    {10, 24, ABSENT, 24, 32, 96, ABSENT, ABSENT, 104, 112, 40, 48, 72, 352},
+    {11, 56, 8, 48, 32, 56, 69, 184, 112, 120, 72, 48, 72, 72},
+    {12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 68, 40, 56, 72},
+    {13, 72, ABSENT, 8, 0, 56, 70, 200, 112, 120, 68, 40, 56, 72},
+    {14, 72, ABSENT, 8, 0, 56, 74, 208, 112, 120, 68, 40, 56, 80},
+    {15, 72, ABSENT, 8, 0, 56, 74, 208, 112, 120, 68, 40, 56, 80},
 };
 
 static struct {
@@ -103,6 +105,11 @@ static const char *pointer_at(const char *object, int offset)
     return pointer;
 }
 
+static const char *object_at(const char *frame, int offset)
+{
+    return (const char *)((uintptr_t)pointer_at(frame, offset) & ~(uintptr_t)REFERENCE_TAG_MASK);
+}
+
 static int int_at(const char *object, int offset)
 {
     int value = 0;
@@ -125,11 +132,11 @@ static bool read_frame(const struct layout *layout, const char *frame, struct py
     if (layout->frame_owner != ABSENT && frame[layout->frame_owner] >= FIRST_INTERNAL_OWNER) {
         return false;
     }
-    uintptr_t reference = (uintptr_t)pointer_at(frame, layout->frame_code);
-    const char *code = (const char *)(reference & ~(uintptr_t)REFERENCE_TAG_MASK);
+    const char *code = object_at(frame, layout->frame_code);
     if (code == NULL || pointer_at(code, OBJECT_TYPE) != python.code_type) {
         return false;
     }
+    read->address = frame;
     read->code = code;
     if (layout->code_instructions == ABSENT) {
         read->byte_offset = int_at(frame, layout->frame_instruction) * INSTRUCTION_SIZE;
@@ -166,6 +173,16 @@ size_t python_backtrace(struct python_frame *frames, size_t capacity)
         depth += read_frame(layout, frame, &frames[depth]);
     }
     return depth;
+}
+
+const void *python_first_argument(const struct python_frame *frame)
+{
+    return object_at(frame->address, python.layout->frame_locals);
+}
+
+const char *python_type_name(const void *object)
+{
+    return pointer_at(pointer_at(object, OBJECT_TYPE), TYPE_NAME);
 }
 
 /* Of a string that is too long, the end says most. */

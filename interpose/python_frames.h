@@ -9,6 +9,7 @@
 #include "common/text.h"
 
 struct python_frame {
+    const void *address;
     const void *code;
     int byte_offset;
     uint64_t identity; /* differs for another code object that takes a dead one's address */
@@ -19,6 +20,10 @@ size_t python_backtrace(struct python_frame *frames, size_t capacity);
 
 /* Whether this is a Python process, but the calling thread is running no Python code. */
 bool python_runs_elsewhere(void);
+
+/* Of a function that has one, and shares it with no inner function. */
+const void *python_first_argument(const struct python_frame *frame);
+const char *python_type_name(const void *object);
 
 /* "file.py:12 in function". Only while the frame is still on this thread's stack. */
 void python_frame_describe(const struct python_frame *frame, struct text *text);

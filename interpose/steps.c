@@ -1,11 +1,85 @@
 #include "interpose/steps.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "common/driver.h"
+#include "common/message.h"
 #include "interpose/lifecycle.h"
+#include "interpose/torch/companion.h"
 #include "reducers/streams.h"
+
+static atomic_uint step;
+static atomic_uint steps_by_hand;
+static atomic_bool has_ended;
+static uint32_t last_step;
+
+static void read_last_step(void)
+{
+    last_step = option_number_from_environment(OPTION_STOP_AFTER);
+}
+
+/* True once for each step that is past the last, in case the job declines to stop. */
+static bool is_due_to_stop(uint32_t current)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static atomic_uint stopped_at;
+    pthread_once(&once, read_last_step);
+    if (last_step == 0 || current <= last_step ||
+        atomic_exchange(&stopped_at, current) == current) {
+        return false;
+    }
+    message("stopping after step %u, as GUARD_STOP_AFTER asks", last_step);
+    return true;
+}
+
+/* The one place where the guard waits: the job is over, and its last scans have yet to land. */
+static void wait_for_devices(void)
+{
+    const struct context *last = NULL;
+    for (uint32_t lane = 0; guard_is_running(); lane++) {
+        reducers_lock();
+        const struct stream *stream = stream_in_lane(lane);
+        const struct context *context =
+            stream != NULL && !stream->is_destroyed ? stream->context : last;
+        reducers_unlock();
+        if (stream == NULL) {
+            return;
+        }
+        if (context != last) {
+            bool has_entered = driver_enter(context->handle);
+            driver.cuCtxSynchronize();
+            driver_leave(has_entered);
+        }
+        last = context;
+    }
+}
+
+void step_end(void)
+{
+    has_ended = true;
+}
 
 void step_begin_by_hand(void)
 {
-    reducers_lock();
-    start_next_step();
-    reducers_unlock();
+    if (guard_is_enabled() && is_due_to_stop(++steps_by_hand) && !companion_request(REQUEST_STOP)) {
+        wait_for_devices();
+        exit(EXIT_SUCCESS);
+    }
+}
+
+uint32_t step_of_op_in(enum phase phase)
+{
+    if (steps_by_hand > 0) {
+        return steps_by_hand;
+    }
+    if (phase != PHASE_OPTIMIZER && has_ended && atomic_exchange(&has_ended, false)) {
+        step++;
+    }
+    /* Not sooner, so that the job can log and save the step that it has finished. */
+    if (phase == PHASE_FORWARD && is_due_to_stop(step)) {
+        companion_request(REQUEST_STOP);
+    }
+    return step;
 }

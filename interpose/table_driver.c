@@ -149,6 +149,7 @@ STREAMED(cuMemAllocFromPoolAsync, , 11020, _ptsz, 11020, on_allocate_on_stream(c
 DRIVER(cuMemMap, , 10020, on_register(call, address, size, MEMORY_MAPPED), (CUdeviceptr, address), (size_t, size),
     (size_t, offset), (CUmemGenericAllocationHandle, handle), (unsigned long long, flags))
 DRIVER(cuMemUnmap, , 10020, on_unmap(call, address, size), (CUdeviceptr, address), (size_t, size))
+DRIVER(cuIpcGetMemHandle, , 4010, on_share(call, address), (CUipcMemHandle *, handle), (CUdeviceptr, address))
 DRIVER(cuMemFree, _v2, 3020, on_free(call, address), (CUdeviceptr, address))
 DRIVER(cuMemFreeHost, , 2000, on_free_host(call, AT(address)), (void *, address))
 DRIVER(cuMemHostUnregister, , 4000, on_free_host(call, AT(address)), (void *, address))

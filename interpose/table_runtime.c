@@ -125,6 +125,7 @@ STREAMED(cudaMallocAsync, _ptsz, on_allocate_on_stream(call, address, size, stre
     (void **, address), (size_t, size), STREAM)
 STREAMED(cudaMallocFromPoolAsync, _ptsz, on_allocate_on_stream(call, address, size, stream),
     (void **, address), (size_t, size), (cudaMemPool_t, pool), STREAM)
+RUNTIME(cudaIpcGetMemHandle, on_share(call, AT(address)), (cudaIpcMemHandle_t *, handle), (void *, address))
 RUNTIME(cudaFree, on_free(call, AT(address)), (void *, address))
 RUNTIME(cudaFreeHost, on_free_host(call, AT(address)), (void *, address))
 RUNTIME(cudaHostUnregister, on_free_host(call, AT(address)), (void *, address))

@@ -4,6 +4,7 @@
 
 #include "interpose/collective.h"
 #include "interpose/hook.h"
+#include "interpose/torch/autograd.h"
 #include "interpose/torch/housekeeping.h"
 #include "interpose/torch/iterator.h"
 #include "reducers/values.h"
@@ -16,6 +17,7 @@ struct thread {
     struct scan_list scans;
     struct collective_group group;
     struct iterator_snapshot iterator;
+    struct autograd_state autograd;
     struct recent_events recent_events;
     uint64_t last_block; /* where PyTorch last allocated on this thread */
 };

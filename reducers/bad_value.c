@@ -2,7 +2,11 @@
 
 #include <inttypes.h>
 
-#include "reducers/streams.h"
+#include "reducers/advice.h"
+#include "reducers/race.h"
+#include "reducers/value_finding.h"
+
+#define STALL_KIND "stuck-loss-scaler"
 
 static const char *const BADNESS_NAMES[] = {[BAD_NAN] = "NaN", [BAD_INF] = "inf"};
 
@@ -11,47 +15,24 @@ static const char *const SINK_NAMES[] = {
     [SINK_COLLECTIVE] = "a collective",
     [SINK_LOSS] = "the loss",
     [SINK_WEIGHTS] = "the weights",
+    [SINK_OPTIMIZER_STATE] = "the optimizer's state",
 };
 
 /* The phrase stands between "NaN" or "inf" and the op's name. */
 static const struct {
     const char *kind;
     const char *phrase;
-    const char *advice;
 } CAUSES[] = {
-    [CAUSE_UNWRITTEN] = {"unwritten", "found in memory read by",
-                         "No op was seen to write these bytes. Look for a buffer that is allocated "
-                         "empty and not filled."},
-    [CAUSE_FILLED] = {"filled", "filled in by",
-                      "The value was put there, not computed. Check that it is masked out later."},
-    [CAUSE_RECEIVED] = {"received", "received by",
-                        "It came from another rank: see that rank's findings."},
-    [CAUSE_REDUCED] = {"received", "came out of",
-                       "This rank's part was clean. Either another rank sent it (see that rank's "
-                       "findings) or the reduction overflowed."},
-    [CAUSE_UPLOADED] = {"uploaded", "copied from the host by",
-                        "It was in the data before that reached the GPU."},
-    [CAUSE_RACED] = {"raced", "came out of a race in",
-                     "That op is in an order finding too. Fix that first."},
-    [CAUSE_UNSCANNED] = {"first-seen", "first seen at",
-                         "That op, its inputs or work before it could not be scanned, so the place "
-                         "is a guess: the value may be older."},
-    [CAUSE_COMPUTED] = {"nan", "computed by",
-                        "None of its inputs held a NaN. Look for 0/0, inf - inf, the root or "
-                        "logarithm of a negative number, or a softmax over a fully masked row."},
+    [CAUSE_UNWRITTEN] = {"unwritten", "found in memory read by"},
+    [CAUSE_FILLED] = {"filled", "filled in by"},
+    [CAUSE_RECEIVED] = {"received", "received by"},
+    [CAUSE_REDUCED] = {"received", "came out of"},
+    [CAUSE_UPLOADED] = {"uploaded", "copied from the host by"},
+    [CAUSE_RACED] = {"raced", "came out of a race in"},
+    [CAUSE_UNSCANNED] = {"first-seen", "first seen at"},
+    [CAUSE_CORRUPTED] = {"corrupted", "appeared in the output of"},
+    [CAUSE_COMPUTED] = {"nan", "computed by"},
 };
-
-static struct finding_access *add_access(struct finding *finding, const char *role,
-                                         const struct op_label *op)
-{
-    struct finding_access *access = &finding->accesses[finding->access_count++];
-    access->role = role;
-    access->op = op->name;
-    access->site = op->site;
-    struct text stream = TEXT_IN(access->stream);
-    stream_describe(op->stream, &stream);
-    return access;
-}
 
 static bool is_overflow(const struct origin *origin)
 {
@@ -61,77 +42,115 @@ static bool is_overflow(const struct origin *origin)
 static void describe_birth(struct finding *finding, const struct origin *origin)
 {
     const struct scan_result *result = &origin->result;
-    const char *type = float_format_of(origin->dtype)->name;
     struct text buffer = TEXT_IN(finding->buffer);
-    text_add(&buffer,
-             "%s[%" PRIu64 "] with %" PRIu64 " inf and %" PRIu64 " NaN, the first at %" PRIu64,
-             type, origin->element_count, result->inf_count, result->nan_count, result->first_bad);
+    describe_tensor(&buffer, origin->dtype, &origin->shape, origin->element_count);
+    text_add(&buffer, " with %" PRIu64 " inf and %" PRIu64 " NaN", result->inf_count,
+             result->nan_count);
+    if (origin->maker.cause == CAUSE_UNWRITTEN) {
+        finding->buffer_site = origin->buffer_site;
+    }
+    finding->element = (struct finding_element){true, result->first_bad, origin->shape};
 
-    struct text detail = TEXT_IN(add_access(finding, "born", &origin->maker.label)->detail);
+    struct finding_access *born = value_finding_add_access(finding, "born", &origin->maker.label);
     if (origin->maker.cause == CAUSE_COMPUTED && origin->input_abs_max > 0) {
+        struct text detail = TEXT_IN(born->detail);
         text_add(&detail, "from inputs of abs max %.4g", origin->input_abs_max);
     }
-    finding->check = "value";
-    finding->step = origin->maker.label.step;
+    value_finding_set_frames(finding, frames_copy(origin->frames));
 }
 
-static void advise(struct finding *finding, const struct origin *origin)
+static void describe_harm(struct finding *finding, const struct origin *origin, struct harm harm)
 {
-    const struct float_format *format = float_format_of(origin->dtype);
-    struct text advice = TEXT_IN(finding->advice);
-    if (!is_overflow(origin)) {
-        text_add(&advice, "%s", CAUSES[origin->maker.cause].advice);
+    struct text message = TEXT_IN(finding->message);
+    const char *op = origin->maker.label.name;
+    if (is_overflow(origin)) {
+        text_add(&message, "%s overflow in %s", float_format_of(origin->dtype)->name, op);
+    } else {
+        text_add(&message, "%s %s %s", BADNESS_NAMES[origin->badness],
+                 CAUSES[origin->maker.cause].phrase, op);
+    }
+    if (origin->became_nan) {
+        value_finding_add_access(finding, "made NaN", &origin->nan_maker);
+    }
+    if (harm.sink != SINK_NONE) {
+        value_finding_add_access(finding, "reached", harm.op);
+    }
+    if (harm.sink == SINK_LOSS_SCALER) {
+        text_add(&message, " keeps the loss scaler skipping: %u steps in a row",
+                 harm.skipped_steps);
         return;
     }
-    text_add(&advice, "%s ends at %.5g. Unless this op divides by zero, scale its inputs down%s.",
-             format->name, float_magnitude(origin->dtype, format->first_nonfinite - 1),
-             origin->dtype == DTYPE_F16 ? " or run it in bf16 or fp32" : "");
+    if (harm.sink == SINK_CHECK) {
+        text_add(&message, " reached the check '%s'", harm.op->name);
+    } else if (harm.sink != SINK_NONE) {
+        text_add(&message, " reached %s", SINK_NAMES[harm.sink]);
+    }
+    if (harm.as != origin->badness) {
+        text_add(&message, harm.sink != SINK_NONE ? " as NaN" : " led to NaN");
+    }
+}
+
+static void describe_race(struct finding *finding, const struct race *race)
+{
+    struct finding_access *earlier = value_finding_add_access(finding, "race of", &race->earlier);
+    struct text detail = TEXT_IN(earlier->detail);
+    text_add(&detail, "in the finding '%s'", race->kind);
+    value_finding_add_access(finding, "against", &race->later);
+}
+
+static void describe_last_clean_step(struct finding *finding)
+{
+    finding->knows_last_clean_step = finding->step != 0;
+    finding->last_clean_step = last_clean_step_before(finding->step);
 }
 
 void bad_value_report(const struct origin *origin, enum severity severity, struct harm harm)
 {
     const struct op_label *maker = &origin->maker.label;
     const char *kind = is_overflow(origin) ? "overflow" : CAUSES[origin->maker.cause].kind;
-    uint64_t key =
-        hash_mix(hash_string(hash_string(severity, "value"), maker->name), maker->site->digest);
-    struct finding *finding = finding_open(key);
+    if (harm.sink == SINK_LOSS_SCALER) {
+        kind = STALL_KIND;
+    }
+    struct finding *finding = value_finding_open(kind, severity, key_of_op(maker), maker);
     if (finding == NULL) {
         return;
     }
-    finding->kind = kind;
-    finding->severity = severity;
     describe_birth(finding, origin);
-    advise(finding, origin);
+    describe_harm(finding, origin, harm);
+    if (origin->race != NULL) {
+        describe_race(finding, origin->race);
+    }
+    trail_describe(harm.trail, &finding->path);
+    describe_last_clean_step(finding);
+    struct text advice = TEXT_IN(finding->advice);
+    advise_on(&advice, origin, harm);
+    finding_publish(finding);
+}
 
+void bad_value_report_stall(struct harm harm)
+{
+    struct finding *finding = value_finding_open(STALL_KIND, SEVERITY_ERROR, 0, harm.op);
+    if (finding == NULL) {
+        return;
+    }
     struct text message = TEXT_IN(finding->message);
-    if (is_overflow(origin)) {
-        text_add(&message, "%s overflow in %s", float_format_of(origin->dtype)->name, maker->name);
-    } else {
-        text_add(&message, "%s %s %s", BADNESS_NAMES[origin->badness],
-                 CAUSES[origin->maker.cause].phrase, maker->name);
-    }
-    if (origin->became_nan) {
-        add_access(finding, "made NaN", &origin->nan_maker);
-    }
-    if (harm.sink != SINK_NONE) {
-        text_add(&message, " reached %s", SINK_NAMES[harm.sink]);
-        add_access(finding, "reached", harm.op);
-    }
-    if (harm.as != origin->badness) {
-        text_add(&message, harm.sink != SINK_NONE ? " as NaN" : " led to NaN");
-    }
+    text_add(&message, "the loss scaler has skipped %u steps in a row", harm.skipped_steps);
+    struct text buffer = TEXT_IN(finding->buffer);
+    text_add(&buffer, "the gradients");
+    value_finding_add_access(finding, "reached", harm.op);
+    describe_last_clean_step(finding);
+    struct text advice = TEXT_IN(finding->advice);
+    advise_on(&advice, NULL, harm);
     finding_publish(finding);
 }
 
 void bad_value_report_harmless(const struct origin *origin)
 {
-    const char *kind = "harmless";
-    struct finding *finding = finding_open(hash_string(0, kind));
+    struct finding *finding =
+        value_finding_open("harmless", SEVERITY_NOTE, 0, &origin->maker.label);
     if (finding == NULL) {
         return;
     }
-    finding->kind = kind;
-    finding->severity = SEVERITY_NOTE;
     describe_birth(finding, origin);
     struct text message = TEXT_IN(finding->message);
     text_add(&message, "inf or NaN appeared but was not seen to do harm; the first is shown");

@@ -114,7 +114,8 @@ static bool found_pieces_cover(const struct view *view)
     return uncovered.start >= uncovered.end;
 }
 
-static void gather_piece(struct link *link, const struct access *access, const struct piece *piece)
+static void gather_piece(struct link *link, const struct access *access, size_t operand,
+                         const struct piece *piece)
 {
     enum dtype held = piece->value->dtype;
     if (piece->serial <= last_distrusted_serial) {
@@ -128,19 +129,23 @@ static void gather_piece(struct link *link, const struct access *access, const s
                        .value = piece->value,
                        .range = range_intersection(piece->node.range, view_range(&access->view)),
                        .is_exact = access->certainty == CERTAINTY_EXACT,
+                       .is_sized = access->certainty <= CERTAINTY_INFERRED,
+                       .operand = operand,
+                       .operand_bytes = view_size(&access->view),
                    });
 }
 
 void contents_gather(struct link *link, const struct access *access)
 {
+    size_t operand = link->input_count;
     find_pieces(&access->view);
     const struct piece *whole = whole_piece(&access->view);
     if (whole != NULL) {
-        gather_piece(link, access, whole);
+        gather_piece(link, access, operand, whole);
         return;
     }
     for (size_t i = 0; i < found.count; i++) {
-        gather_piece(link, access, piece_of(found.items[i]));
+        gather_piece(link, access, operand, piece_of(found.items[i]));
     }
     if (!found_pieces_cover(&access->view)) {
         link->has_unwritten_inputs = true;
@@ -178,6 +183,20 @@ bool contents_are_crowded(const struct view *view, struct range *crowd)
         }
     }
     return strided >= CROWD_SIZE;
+}
+
+void contents_mark_weight(const struct view *view)
+{
+    find_pieces(view);
+    for (size_t i = 0; i < found.count; i++) {
+        piece_of(found.items[i])->value->is_weight = true;
+    }
+}
+
+bool contents_are_weights(const struct view *view)
+{
+    find_pieces(view);
+    return found.count > 0 && piece_of(found.items[0])->value->is_weight;
 }
 
 struct value *contents_exactly(const struct view *view)

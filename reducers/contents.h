@@ -21,6 +21,9 @@ bool contents_are_measured(const struct view *view, enum dtype dtype);
 /* Whether many strided values lie across the view, and if so the range that they span. */
 bool contents_are_crowded(const struct view *view, struct range *crowd);
 
+void contents_mark_weight(const struct view *view);
+bool contents_are_weights(const struct view *view);
+
 /* The measured value of exactly this view, if nothing has been stored over it since. */
 struct value *contents_exactly(const struct view *view);
 

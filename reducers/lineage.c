@@ -2,6 +2,7 @@
 
 #include "common/heap.h"
 #include "reducers/origin.h"
+#include "reducers/streams.h"
 #include "reducers/taint.h"
 
 /* Scans that never land must not make the queue grow without end. */
@@ -34,10 +35,24 @@ struct value *value_hold(struct value *value)
 void value_release(struct value *value)
 {
     if (value != NULL && --value->references == 0) {
-        origin_release(value->origins[BAD_NAN]);
-        origin_release(value->origins[BAD_INF]);
+        for (enum badness badness = 0; badness < BADNESS_COUNT; badness++) {
+            origin_release(value->origins[badness]);
+            trail_release(value->trails[badness]);
+        }
         heap_free(value);
     }
+}
+
+uint64_t value_element_count(const struct value *value)
+{
+    return view_size(&value->view) / float_format_of(value->dtype)->size;
+}
+
+bool output_is_unchanged(const struct output *output)
+{
+    const struct value *before = output->before;
+    return before != NULL && before->has_result && output->value->has_result &&
+           before->result.checksum == output->value->result.checksum;
 }
 
 void value_complete(struct value *value, const struct scan_result *result)
@@ -51,11 +66,12 @@ void value_complete(struct value *value, const struct scan_result *result)
     }
 }
 
-struct link *link_create(enum link_kind kind, struct op_label label)
+struct link *link_create(enum link_kind kind, const struct op *op)
 {
     struct link *link = HEAP_NEW(struct link);
     link->kind = kind;
-    link->label = label;
+    link->label = label_of(op);
+    link->index = op->index;
     return link;
 }
 

@@ -6,6 +6,7 @@
 #define GUARD_LINEAGE_H
 
 #include "common/op.h"
+#include "common/shape.h"
 #include "reducers/scan/job.h"
 
 enum badness {
@@ -23,6 +24,7 @@ enum cause {
     CAUSE_UPLOADED,
     CAUSE_RACED,
     CAUSE_UNSCANNED, /* it was first seen next to work that could not be checked in full */
+    CAUSE_CORRUPTED, /* it came out of a copy of clean elements */
     CAUSE_COMPUTED,
 };
 
@@ -30,15 +32,20 @@ enum cause {
 struct maker {
     struct op_label label;
     enum cause cause;
+    uint64_t index;
 };
 
 struct origin;
+struct trail;
 
 /* The contents that one op left in one view. */
 struct value {
     uint32_t references;
     struct view view;
     enum dtype dtype;
+    struct shape shape;
+    const struct site *buffer_site;
+    bool is_weight;   /* a weight, or made of weights alone */
     bool is_written;  /* false for a scan of memory that no op had touched */
     bool is_measured; /* a result is on its way, or here */
     bool is_awaiting_scan;
@@ -48,17 +55,23 @@ struct value {
     struct maker maker;
     /* With a result, where its bad elements came from. Without, where any would have come from. */
     struct origin *origins[BADNESS_COUNT];
+    struct trail *trails[BADNESS_COUNT];
+    const struct race *race; /* one that it may have been spoilt by */
 };
 
 struct input {
     struct value *value;
     struct range range; /* the part of it that was read */
     bool is_exact;
+    bool is_sized;  /* the extent of the read is exact, or there is evidence for it */
+    size_t operand; /* the same for the values that make up one access */
+    uint64_t operand_bytes;
 };
 
 struct output {
     struct value *value;
     struct value *before; /* the same view before an op that may have written only part of it */
+    bool is_sized;
 };
 
 enum link_kind {
@@ -71,10 +84,12 @@ struct link {
     struct link *next;
     enum link_kind kind;
     struct op_label label;
+    uint64_t index;
     enum effect effect;
     enum sink reads_into;
     bool writes_loss;
-    bool is_racing;
+    const struct race *race;
+    bool is_bookkeeping; /* no op of the job's */
     bool has_unseen_inputs;
     bool has_unwritten_inputs;
     bool has_distrusted_inputs; /* unseen work may have written them since */
@@ -91,11 +106,17 @@ struct value *value_create(const struct view *view, enum dtype dtype);
 struct value *value_hold(struct value *value);
 void value_release(struct value *value);
 
+/* Of a value that holds floats. */
+uint64_t value_element_count(const struct value *value);
+
+/* Whether scans show that a buffer which the op might have written was left alone. */
+bool output_is_unchanged(const struct output *output);
+
 /* Delivers a scan's result, or NULL if there will be none. */
 void value_complete(struct value *value, const struct scan_result *result);
 
 /* A link holds the values that are added to it. */
-struct link *link_create(enum link_kind kind, struct op_label label);
+struct link *link_create(enum link_kind kind, const struct op *op);
 void link_add_input(struct link *link, struct input input);
 void link_add_output(struct link *link, struct output output);
 void link_free(struct link *link);

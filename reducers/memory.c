@@ -9,6 +9,7 @@ static struct intervals blocks;
 static struct interval_list found;
 static uint64_t last_serial;
 static uint64_t last_touched_serial;
+static uint64_t last_doubtful_serial;
 
 static struct buffer *buffer_of(struct interval *node)
 {
@@ -88,6 +89,24 @@ struct range buffer_range(const struct buffer *buffer)
     return range;
 }
 
+void memory_note_op(const struct op *op)
+{
+    /* A kernel that is not known exactly may follow pointers that lie in device memory. */
+    bool is_exact = !op->has_unseen_inputs;
+    for (size_t i = 0; i < op->access_count; i++) {
+        const struct access *access = &op->accesses[i];
+        struct buffer *buffer = memory_buffer_at(access->view.base);
+        if (buffer != NULL) {
+            buffer->is_touched = true;
+            buffer->is_written = buffer->is_written || access->direction & WRITES;
+        }
+        is_exact = is_exact && access->certainty == CERTAINTY_EXACT;
+    }
+    if (!is_exact) {
+        last_doubtful_serial = last_serial;
+    }
+}
+
 void memory_touch_all(void)
 {
     last_touched_serial = last_serial;
@@ -96,6 +115,15 @@ void memory_touch_all(void)
 bool buffer_is_fresh(const struct buffer *buffer)
 {
     return !buffer->is_touched && buffer->serial > last_touched_serial;
+}
+
+bool block_is_unwritten(const struct buffer *block)
+{
+    const struct buffer *allocation = memory_allocation_at(block->node.range.start);
+    bool is_private = allocation != NULL && !allocation->is_shared &&
+                      (allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_MAPPED);
+    return is_private && block->tensor.bytes != 0 && !block->is_written &&
+           block->serial > max_u64(last_touched_serial, last_doubtful_serial);
 }
 
 bool fits_its_block(const struct view *view)
@@ -128,9 +156,6 @@ void buffer_describe(const struct buffer *buffer, struct text *text)
                  buffer->kind == MEMORY_PINNED ? " of pinned host memory" : "");
         return;
     }
-    text_add(text, "%s[", float_format_of(tensor->element.dtype)->name);
-    for (uint32_t i = 0; i < tensor->rank && i < SHAPE_TEXT_RANK; i++) {
-        text_add(text, "%s%" PRId64, i > 0 ? ", " : "", tensor->sizes[i]);
-    }
-    text_add(text, "%s]", tensor->rank > SHAPE_TEXT_RANK ? ", ..." : "");
+    enum dtype dtype = tensor->element.dtype;
+    describe_tensor(text, dtype, &tensor->shape, tensor->bytes / float_format_of(dtype)->size);
 }

@@ -3,7 +3,7 @@
 #define GUARD_MEMORY_H
 
 #include "common/op.h"
-#include "common/text.h"
+#include "common/shape.h"
 
 enum memory_kind {
     MEMORY_DEVICE,
@@ -14,15 +14,10 @@ enum memory_kind {
     MEMORY_BLOCK,
 };
 
-enum {
-    SHAPE_TEXT_RANK = 6
-};
-
 struct tensor {
     struct element element;
     uint64_t bytes; /* 0 until a tensor is born in the block */
-    uint32_t rank;
-    int64_t sizes[SHAPE_TEXT_RANK];
+    struct shape shape;
 };
 
 struct context;
@@ -35,6 +30,8 @@ struct buffer {
     uint64_t serial; /* tells one life of an address from the next */
     bool has_blocks;
     bool is_touched; /* some op may have used it */
+    bool is_written; /* some op may have written to it */
+    bool is_shared;  /* other processes can write to it */
     struct tensor tensor;
 };
 
@@ -53,9 +50,15 @@ struct buffer *memory_buffer_at(uint64_t address);
 /* The bytes that belong to a buffer's user, without the allocator's rounding. */
 struct range buffer_range(const struct buffer *buffer);
 
+/* Remembers which buffers the op has used. */
+void memory_note_op(const struct op *op);
+
 /* After work that may have written anywhere, no buffer is known to be still empty. */
 void memory_touch_all(void);
 bool buffer_is_fresh(const struct buffer *buffer);
+
+/* Whether it is certain that nothing has been written to a tensor since its birth. */
+bool block_is_unwritten(const struct buffer *block);
 
 /* False for a view that starts in a block and runs past its end. */
 bool fits_its_block(const struct view *view);

@@ -54,30 +54,30 @@ static enum overlap overlap_of(const struct race_side *a, const struct race_side
     return must_meet ? OVERLAP_YES : OVERLAP_UNDECIDED;
 }
 
-/* Returns whether the two race. */
-static bool check_pair(const struct pending *earlier, const struct race_side *later,
-                       const struct stream *stream, enum ordering ordering)
+/* Returns their race, or NULL. */
+static const struct race *check_pair(const struct pending *earlier, const struct race_side *later,
+                                     const struct stream *stream, enum ordering ordering)
 {
     if (!((earlier->side.access.direction | later->access.direction) & WRITES)) {
-        return false;
+        return NULL;
     }
     /* Polling is how allocators and most C programs order things on purpose. */
     bool is_same_tensor =
         later->block_serial != 0 && later->block_serial == earlier->side.block_serial;
     if (ordering != UNORDERED && !is_same_tensor) {
-        return false;
+        return NULL;
     }
     enum overlap overlap = overlap_of(&earlier->side, later);
     if (overlap == OVERLAP_NO) {
-        return false;
+        return NULL;
     }
     if (overlap == OVERLAP_UNDECIDED || stream->has_unseen_order ||
         stream_in_lane(earlier->moment.lane)->has_unseen_order) {
         coverage_add(MISSED_PAIRS, 1);
-        return false;
+        return NULL;
     }
-    race_report(&earlier->side, later, stream, ordering);
-    return ordering == UNORDERED;
+    const struct race *race = race_report(&earlier->side, later, stream, ordering);
+    return ordering == UNORDERED ? race : NULL;
 }
 
 /* Whether every future race with the earlier access would be a race with the later one too. */
@@ -93,16 +93,21 @@ static bool supersedes(const struct access *later, const struct access *earlier,
     return later->certainty == earlier->certainty && view_equals(&later->view, &earlier->view);
 }
 
-static bool check_access(const struct race_side *side, const struct stream *stream,
-                         struct moment now)
+static const struct race *surer_race(const struct race *a, const struct race *b)
 {
-    bool is_racing = false;
+    return a != NULL && (a->is_certain || b == NULL) ? a : b;
+}
+
+static const struct race *check_access(const struct race_side *side, const struct stream *stream,
+                                       struct moment now)
+{
+    const struct race *race = NULL;
     intervals_find(&history, view_range(&side->access.view), &found);
     for (size_t i = 0; i < found.count; i++) {
         struct pending *earlier = pending_of(found.items[i]);
         enum ordering ordering = clock_has_passed(&stream->clock, earlier->moment);
-        if (ordering != ORDERED && check_pair(earlier, side, stream, ordering)) {
-            is_racing = true;
+        if (ordering != ORDERED) {
+            race = surer_race(race, check_pair(earlier, side, stream, ordering));
         }
         if (supersedes(&side->access, &earlier->side.access, ordering) ||
             host_has_passed(earlier->moment) == ORDERED) {
@@ -114,7 +119,7 @@ static bool check_access(const struct race_side *side, const struct stream *stre
     pending->side = *side;
     pending->moment = now;
     intervals_insert(&history, &pending->node);
-    return is_racing;
+    return race;
 }
 
 /* Drops what the host has waited for, since all later work comes after it. */
@@ -161,20 +166,20 @@ static bool repeats_previous(const struct op *op, size_t index)
            view_equals(&access[-1].view, &access->view);
 }
 
-bool order_check(const struct op *op)
+const struct race *order_check(const struct op *op)
 {
-    bool is_racing = false;
+    const struct race *race = NULL;
     struct moment now = stream_advance(op->stream);
     for (size_t i = 0; i < op->access_count; i++) {
         if (op->accesses[i].certainty != CERTAINTY_UNKNOWN && !repeats_previous(op, i)) {
             struct race_side side = side_of(op, &op->accesses[i]);
-            is_racing = check_access(&side, op->stream, now) || is_racing;
+            race = surer_race(race, check_access(&side, op->stream, now));
         }
     }
     if (history.count >= next_sweep) {
         sweep();
     }
-    return is_racing;
+    return race;
 }
 
 void order_forget(struct range range)

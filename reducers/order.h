@@ -6,9 +6,9 @@
 
 /*
  * Advances the op's stream, checks its accesses against earlier ones and remembers them.
- * Returns whether the op is in a race.
+ * Returns a race that the op is in, or NULL.
  */
-bool order_check(const struct op *op);
+const struct race *order_check(const struct op *op);
 
 /* Forgets the accesses to memory that went back to the driver. */
 void order_forget(struct range range);

@@ -9,12 +9,32 @@ static enum insight insight;
 static bool has_ruined_step;
 static uint32_t ruined_step;
 
+/* The latest run of steps that were not clean. */
+static uint32_t first_spoilt_step;
+static uint32_t last_spoilt_step;
+
+void origins_spoil_step(uint32_t step)
+{
+    if (first_spoilt_step == 0 || step > last_spoilt_step + 1) {
+        first_spoilt_step = step;
+    }
+    last_spoilt_step = (uint32_t)max_u64(step, last_spoilt_step);
+}
+
+uint32_t last_clean_step_before(uint32_t step)
+{
+    if (first_spoilt_step != 0 && first_spoilt_step <= step && step <= last_spoilt_step + 1) {
+        step = first_spoilt_step;
+    }
+    return step > 0 ? step - 1 : 0;
+}
+
 void origins_gain_insight(enum insight gained)
 {
     insight = gained > insight ? gained : insight;
 }
 
-struct origin *origin_create(const struct value *value, enum badness badness, double input_abs_max)
+struct origin *origin_create(const struct value *value, enum badness badness)
 {
     static uint64_t serial;
     struct origin *origin = HEAP_NEW(struct origin);
@@ -23,9 +43,12 @@ struct origin *origin_create(const struct value *value, enum badness badness, do
     origin->maker = value->maker;
     origin->badness = badness;
     origin->dtype = value->dtype;
-    origin->element_count = view_size(&value->view) / float_format_of(value->dtype)->size;
+    origin->element_count = value_element_count(value);
     origin->result = value->result;
-    origin->input_abs_max = input_abs_max;
+    origin->shape = value->shape;
+    origin->buffer_site = value->buffer_site;
+    origin->race = value->race;
+    origin->frames = history_up_to(value->maker.index);
     return origin;
 }
 
@@ -45,13 +68,16 @@ void origin_release(struct origin *origin)
     if (!origin->is_reported && origin->maker.cause >= CAUSE_UNSCANNED) {
         bad_value_report_harmless(origin);
     }
+    frames_free(origin->frames);
     heap_free(origin);
 }
 
 bool origin_is_deliberate(const struct origin *origin)
 {
-    return origin->badness == BAD_INF &&
-           (origin->maker.cause == CAUSE_FILLED || origin->maker.cause == CAUSE_UPLOADED);
+    /* Masks are made of -inf; data from the host that holds +inf is more likely a bad batch. */
+    bool is_negative = origin->result.inf_count == origin->result.negative_inf_count;
+    return origin->badness == BAD_INF && (origin->maker.cause == CAUSE_FILLED ||
+                                          (origin->maker.cause == CAUSE_UPLOADED && is_negative));
 }
 
 static bool is_accident(const struct origin *origin)
@@ -83,21 +109,23 @@ static void report(struct origin *origin, enum severity severity, struct harm ha
     bad_value_report(origin, severity, harm);
 }
 
-void origin_computes_nan(struct origin *origin, const struct op_label *op)
+void origin_computes_nan(struct origin *origin, const struct op_label *op,
+                         const struct trail *trail)
 {
     if (origin->badness == BAD_INF && !origin->became_nan) {
         origin->became_nan = true;
         origin->nan_maker = *op;
     }
     if (insight == INSIGHT_NONE && origin->maker.cause == CAUSE_COMPUTED) {
-        report(origin, SEVERITY_ERROR, (struct harm){SINK_NONE, BAD_NAN, op});
+        report(origin, SEVERITY_ERROR, (struct harm){.as = BAD_NAN, .op = op, .trail = trail});
     }
 }
 
 static void ruin_step(struct origin *origin, struct harm harm)
 {
     bool is_echo = has_ruined_step && ruined_step == harm.op->step &&
-                   (harm.sink == SINK_WEIGHTS || harm.as == BAD_INF);
+                   (harm.sink != SINK_LOSS || harm.as == BAD_INF);
+    origins_spoil_step(harm.op->step);
     has_ruined_step = true;
     ruined_step = harm.op->step;
     if (!is_echo) {
@@ -114,8 +142,10 @@ static void leave_device(struct origin *origin, struct harm harm)
     if (!is_accident(origin) || cause == CAUSE_RECEIVED) {
         return;
     }
-    /* What was put there and read straight back is the program's own business. */
-    if (harm.sink == SINK_HOST && (cause == CAUSE_UPLOADED || cause == CAUSE_FILLED)) {
+    /* What was put there and read straight back, or sent as a bound, is the program's own business.
+     */
+    bool was_put_there = cause == CAUSE_UPLOADED || cause == CAUSE_FILLED;
+    if (was_put_there && (harm.sink == SINK_HOST || harm.as == BAD_INF)) {
         return;
     }
     if (insight == INSIGHT_NONE) {
@@ -125,18 +155,35 @@ static void leave_device(struct origin *origin, struct harm harm)
     }
 }
 
-void origin_reaches(struct origin *origin, enum sink sink, enum badness as,
-                    const struct op_label *op)
+/*
+ * Flat weight buffers carry garbage as padding, which travels through the host, other ranks and
+ * unknown kernels. A real weight that went bad in those ways shows in the next loss.
+ */
+static bool may_be_padding(const struct origin *origin)
 {
-    struct harm harm = {sink, as, op};
-    if (sink == SINK_HOST || sink == SINK_COLLECTIVE) {
+    enum cause cause = origin->maker.cause;
+    return cause != CAUSE_COMPUTED && cause != CAUSE_CORRUPTED && cause != CAUSE_RACED;
+}
+
+void origin_reaches(struct origin *origin, struct harm harm)
+{
+    if (harm.op->scope.region.is_ignored) {
+        return;
+    }
+    if (harm.sink == SINK_HOST || harm.sink == SINK_COLLECTIVE) {
         leave_device(origin, harm);
-    } else if (sink == SINK_LOSS || origin->maker.cause == CAUSE_COMPUTED ||
-               origin->maker.cause == CAUSE_RACED) {
-        /*
-         * Flat weight buffers carry garbage as padding, which travels through the host, other ranks
-         * and unknown kernels. A real weight that went bad in those ways shows in the next loss.
-         */
+    } else if (harm.sink == SINK_CHECK) {
+        report(origin, SEVERITY_ERROR, harm);
+    } else if (harm.sink == SINK_LOSS || !may_be_padding(origin)) {
         ruin_step(origin, harm);
+    }
+}
+
+void origin_stalls_scaler(struct origin *origin, struct harm harm)
+{
+    if (origin != NULL) {
+        report(origin, SEVERITY_ERROR, harm);
+    } else {
+        bad_value_report_stall(harm);
     }
 }

@@ -4,7 +4,11 @@
 #include <string.h>
 
 #include "common/finding.h"
+#include "common/heap.h"
+#include "common/table.h"
 #include "reducers/memory.h"
+
+static struct table races;
 
 struct wording {
     const char *kind;
@@ -52,6 +56,7 @@ static const struct wording *wording_of(const struct race_side *earlier,
 
 static uint64_t hash_side(uint64_t hash, const struct race_side *side)
 {
+    hash = hash_mix(hash, finding_scope_key(&side->label.scope));
     return hash_mix(hash_string(hash, side->label.name), side->label.site->digest);
 }
 
@@ -63,6 +68,7 @@ static struct finding_access *add_side(struct finding *finding, const struct rac
     access->role = ROLES[side->access.direction];
     access->op = side->label.name;
     access->site = side->label.site;
+    access->scope = side->label.scope;
     struct text stream = TEXT_IN(access->stream);
     stream_describe(side->label.stream, &stream);
     return access;
@@ -114,8 +120,8 @@ static void advise(struct finding *finding, const struct wording *wording, const
     }
 }
 
-void race_report(const struct race_side *earlier, const struct race_side *later,
-                 const struct stream *later_stream, enum ordering ordering)
+const struct race *race_report(const struct race_side *earlier, const struct race_side *later,
+                               const struct stream *later_stream, enum ordering ordering)
 {
     const struct wording *wording = wording_of(earlier, later, ordering);
     bool is_guess =
@@ -123,7 +129,7 @@ void race_report(const struct race_side *earlier, const struct race_side *later,
     uint64_t key = hash_side(hash_side(hash_string(is_guess, wording->kind), earlier), later);
     struct finding *finding = finding_open(key);
     if (finding == NULL) {
-        return;
+        return table_get(&races, key);
     }
     finding->check = "order";
     finding->kind = wording->kind;
@@ -146,4 +152,9 @@ void race_report(const struct race_side *earlier, const struct race_side *later,
     }
     advise(finding, wording, relay, is_guess);
     finding_publish(finding);
+
+    struct race *race = HEAP_NEW(struct race);
+    *race = (struct race){wording->kind, !is_guess, earlier->label, later->label};
+    table_put(&races, key, race);
+    return race;
 }

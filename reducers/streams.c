@@ -17,7 +17,6 @@ static size_t stream_capacity;
 static struct table events;
 static struct clock host_clock;
 static uint64_t host_version;
-static uint32_t step;
 static bool has_several_devices;
 
 struct context *context_create(void *handle, uint64_t id, int device)
@@ -275,17 +274,7 @@ enum ordering host_has_passed(struct moment moment)
     return clock_has_passed(&host_clock, moment);
 }
 
-uint32_t current_step(void)
-{
-    return step;
-}
-
-void start_next_step(void)
-{
-    step++;
-}
-
 struct op_label label_of(const struct op *op)
 {
-    return (struct op_label){op->name, op->site, op->scope, op->stream->label, step};
+    return (struct op_label){op->name, op->site, op->scope, op->stream->label, op->step};
 }

@@ -84,10 +84,6 @@ void note_work_of_context(const struct context *context, struct clock *work);
 void host_pass(const struct clock *work, enum ordering how);
 enum ordering host_has_passed(struct moment moment);
 
-/* Steps count from 1; 0 means that nothing has told the guard of them. */
-uint32_t current_step(void);
-void start_next_step(void);
-
 struct op_label label_of(const struct op *op);
 
 #endif

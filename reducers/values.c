@@ -3,6 +3,7 @@
 #include "common/coverage.h"
 #include "common/heap.h"
 #include "reducers/contents.h"
+#include "reducers/history.h"
 #include "reducers/memory.h"
 #include "reducers/streams.h"
 
@@ -44,9 +45,48 @@ static struct value *value_before(const struct access *access)
     return value != NULL && value->dtype == access->dtype ? value : NULL;
 }
 
+/* A weight that lies in a flat buffer gets figures of its own, once after each update. */
+static bool is_flat_weight(const struct op *op, const struct access *access)
+{
+    return op->scope.phase == PHASE_FORWARD && op->effect != EFFECT_COPY &&
+           access->certainty == CERTAINTY_EXACT && access->view.rank == 0 &&
+           history_wants(op->step) && contents_are_weights(&access->view);
+}
+
+static struct value *new_value(const struct view *view, enum dtype dtype)
+{
+    struct value *value = value_create(view, dtype);
+    const struct buffer *buffer = memory_buffer_at(view->base);
+    if (buffer == NULL) {
+        return value;
+    }
+    value->buffer_site = buffer->site;
+    const struct tensor *tensor = &buffer->tensor;
+    struct view whole = view_of_bytes(buffer->node.range.start, tensor->bytes);
+    if (view_equals(view, &whole) && tensor->element.dtype == dtype &&
+        tensor->element.size == float_format_of(dtype)->size) {
+        value->shape = tensor->shape;
+    }
+    return value;
+}
+
+static bool reads_only_weights(const struct link *link)
+{
+    for (size_t i = 0; i < link->input_count; i++) {
+        if (!link->inputs[i].value->is_weight) {
+            return false;
+        }
+    }
+    return link->input_count > 0;
+}
+
 static bool needs_probe(const struct op *op, const struct access *access)
 {
-    if (op->reads_into != SINK_NONE || is_partial_write(access)) {
+    /* What the job asks about may have been written in ways that were not seen. */
+    if (op->reads_into == SINK_CHECK || op->reads_into == SINK_LOSS_SCALER) {
+        return true;
+    }
+    if (op->reads_into != SINK_NONE || is_partial_write(access) || is_flat_weight(op, access)) {
         return value_before(access) == NULL;
     }
     return !contents_are_measured(&access->view, access->dtype);
@@ -54,13 +94,14 @@ static bool needs_probe(const struct op *op, const struct access *access)
 
 static void probe(const struct op *op, const struct access *access, struct scan_list *scans)
 {
-    struct link *link = link_create(LINK_PROBE, label_of(op));
+    struct link *link = link_create(LINK_PROBE, op);
     struct access whole = *access;
     whole.certainty = CERTAINTY_EXACT;
     contents_gather(link, &whole);
 
-    struct value *value = value_create(&access->view, access->dtype);
+    struct value *value = new_value(&access->view, access->dtype);
     value->is_written = link->input_count > 0;
+    value->is_weight = reads_only_weights(link);
     request_scan(value, scans);
     link_add_output(link, (struct output){.value = value});
     contents_store(value);
@@ -81,8 +122,9 @@ void values_prepare(const struct op *op, struct scan_list *scans)
 /* A copy of all of one measured value takes over its result, when that lands. */
 static const struct value *aliased_value(const struct op *op)
 {
-    if (!op->is_copy || op->access_count != 2 || op->accesses[0].direction != READS ||
-        op->accesses[0].dtype == DTYPE_OTHER) {
+    /* A download and an upload in one batch have two accesses too, but are no single copy. */
+    if (!op->is_copy || op->effect != EFFECT_COPY || op->access_count != 2 ||
+        op->accesses[0].direction != READS || op->accesses[0].dtype == DTYPE_OTHER) {
         return NULL;
     }
     const struct view *source = &op->accesses[0].view;
@@ -108,10 +150,21 @@ static void add_inputs(struct link *link, const struct op *op)
     }
 }
 
+/* A cast or gathered copy of a weight is a weight too; the rows that an index picks are not. */
+static bool makes_weights(const struct link *link, const struct op *op)
+{
+    for (size_t i = 0; i < op->access_count; i++) {
+        if (op->accesses[i].dtype == DTYPE_OTHER && op->accesses[i].direction & READS) {
+            return false;
+        }
+    }
+    return !op->has_unseen_inputs && reads_only_weights(link);
+}
+
 static void add_output(struct link *link, const struct op *op, struct access *access,
                        const struct value *alias, struct scan_list *scans)
 {
-    struct value *value = value_create(&access->view, alias != NULL ? alias->dtype : access->dtype);
+    struct value *value = new_value(&access->view, alias != NULL ? alias->dtype : access->dtype);
     value->is_written = true;
     if (alias != NULL) {
         value->is_measured = true;
@@ -122,7 +175,8 @@ static void add_output(struct link *link, const struct op *op, struct access *ac
     }
     access->is_scanned = value->is_measured;
     struct value *before = is_partial_write(access) ? value_before(access) : NULL;
-    link_add_output(link, (struct output){value, before});
+    value->is_weight = before != NULL ? before->is_weight : makes_weights(link, op);
+    link_add_output(link, (struct output){value, before, access->certainty <= CERTAINTY_INFERRED});
     contents_store(value);
     value_release(value);
 }
@@ -136,8 +190,9 @@ static void merge_crowd(const struct op *op, const struct view *view)
     }
     struct access all = {.view = view_of_bytes(crowd.start, crowd.end - crowd.start),
                          .direction = WRITES};
-    struct link *link = link_create(LINK_OP, label_of(op));
+    struct link *link = link_create(LINK_OP, op);
     link->effect = EFFECT_MOVE;
+    link->is_bookkeeping = true;
     contents_gather(link, &all);
     add_output(link, op, &all, NULL, NULL);
     lineage_submit(link);
@@ -148,14 +203,18 @@ void values_commit(const struct op *op, struct scan_list *scans)
     for (size_t i = 0; i < op->access_count; i++) {
         merge_crowd(op, &op->accesses[i].view);
     }
-    const struct value *alias = op->is_racing ? NULL : aliased_value(op);
-    struct link *link = link_create(alias != NULL ? LINK_ALIAS : LINK_OP, label_of(op));
+    const struct value *alias = op->race != NULL ? NULL : aliased_value(op);
+    struct link *link = link_create(alias != NULL ? LINK_ALIAS : LINK_OP, op);
     link->effect = op->effect;
     link->reads_into = op->reads_into;
-    link->is_racing = op->is_racing;
+    link->race = op->race;
     link->writes_loss = op->writes_loss;
+    link->is_bookkeeping = op->reads_into >= SINK_LOSS && op->reads_into != SINK_CHECK;
     link->has_unseen_inputs = op->has_unseen_inputs;
     add_inputs(link, op);
+    if (op->reads_into == SINK_WEIGHTS && op->access_count > 0) {
+        contents_mark_weight(&op->accesses[0].view);
+    }
     if (op->may_write_anywhere) {
         values_note_unseen_work();
     }
@@ -176,6 +235,12 @@ void values_commit(const struct op *op, struct scan_list *scans)
     } else {
         link_free(link);
     }
+}
+
+void values_mark_weight(const struct view *view)
+{
+    contents_mark_weight(view);
+    history_mark_weight(view_range(view));
 }
 
 void values_note_unseen_work(void)

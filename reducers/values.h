@@ -17,6 +17,9 @@ void values_prepare(const struct op *op, struct scan_list *scans);
 /* Once it has been issued: asks for scans of its outputs. */
 void values_commit(const struct op *op, struct scan_list *scans);
 
+/* Says that what the view holds now is a weight. It changes no verdict. */
+void values_mark_weight(const struct view *view);
+
 /* For work that may have written anywhere, such as a graph replay. */
 void values_note_unseen_work(void);
 

@@ -39,6 +39,7 @@ static void add_access(struct text *line, const struct access *access)
 void log_footprint(const struct op *op)
 {
     struct text line = record_begin("footprint");
+    record_add_number(&line, "index", (int64_t)op->index);
     record_add_string(&line, "op", op->name);
     record_add_string(&line, "symbol", op->symbol);
     record_add_string(&line, "effect", EFFECTS[op->effect]);

@@ -5,10 +5,11 @@
  */
 #include <errno.h>
 
-#include "interpose/callsite.h"
 #include "interpose/lifecycle.h"
+#include "interpose/place.h"
 #include "interpose/thread.h"
 #include "interpose/torch/companion.h"
+#include "interpose/torch/real.h"
 #include "interpose/torch/scalar_type.h"
 #include "reducers/contents.h"
 #include "reducers/memory.h"
@@ -43,14 +44,6 @@ EXPORTED void *empty_strided_generic(void *tensor, struct integers sizes, struct
                                      void *allocator, uint64_t keys,
                                      int8_t type) __asm__(EMPTY_STRIDED_GENERIC);
 
-/* A caller that was linked against the symbol has loaded the library that defines it. */
-#define DEFINE_REAL(function, mangled)                                                \
-    static struct hook hook_##function = {                                            \
-        .name = #function, .symbol = (mangled), .wrapper = (any_function)(function)}; \
-    REGISTER_HOOK(function)
-#define REAL(function) \
-    ((__typeof__(function) *)hook_target_for(&hook_##function, __builtin_return_address(0)))
-
 DEFINE_REAL(report_memory_usage, REPORT_MEMORY_USAGE);
 DEFINE_REAL(iterator_data_ptr, ITERATOR_DATA_PTR);
 DEFINE_REAL(empty_generic, EMPTY_GENERIC);
@@ -64,7 +57,7 @@ static void forget_contents(struct range range)
 
 static void add_block(uint64_t address, uint64_t size)
 {
-    const struct site *site = callsite_here();
+    const struct site *site = site_here();
     struct range range = {address, address + size};
     this_thread()->last_block = address;
     reducers_lock();
@@ -140,10 +133,7 @@ static void note_birth(struct integers sizes, const int64_t *strides, int8_t typ
     }
     struct tensor tensor = {.element = element_of_scalar_type((uint8_t)type)};
     tensor.bytes = elements_spanned(sizes, strides) * tensor.element.size;
-    tensor.rank = (uint32_t)sizes.count;
-    for (size_t i = 0; i < sizes.count && i < SHAPE_TEXT_RANK; i++) {
-        tensor.sizes[i] = sizes.items[i];
-    }
+    tensor.shape = shape_of_array(sizes.items, strides, sizes.count);
     reducers_lock();
     struct buffer *block = memory_block_at(address);
     if (block != NULL && address + tensor.bytes <= block->node.range.end) {

@@ -4,26 +4,45 @@
 
 #include "common/loaded.h"
 #include "common/message.h"
-#include "interpose/issue.h"
 #include "interpose/lifecycle.h"
-#include "interpose/marks.h"
+#include "interpose/torch/bridge.h"
 #include "reducers/origin.h"
 
 enum {
     PY_FILE_INPUT = 257,
-    MARK_LOSS = 0,
     PATIENCE_IN_TENSORS = 1000
 };
 
-/* The text of companion.py, embedded by the build. */
-extern const char companion_source[];
+/* The files in companion/, embedded by the build. Each may import those before it. */
+extern const char libguard_bridge[], libguard_modules[], libguard_steps[], libguard_scalers[],
+    libguard_companion[];
+
+static const struct {
+    const char *name;
+    const char *source;
+} MODULES[] = {
+    {"libguard_bridge", libguard_bridge},       {"libguard_modules", libguard_modules},
+    {"libguard_steps", libguard_steps},         {"libguard_scalers", libguard_scalers},
+    {"libguard_companion", libguard_companion},
+};
+
+/* The functions of the last module that answer requests. */
+static const char *const HANDLER_NAMES[REQUEST_COUNT] = {
+    [REQUEST_NAMES] = "name_running_modules",
+    [REQUEST_STOP] = "stop",
+};
 
 /* The parts of Python's stable ABI that starting the companion needs. */
 #define PYTHON_FUNCTIONS(ROW)                                        \
     ROW(int, Py_IsInitialized, (void))                               \
     ROW(int, Py_AddPendingCall, (int (*)(void *), void *))           \
     ROW(void *, Py_CompileString, (const char *, const char *, int)) \
-    ROW(void *, Py_BuildValue, (const char *, ...))                  \
+    ROW(void *, PyImport_AddModule, (const char *))                  \
+    ROW(void *, PyModule_GetDict, (void *))                          \
+    ROW(void *, PyLong_FromVoidPtr, (void *))                        \
+    ROW(int, PyDict_SetItemString, (void *, const char *, void *))   \
+    ROW(void *, PyMapping_GetItemString, (void *, const char *))     \
+    ROW(void *, PyObject_CallObject, (void *, void *))               \
     ROW(void *, PyEval_GetBuiltins, (void))                          \
     ROW(void *, PyEval_EvalCode, (void *, void *, void *))           \
     ROW(void, PyErr_Clear, (void))                                   \
@@ -36,48 +55,73 @@ static struct {
     PYTHON_FUNCTIONS(PYTHON_MEMBER)
 } python;
 
+struct handler {
+    _Atomic(void *) function;
+    atomic_bool is_requested;
+};
+
 static atomic_bool is_waiting;
+static struct handler handlers[REQUEST_COUNT];
 
-static void mark(int role, uint64_t address, uint64_t size, int dtype, void *stream)
+/* Returns the module's globals, borrowed, or NULL with an exception set. */
+static void *run_module(const char *name, const char *source)
 {
-    reducers_lock();
-    origins_gain_insight(INSIGHT_TRAINING);
-    reducers_unlock();
-    mark_buffer(role == MARK_LOSS ? SINK_LOSS : SINK_WEIGHTS,
-                role == MARK_LOSS ? "the backward pass" : "the optimizer's step",
-                view_of_bytes(address, size), dtype, stream);
-}
-
-static void begin_step(void)
-{
-    if (guard_is_running()) {
-        reducers_lock();
-        origins_gain_insight(INSIGHT_COMPANION);
-        start_next_step();
-        reducers_unlock();
-    }
+    void *module = python.PyImport_AddModule(name);
+    void *globals = module != NULL ? python.PyModule_GetDict(module) : NULL;
+    void *look_up = globals != NULL ? python.PyLong_FromVoidPtr((void *)bridge_look_up) : NULL;
+    bool is_ready =
+        look_up != NULL && python.PyDict_SetItemString(globals, "LOOK_UP", look_up) == 0 &&
+        python.PyDict_SetItemString(globals, "__builtins__", python.PyEval_GetBuiltins()) == 0;
+    void *code = is_ready ? python.Py_CompileString(source, COMPANION_FILE, PY_FILE_INPUT) : NULL;
+    void *result = code != NULL ? python.PyEval_EvalCode(code, globals, globals) : NULL;
+    python.Py_DecRef(result);
+    python.Py_DecRef(code);
+    python.Py_DecRef(look_up);
+    return result != NULL ? globals : NULL;
 }
 
 static int run_companion(void *unused)
 {
     (void)unused;
     is_waiting = false;
-    void *code = python.Py_CompileString(companion_source, COMPANION_FILE, PY_FILE_INPUT);
-    void *globals = python.Py_BuildValue(
-        "{s:O,s:s,s:{s:K,s:K,s:{s:i,s:i,s:i,s:i}}}", "__builtins__", python.PyEval_GetBuiltins(),
-        "__name__", "libguard_companion", "GUARD", "mark", (unsigned long long)(uintptr_t)mark,
-        "begin_step", (unsigned long long)(uintptr_t)begin_step, "dtypes", "float64", DTYPE_F64,
-        "float32", DTYPE_F32, "float16", DTYPE_F16, "bfloat16", DTYPE_BF16);
-    void *result =
-        code != NULL && globals != NULL ? python.PyEval_EvalCode(code, globals, globals) : NULL;
-    if (result == NULL) {
-        python.PyErr_Clear();
-        message("the Python companion did not start, so steps, losses and weights may go unseen");
+    void *globals = NULL;
+    for (size_t i = 0; i < COUNT_OF(MODULES) && (i == 0 || globals != NULL); i++) {
+        globals = run_module(MODULES[i].name, MODULES[i].source);
     }
-    python.Py_DecRef(result);
-    python.Py_DecRef(globals);
-    python.Py_DecRef(code);
+    if (globals == NULL) {
+        python.PyErr_Clear();
+        message("the Python companion did not start, so modules, steps, losses and weights may go "
+                "unseen");
+        return 0;
+    }
+    for (enum request request = 0; request < REQUEST_COUNT; request++) {
+        handlers[request].function =
+            python.PyMapping_GetItemString(globals, HANDLER_NAMES[request]);
+    }
     return 0;
+}
+
+/* Handlers catch their own errors. What is left, such as Ctrl-C, is for the job. */
+static int run_handler(void *data)
+{
+    struct handler *handler = data;
+    void *result = python.PyObject_CallObject(handler->function, NULL);
+    handler->is_requested = false;
+    python.Py_DecRef(result);
+    return result != NULL ? 0 : -1;
+}
+
+bool companion_request(enum request request)
+{
+    struct handler *handler = &handlers[request];
+    if (handler->function == NULL || !python.Py_IsInitialized()) {
+        return false;
+    }
+    if (!atomic_exchange(&handler->is_requested, true) &&
+        python.Py_AddPendingCall(run_handler, handler) != 0) {
+        handler->is_requested = false;
+    }
+    return true;
 }
 
 static void warn_if_late(void)

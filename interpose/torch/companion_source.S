@@ -1,9 +1,12 @@
-/* Embeds companion.py as a C string. */
+/* Embeds each file of the companion as a C string. */
     .section .rodata
-    .globl companion_source
-    .hidden companion_source
-companion_source:
-    .incbin "interpose/torch/companion.py"
+
+    .irp name, libguard_bridge, libguard_modules, libguard_steps, libguard_scalers, libguard_companion
+    .globl \name
+    .hidden \name
+\name:
+    .incbin "interpose/torch/companion/\name\().py"
     .byte 0
+    .endr
 
     .section .note.GNU-stack, "", @progbits

@@ -4,8 +4,8 @@
 
 #include "common/loaded.h"
 #include "common/unwinder.h"
-#include "interpose/callsite.h"
 #include "interpose/lifecycle.h"
+#include "interpose/place.h"
 #include "interpose/python_frames.h"
 #include "interpose/thread.h"
 #include "reducers/streams.h"
@@ -26,7 +26,7 @@ void housekeeping_locate_allocator(uintptr_t address_in_it)
 static const struct site *python_site(void)
 {
     struct python_frame innermost;
-    return python_backtrace(&innermost, 1) > 0 ? callsite_here() : NULL;
+    return python_backtrace(&innermost, 1) > 0 ? site_here() : NULL;
 }
 
 void housekeeping_note_record(uint64_t event)

@@ -20,6 +20,7 @@ struct scan_result {
     uint64_t inf_count;
     uint64_t negative_inf_count;
     uint64_t subnormal_count;
+    uint64_t zero_count;
     uint64_t first_bad; /* SCAN_NO_INDEX when all are finite */
     uint64_t last_bad;  /* 0 when all are finite */
     uint64_t abs_min;   /* of the finite elements; UINT64_MAX when there are none */

@@ -9,6 +9,7 @@ enum sum_field {
     INFS,
     NEGATIVE_INFS,
     SUBNORMALS,
+    ZEROS,
     CHECKSUM,
     SUM_FIELDS
 };
@@ -47,6 +48,7 @@ static __device__ __forceinline__ void count(tally &own, const scan_job &job, Bi
         own.maxima[NOT_ABS_MIN] = max(own.maxima[NOT_ABS_MIN], ~u64(magnitude));
         own.maxima[ABS_MAX] = max(own.maxima[ABS_MAX], u64(magnitude));
         own.sums[SUBNORMALS] += magnitude != 0 && magnitude < Bits(job.first_normal);
+        own.sums[ZEROS] += magnitude == 0;
         return;
     }
     const bool is_nan = magnitude >= Bits(job.first_nan);
@@ -160,6 +162,7 @@ static __device__ void publish(scratch &shared, const scan_job &job)
     slot->result.inf_count = take(total.sums[INFS]);
     slot->result.negative_inf_count = take(total.sums[NEGATIVE_INFS]);
     slot->result.subnormal_count = take(total.sums[SUBNORMALS]);
+    slot->result.zero_count = take(total.sums[ZEROS]);
     slot->result.checksum = take(total.sums[CHECKSUM]);
     slot->result.first_bad = ~take(total.maxima[NOT_FIRST_BAD]);
     slot->result.last_bad = take(total.maxima[LAST_BAD]);

@@ -40,7 +40,7 @@ def test_exports_are_exactly_the_declared_ones():
     exports = defined_in(guarded.LIBRARY)
     assert exports == declared_exports() | LOADER_HOOKS | INTERFACE
     for symbol in exports - LOADER_HOOKS - INTERFACE:
-        assert re.match(r"cu|__cuda|nccl|_ZN3c10|_ZNK?2at", symbol)
+        assert re.match(r"cu|__cuda|nccl|_ZN3c10|_ZNK?2at|_ZN5torch", symbol)
 
 
 @pytest.mark.parametrize("major", ["12", "13"])

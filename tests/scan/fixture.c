@@ -109,6 +109,7 @@ void expect_result(const struct sample *sample, struct view view, struct scan_re
     EXPECT_FIELD(inf_count)
     EXPECT_FIELD(negative_inf_count)
     EXPECT_FIELD(subnormal_count)
+    EXPECT_FIELD(zero_count)
     EXPECT_FIELD(first_bad)
     EXPECT_FIELD(last_bad)
     EXPECT_FIELD(abs_min)

@@ -105,6 +105,7 @@ static void visit_element(struct walk *walk, uint64_t bits)
     result->inf_count += class == CLASS_POSITIVE_INF || class == CLASS_NEGATIVE_INF;
     result->negative_inf_count += class == CLASS_NEGATIVE_INF;
     result->subnormal_count += class == CLASS_SUBNORMAL;
+    result->zero_count += class == CLASS_ZERO;
     if (!isfinite(value)) {
         result->first_bad = result->first_bad == SCAN_NO_INDEX ? index : result->first_bad;
         result->last_bad = index;

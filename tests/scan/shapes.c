@@ -149,6 +149,7 @@ static void check_repeated_byte(const struct sample *sample, struct view view, u
     struct scan_result expected = each;
     expected.nan_count = each.nan_count * (count - 1) + 1;
     expected.subnormal_count = each.subnormal_count * (count - 1);
+    expected.zero_count = each.zero_count * (count - 1);
     expected.first_bad = each.nan_count > 0 ? 0 : nan_index;
     expected.last_bad = each.nan_count > 0 ? count - 1 : nan_index;
     /* The first n odd numbers add up to n squared. */

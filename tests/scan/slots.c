@@ -24,8 +24,8 @@ START_TEST(a_reused_slot_keeps_nothing_of_its_last_scan)
     const struct view whole = view_of_bytes(0, SAMPLE_BYTES);
     struct sample dirty = repeated_sample(ORDINARY_BYTE);
     struct sample clean = repeated_sample(ORDINARY_BYTE);
-    /* A NaN, -inf, a subnormal and the largest float: every field differs from the clean one's. */
-    const uint32_t specials[] = {0x7fc00000, 0xff800000, 0x00000001, 0x7f7fffff};
+    /* A NaN, -inf, zero, a subnormal and the largest float: no field is the clean one's. */
+    const uint32_t specials[] = {0x7fc00000, 0xff800000, 0, 0x00000001, 0x7f7fffff};
     memcpy(dirty.bytes, specials, sizeof(specials));
     sample_upload(&dirty);
 

@@ -243,7 +243,8 @@ def test_bad_value_is_one_finding_at_its_origin(scenario, schedule):
 )
 def test_fp16_overflow_is_one_finding(program, sink, sink_op, api, op, major, schedule):
     command = [f"{program}_{major}", f"gemm_overflow_reaches_{sink}", api]
-    (finding,) = run(*command, schedule=schedule).findings
+    finding, forewarning = run(*command, schedule=schedule).findings
+    assert (forewarning["severity"], forewarning["kind"]) == ("note", "headroom")
     assert_origin(finding, "overflow", op, "second_layer")
     assert finding["message"].startswith("fp16 overflow")
     assert finding["message"].endswith(sink)
@@ -309,5 +310,5 @@ def test_old_driver_steps_down_and_says_so(schedule):
 
     (race,) = run("plain_12", "copy_then_copy", **old).findings
     assert_race(race, UNFINISHED_COPY, "copy_then_copy")
-    (origin,) = run("blas_12", "gemm_overflow_reaches_host", **old).findings
+    (origin,) = run("blas_12", "gemm_overflow_reaches_host", **old).alarms
     assert_origin(origin, "overflow", "cublasGemmEx", "second_layer")

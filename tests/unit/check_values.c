@@ -2,6 +2,7 @@
 #include "reducers/contents.h"
 #include "reducers/memory.h"
 #include "reducers/origin.h"
+#include "reducers/race.h"
 #include "reducers/values.h"
 #include "tests/unit/fixture.h"
 
@@ -40,7 +41,7 @@ static void begin(enum insight insight)
     memory_add((struct range){ARENA, ARENA + TENSOR_LIMIT * TENSOR_BYTES}, MEMORY_DEVICE,
                test_context(), NULL);
     origins_gain_insight(insight);
-    start_next_step();
+    test_step++;
 }
 
 static void land_scans(void)
@@ -85,7 +86,7 @@ static void copy(const char *name, enum tensor_id input, enum tensor_id output, 
 {
     struct op op = op_on(stream, name);
     op.is_copy = true;
-    op.effect = input == NONE ? EFFECT_UPLOAD : EFFECT_MOVE;
+    op.effect = input == NONE ? EFFECT_UPLOAD : EFFECT_COPY;
     op_add_exact(&op, view_of(input), DTYPE_UNKNOWN, READS);
     op_add_exact(&op, view_of(output), DTYPE_UNKNOWN, WRITES);
     issue(&op, output, result);
@@ -117,7 +118,7 @@ START_TEST(an_overflow_answers_for_all_that_follows)
     reach(SINK_LOSS, D);
     run("update", EFFECT_COMPUTE, D, A, HOLDS_NAN);
     reach(SINK_WEIGHTS, A);
-    start_next_step();
+    test_step++;
     run("gemm", EFFECT_COMPUTE, A, B, HOLDS_NAN);
     reach(SINK_LOSS, B);
 
@@ -230,7 +231,9 @@ START_TEST(garbage_from_a_race_points_to_the_race)
     begin(INSIGHT_TRAINING);
     run("produce", EFFECT_COMPUTE, A, B, CLEAN);
     struct op op = op_on(stream, "too early");
-    op.is_racing = true;
+    static struct race race = {"read-before-write", true, {0}, {0}};
+    race.earlier = race.later = label_of(&op);
+    op.race = &race;
     op_add_exact(&op, view_of(B), DTYPE_F16, READS);
     op_add_exact(&op, view_of(C), DTYPE_F16, WRITES);
     issue(&op, C, HOLDS_NAN);
@@ -250,7 +253,8 @@ START_TEST(columns_written_one_by_one_do_not_pile_up)
         op_add_exact(&op, view, DTYPE_F16, WRITES);
         issue(&op, A, CLEAN);
     }
-    struct link *link = link_create(LINK_OP, (struct op_label){0});
+    struct op reader = op_on(stream, "read");
+    struct link *link = link_create(LINK_OP, &reader);
     contents_gather(link, &(struct access){.view = view_of(A)});
     ck_assert_uint_le(link->input_count, TENSOR_BYTES / 4);
     link_free(link);

@@ -9,6 +9,7 @@ enum {
 struct finding findings[MAX_FINDINGS];
 uint64_t finding_counts[MAX_FINDINGS];
 size_t finding_total;
+uint32_t test_step;
 
 static uint64_t keys[MAX_FINDINGS];
 
@@ -36,6 +37,17 @@ void finding_publish(struct finding *finding)
 {
     ck_assert_ptr_eq(finding, &findings[finding_total]);
     finding_total++;
+}
+
+bool trace_wants(uint32_t step)
+{
+    (void)step;
+    return false;
+}
+
+void trace_add(struct op_summary *summary)
+{
+    ck_abort_msg("%s was traced unasked", summary->label.name);
 }
 
 size_t findings_of(enum severity severity)
@@ -73,7 +85,10 @@ struct stream *new_stream(enum stream_kind kind)
 
 struct op op_on(struct stream *stream, const char *name)
 {
+    static uint64_t last_index;
     return (struct op){
+        .step = test_step,
+        .index = ++last_index,
         .name = name,
         .site = site_create(&(struct frame){.text = name}, 1),
         .stream = stream,

@@ -1,0 +1,184 @@
+#include "interpose/torch/autograd.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "common/demangle.h"
+#include "common/heap.h"
+#include "common/table.h"
+#include "interpose/lifecycle.h"
+#include "interpose/place.h"
+#include "interpose/python_frames.h"
+#include "interpose/regions.h"
+#include "interpose/thread.h"
+#include "interpose/torch/real.h"
+
+#define NEXT_SEQUENCE_NUMBER "_ZN2at15sequence_number17get_and_incrementEv"
+#define EVALUATE_FUNCTION                                                                      \
+    "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeE" \
+    "RNS0_11InputBufferERKS2_INS0_10ReadyQueueEE"
+#define CURRENT_THREAD_ID "_ZN2at14RecordFunction15currentThreadIdEv"
+#define CURRENT_GRAPH_TASK_ID "_ZN5torch8autograd25get_current_graph_task_idEv"
+
+enum {
+    KEPT_NODES = 1 << 17,
+    NO_GRAPH_TASK = -1,
+    WORDS_TO_THREAD_ID = 3,
+};
+
+/* A node's sequence number follows a base class of two words in newer releases, three in older. */
+static const size_t SEQUENCE_WORDS[] = {2, 3};
+
+/* The nodes that add up a leaf's gradient all have this number. */
+static const uint64_t ACCUMULATING = UINT64_MAX;
+
+/* Each thread counts its own sequence numbers. */
+struct birth {
+    uint64_t thread_id;
+    uint64_t sequence;
+    struct forward_op forward;
+};
+
+EXPORTED uint64_t next_sequence_number(void) __asm__(NEXT_SEQUENCE_NUMBER);
+EXPORTED void evaluate_function(void *engine, void *task, const void *node, void *inputs,
+                                const void *queue) __asm__(EVALUATE_FUNCTION);
+DEFINE_REAL(next_sequence_number, NEXT_SEQUENCE_NUMBER);
+DEFINE_REAL(evaluate_function, EVALUATE_FUNCTION);
+
+static _Atomic(int (*)(void)) current_graph_task_id;
+
+/* Covers everything below. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct birth births[KEPT_NODES]; /* pages that are never touched cost nothing */
+static struct table names;
+static struct region region_of_backward;
+
+static struct birth *birth_slot(uint64_t thread_id, uint64_t sequence)
+{
+    return &births[(hash_mix(0, thread_id) + sequence) % KEPT_NODES];
+}
+
+static void note_birth(uint64_t sequence, any_function real)
+{
+    uint64_t (*current_thread_id)(void) =
+        (uint64_t(*)(void))hook_sibling(&hook_next_sequence_number, real, CURRENT_THREAD_ID);
+    if (current_thread_id == NULL) {
+        return;
+    }
+    struct place place = place_here();
+    struct birth birth = {
+        current_thread_id(), sequence, {place.site, place.scope.module, place.scope.region}};
+    this_thread()->autograd.last_forward_site = place.site;
+    pthread_mutex_lock(&lock);
+    *birth_slot(birth.thread_id, sequence) = birth;
+    pthread_mutex_unlock(&lock);
+}
+
+uint64_t next_sequence_number(void)
+{
+    uint64_t (*real)(void) = REAL(next_sequence_number);
+    uint64_t sequence = real();
+    if (guard_is_running()) {
+        int job_errno = errno;
+        note_birth(sequence, (any_function)real);
+        errno = job_errno;
+    }
+    return sequence;
+}
+
+/* From the C++ type information, which lies just before the table of virtual functions. */
+static const char *name_of(const void *node)
+{
+    const char *const *const *virtual_table = *(const char *const *const *const *)node;
+    const char *const *type = virtual_table[-1];
+    if (type == NULL) {
+        return "a node";
+    }
+    char *name = table_get(&names, (uintptr_t)type);
+    if (name == NULL) {
+        const char *mangled = type[1] + (type[1][0] == '*'); /* the mark of a local type */
+        char *whole = demangle_type(mangled);
+        struct span last = signature_of(whole).name;
+        name = heap_allocate(last.length + 1);
+        memcpy(name, last.start, last.length);
+        heap_free(whole);
+        table_put(&names, (uintptr_t)type, name);
+    }
+    return name;
+}
+
+/* A wrong guess at the layout matches no birth, so no wrong place is ever given. */
+static struct forward_op forward_op_of(const uint64_t *node, struct forward_op last_run)
+{
+    for (size_t i = 0; i < COUNT_OF(SEQUENCE_WORDS); i++) {
+        uint64_t sequence = node[SEQUENCE_WORDS[i]];
+        uint64_t thread_id = node[SEQUENCE_WORDS[i] + WORDS_TO_THREAD_ID];
+        /* Such a node runs straight after the one that completed the gradient. */
+        if (sequence == ACCUMULATING) {
+            return last_run;
+        }
+        const struct birth *birth = birth_slot(thread_id, sequence);
+        if (birth->sequence == sequence && birth->thread_id == thread_id) {
+            return birth->forward;
+        }
+    }
+    return (struct forward_op){0};
+}
+
+static void enter_node(struct autograd_state *state, const void *node, any_function real)
+{
+    int job_errno = errno;
+    current_graph_task_id =
+        (int (*)(void))hook_sibling(&hook_evaluate_function, real, CURRENT_GRAPH_TASK_ID);
+    struct python_frame innermost = {0};
+    python_backtrace(&innermost, 1);
+    pthread_mutex_lock(&lock);
+    state->last_run = forward_op_of(node, state->last_run);
+    state->node = (struct node){name_of(node), state->last_run, innermost.address};
+    pthread_mutex_unlock(&lock);
+    errno = job_errno;
+}
+
+void evaluate_function(void *engine, void *task, const void *node, void *inputs, const void *queue)
+{
+    __typeof__(evaluate_function) *real = REAL(evaluate_function);
+    if (!guard_is_running()) {
+        real(engine, task, node, inputs, queue);
+        return;
+    }
+    struct autograd_state *state = &this_thread()->autograd;
+    struct node outer = state->node;
+    enter_node(state, node, (any_function)real);
+    real(engine, task, node, inputs, queue);
+    state->node = outer;
+}
+
+const struct node *autograd_node_here(void)
+{
+    struct node *node = &this_thread()->autograd.node;
+    int (*graph_task_id)(void) = current_graph_task_id;
+    /* A node that threw has left without saying so. */
+    if (node->name != NULL && graph_task_id != NULL && graph_task_id() == NO_GRAPH_TASK) {
+        *node = (struct node){0};
+    }
+    return node->name != NULL ? node : NULL;
+}
+
+void autograd_note_backward(void)
+{
+    if (autograd_node_here() == NULL) {
+        struct region region = region_here();
+        pthread_mutex_lock(&lock);
+        region_of_backward = region;
+        pthread_mutex_unlock(&lock);
+    }
+}
+
+struct region autograd_region_of_backward(void)
+{
+    pthread_mutex_lock(&lock);
+    struct region region = region_of_backward;
+    pthread_mutex_unlock(&lock);
+    return region;
+}

@@ -1,0 +1,119 @@
+#include "interpose/torch/bridge.h"
+
+#include <string.h>
+
+#include "interpose/lifecycle.h"
+#include "interpose/marks.h"
+#include "interpose/steps.h"
+#include "interpose/torch/autograd.h"
+#include "interpose/torch/modules.h"
+#include "reducers/scaling.h"
+#include "reducers/values.h"
+
+#define SCALER_NAME "the loss scaler"
+
+static void gain_insight(enum insight insight)
+{
+    reducers_lock();
+    origins_gain_insight(insight);
+    reducers_unlock();
+}
+
+static void mark(int sink, uint64_t address, uint64_t size, int dtype, void *stream)
+{
+    if (guard_is_running()) {
+        gain_insight(INSIGHT_TRAINING);
+        mark_buffer(sink, sink == SINK_LOSS ? "the backward pass" : "the optimizer's step",
+                    view_of_bytes(address, size), dtype, stream);
+    }
+}
+
+static void mark_weight(uint64_t address, uint64_t size)
+{
+    if (guard_is_running()) {
+        struct view view = view_of_bytes(address, size);
+        reducers_lock();
+        values_mark_weight(&view);
+        reducers_unlock();
+    }
+}
+
+/* The addresses are of single fp32 numbers: the scale, then the flags that say to skip. */
+static void mark_scaler(const uint64_t *addresses, size_t count, void *stream)
+{
+    struct call call;
+    struct op *op = mark_begin(&call, SINK_LOSS_SCALER, SCALER_NAME, stream);
+    if (op != NULL) {
+        for (size_t i = 0; i < count; i++) {
+            op_add_exact(op, view_of_bytes(addresses[i], sizeof(float)), DTYPE_F32, READS);
+        }
+        mark_end(&call, op);
+    }
+}
+
+/* For a scaler that has waited for the GPU itself, so that the step's scans have landed. */
+static void note_scaler(double scale, bool is_skipped, bool is_last, void *stream)
+{
+    struct call call;
+    struct op *op = mark_begin(&call, SINK_NONE, SCALER_NAME, stream);
+    if (op != NULL) {
+        reducers_lock();
+        struct op_label label = label_of(op);
+        scaling_note_step((struct scaler_step){scale, is_skipped, is_last}, &label);
+        reducers_unlock();
+        mark_end(&call, op);
+    }
+}
+
+static void begin_backward(void)
+{
+    if (guard_is_running()) {
+        autograd_note_backward();
+    }
+}
+
+static void end_step(void)
+{
+    if (guard_is_running()) {
+        gain_insight(INSIGHT_COMPANION);
+        step_end();
+    }
+}
+
+/* These two take a lock, which a forked child may have inherited held. */
+static void name_module(const void *object, const char *path, const char *class_name)
+{
+    if (guard_is_running()) {
+        modules_name(object, path, class_name);
+    }
+}
+
+static void forget_module(const void *object)
+{
+    if (guard_is_running()) {
+        modules_forget(object);
+    }
+}
+
+#define ENTRY(name) {#name, (uintptr_t)(name)}
+
+uint64_t bridge_look_up(const char *name)
+{
+    const struct {
+        const char *name;
+        uint64_t value;
+    } entries[] = {
+        ENTRY(mark),          ENTRY(mark_weight),     ENTRY(mark_scaler),
+        ENTRY(note_scaler),   ENTRY(begin_backward),  ENTRY(end_step),
+        ENTRY(name_module),   ENTRY(forget_module),   ENTRY(modules_watch_code),
+        ENTRY(SINK_LOSS),     ENTRY(SINK_WEIGHTS),    ENTRY(SINK_OPTIMIZER_STATE),
+        ENTRY(PHASE_FORWARD), ENTRY(PHASE_OPTIMIZER), ENTRY(DTYPE_F64),
+        ENTRY(DTYPE_F32),     ENTRY(DTYPE_F16),       ENTRY(DTYPE_BF16),
+    };
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        if (strcmp(entries[i].name, name) == 0) {
+            return entries[i].value;
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,115 @@
+"""The way from Python into libguard.so, which runs each of these files with LOOK_UP set."""
+
+import ctypes
+import functools
+from collections.abc import Callable, Iterable
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
+from typing import Any, TypeVar
+
+import torch
+
+LOOK_UP: int
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_look_up = ctypes.PYFUNCTYPE(c_uint64, c_char_p)(LOOK_UP)  # noqa: F821
+
+
+def constant(name: str) -> int:
+    return int(_look_up(name.encode()))
+
+
+def function(name: str, *parameters: Any) -> Callable[..., None]:
+    return ctypes.CFUNCTYPE(None, *parameters)(constant(name))
+
+
+mark_bytes = function("mark", c_int, c_uint64, c_uint64, c_int, c_void_p)
+mark_weight = function("mark_weight", c_uint64, c_uint64)
+mark_scaler = function("mark_scaler", POINTER(c_uint64), c_size_t, c_void_p)
+note_scaler = function("note_scaler", c_double, c_bool, c_bool, c_void_p)
+begin_backward = function("begin_backward")
+end_step = function("end_step")
+name_module = function("name_module", c_void_p, c_char_p, c_char_p)
+forget_module = function("forget_module", c_void_p)
+_watch_code = ctypes.PYFUNCTYPE(None, c_void_p, c_int)(constant("modules_watch_code"))
+
+LOSS = constant("SINK_LOSS")
+WEIGHTS = constant("SINK_WEIGHTS")
+OPTIMIZER_STATE = constant("SINK_OPTIMIZER_STATE")
+FORWARD = constant("PHASE_FORWARD")
+OPTIMIZER = constant("PHASE_OPTIMIZER")
+DTYPES = {
+    torch.float64: constant("DTYPE_F64"),
+    torch.float32: constant("DTYPE_F32"),
+    torch.float16: constant("DTYPE_F16"),
+    torch.bfloat16: constant("DTYPE_BF16"),
+}
+CHANNELS_LAST = (torch.channels_last, torch.channels_last_3d)
+
+# The library knows them by address, so they must stay alive.
+_watched_codes: dict[int, Any] = {}
+
+
+def hidden(function: Function, *, with_callees: bool = True) -> Function:
+    """Called from a compiled function, it would be compiled too, as a graph of its own."""
+    frames = torch._C._dynamo.eval_frame
+    if hasattr(frames, "set_code_exec_strategy"):
+        action = frames._FrameAction
+        strategy = frames._FrameExecStrategy(
+            action.SKIP, action.SKIP if with_callees else action.DEFAULT
+        )
+        frames.set_code_exec_strategy(function.__code__, strategy)
+    else:
+        frames.skip_code(function.__code__)
+    return function
+
+
+def wraps(original: Callable[..., Any]) -> Callable[[Function], Any]:
+    """For a wrapper, which must not keep Dynamo from the function that it wraps."""
+    return lambda wrapper: functools.wraps(original)(hidden(wrapper, with_callees=False))
+
+
+def watch_code(function: Callable[..., Any], phase: int) -> None:
+    """Ops that are issued from within the function belong to that phase."""
+    code = function.__code__
+    if id(code) not in _watched_codes:
+        _watched_codes[id(code)] = code
+        _watch_code(id(code), phase)
+
+
+@hidden
+def plain_tensors(candidates: Iterable[Any]) -> list[Any]:
+    """Subclasses may be fake, and may run the job's code when they are asked things."""
+    tensors = []
+    for candidate in candidates:
+        is_sharded = type(candidate).__name__ == "DTensor"
+        tensor = candidate._local_tensor if is_sharded else candidate
+        if (
+            type(tensor) in (torch.Tensor, torch.nn.Parameter)
+            and tensor.is_cuda
+            and tensor.layout == torch.strided
+            and tensor.dtype in DTYPES
+            and is_dense(tensor)
+        ):
+            tensors.append(tensor)
+    return tensors
+
+
+@hidden
+def is_dense(tensor: Any) -> bool:
+    return tensor.is_contiguous() or any(
+        tensor.is_contiguous(memory_format=form) for form in CHANNELS_LAST
+    )
+
+
+@hidden
+def current_stream(device: int) -> int:
+    return int(torch._C._cuda_getCurrentRawStream(device))
+
+
+@hidden
+def mark(sink: int, candidates: Iterable[Any]) -> None:
+    with torch._C.DisableTorchFunction():
+        for tensor in plain_tensors(candidates):
+            if sink != LOSS or tensor.numel() == 1:
+                stream = current_stream(tensor.get_device())
+                mark_bytes(sink, tensor.data_ptr(), tensor.nbytes, DTYPES[tensor.dtype], stream)

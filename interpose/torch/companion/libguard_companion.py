@@ -1,0 +1,34 @@
+"""Runs inside the job and tells libguard of its modules, steps, loss and weights.
+
+libguard.so embeds these files, so nothing has to be installed or imported. They only look: unless
+asked to stop the job, they launch nothing, wait for nothing and raise nothing.
+"""
+
+import contextlib
+
+import libguard_bridge as bridge
+import libguard_modules
+import libguard_scalers
+import libguard_steps
+import torch
+
+
+@bridge.hidden
+def name_running_modules() -> None:
+    with contextlib.suppress(Exception):
+        libguard_modules.name_running()
+
+
+@bridge.hidden
+def stop() -> None:
+    """The last step's scans have yet to land."""
+    for device in range(torch.cuda.device_count()):
+        with contextlib.suppress(Exception):
+            if torch._C._cuda_hasPrimaryContext(device):
+                torch.cuda.synchronize(device)
+    raise SystemExit(0)
+
+
+libguard_steps.start()
+libguard_scalers.start()
+libguard_modules.start()

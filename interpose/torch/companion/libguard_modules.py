@@ -1,0 +1,114 @@
+"""Names each module by its path, when the library meets one that it does not know.
+
+Modules are read through vars(): frameworks override attribute access, and ZeRO-3 starts an
+all-gather when a parameter is looked up by name.
+"""
+
+import sys
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import libguard_bridge as bridge
+import torch
+
+MODULE_CALL = torch.nn.Module._wrapped_call_impl
+
+# FSDP, checkpointing and torch.compile add these levels. People know the paths without them.
+WRAPPER_LEVELS = {"_fsdp_wrapped_module", "_checkpoint_wrapped_module", "_orig_mod"}
+
+_paths: dict[int, str] = {}
+_references: dict[int, Any] = {}
+
+# A class that its caller does not hold, such as a loss module that is made anew in each step.
+_strays: set[tuple[str, type]] = set()
+
+
+@bridge.hidden
+def mark_weights(module: Any) -> None:
+    parameters = vars(module).get("_parameters")
+    for parameter in dict.values(parameters) if isinstance(parameters, dict) else ():
+        shard = getattr(parameter, "__dict__", {}).get("ds_tensor")
+        for tensor in bridge.plain_tensors([parameter, shard]):
+            bridge.mark_weight(tensor.data_ptr(), tensor.nbytes)
+
+
+@bridge.hidden
+def name(module: Any, path: str) -> None:
+    address = id(module)
+
+    @bridge.hidden
+    def forget(_: Any) -> None:
+        _paths.pop(address, None)
+        _references.pop(address, None)
+        bridge.forget_module(address)
+
+    _references[address] = weakref.ref(module, forget)
+    _paths[address] = path
+    texts = (path, type(module).__name__)
+    bridge.name_module(address, *(text.encode(errors="replace") for text in texts))
+
+
+@bridge.hidden
+def tree(module: Any, path: str, seen: set[int]) -> Iterator[tuple[Any, str]]:
+    if module is None or id(module) in seen:
+        return
+    seen.add(id(module))
+    yield module, path
+    children = dict(vars(module)["_modules"].items())
+    # DDP and DeepSpeed's engine hold the whole model as their one child.
+    is_wrapper = not path and list(children) == ["module"]
+    for key, child in children.items():
+        if is_wrapper or key in WRAPPER_LEVELS:
+            yield from tree(child, path, seen)
+        else:
+            yield from tree(child, f"{path}.{key}" if path else key, seen)
+
+
+@bridge.hidden
+def name_tree(root: Any, path: str) -> None:
+    """The weights come first: the trace waits for the first op's name, and for nothing else."""
+    members = list(tree(root, path, set()))
+    for module, _ in members:
+        mark_weights(module)
+    for module, own_path in members:
+        name(module, own_path)
+
+
+@bridge.hidden
+def name_stack(modules: list[Any]) -> None:
+    """Outermost first. A module that its caller does not hold takes the caller's path."""
+    caller = None
+    for module in modules:
+        path = _paths[id(caller)] if caller is not None else ""
+        kind = (path, type(module))
+        if id(module) not in _paths and caller is not None and kind not in _strays:
+            name_tree(caller, path)
+            if id(module) not in _paths:
+                _strays.add(kind)
+        if id(module) not in _paths:
+            name_tree(module, path)
+        caller = module
+
+
+@bridge.hidden
+def modules_below(frame: Any) -> list[Any]:
+    modules = []
+    while frame is not None:
+        if frame.f_code is MODULE_CALL.__code__:
+            modules.append(frame.f_locals["self"])
+        frame = frame.f_back
+    return modules[::-1]
+
+
+@bridge.hidden
+def name_running() -> None:
+    # No local holds a frame: this one is among them, and the cycle would keep tensors alive.
+    stacks = list(map(modules_below, sys._current_frames().values()))
+    with torch._C.DisableTorchFunction():
+        for modules in stacks:
+            name_stack(modules)
+
+
+def start() -> None:
+    bridge.watch_code(MODULE_CALL, bridge.FORWARD)

@@ -1,0 +1,32 @@
+/* The ops that were judged last, for the frames of findings and for traces. */
+#ifndef GUARD_HISTORY_H
+#define GUARD_HISTORY_H
+
+#include "common/summary.h"
+
+/* Oldest first. It holds its items. */
+struct frames {
+    struct op_summary **items;
+    size_t count;
+};
+
+void history_set_depth(size_t depth);
+
+/* Whether anything would show an op of this step. */
+bool history_wants(uint32_t step);
+
+/* Takes a reference of its own. */
+void history_add(struct op_summary *summary);
+
+/* Hands the trace the ops that were waiting for their module's name. */
+void history_flush(void);
+
+/* The weights become known just after the first op that uses one. */
+void history_mark_weight(struct range range);
+
+/* The recent ops that were issued no later than this one. */
+struct frames history_up_to(uint64_t index);
+struct frames frames_copy(struct frames frames);
+void frames_free(struct frames frames);
+
+#endif

@@ -1,0 +1,48 @@
+#include "reducers/unwritten.h"
+
+#include "reducers/memory.h"
+#include "reducers/streams.h"
+#include "reducers/value_finding.h"
+
+static void report(const struct op *op, const struct buffer *block)
+{
+    struct op_label label = label_of(op);
+    /* A NaN in the garbage that goes on to do harm has this key too, and so is the same finding. */
+    struct finding *finding =
+        value_finding_open("unwritten", SEVERITY_ERROR, key_of_op(&label), &label);
+    if (finding == NULL) {
+        return;
+    }
+    struct text message = TEXT_IN(finding->message);
+    text_add(&message, "%s computes on a tensor that was allocated empty and never written",
+             op->name);
+    struct text buffer = TEXT_IN(finding->buffer);
+    buffer_describe(block, &buffer);
+    finding->buffer_site = block->site;
+    value_finding_add_access(finding, "read", &label);
+    value_finding_set_frames(finding, history_up_to(op->index));
+    struct text advice = TEXT_IN(finding->advice);
+    text_add(&advice, "It holds whatever was in that memory before. Fill it first, or allocate it "
+                      "with torch.zeros.");
+    finding_publish(finding);
+}
+
+/* Padding is copied and sent in healthy jobs, and computed on only beside written elements. */
+void unwritten_check(const struct op *op)
+{
+    if (op->effect != EFFECT_COMPUTE && op->effect != EFFECT_SOFTMAX) {
+        return;
+    }
+    for (size_t i = 0; i < op->access_count; i++) {
+        const struct access *access = &op->accesses[i];
+        if (access->certainty != CERTAINTY_EXACT || !(access->direction & READS) ||
+            !dtype_is_float(access->dtype)) {
+            continue;
+        }
+        const struct buffer *block = memory_block_at(access->view.base);
+        if (block != NULL && block_is_unwritten(block)) {
+            report(op, block);
+            return;
+        }
+    }
+}
