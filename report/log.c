@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "common/message.h"
@@ -15,7 +15,8 @@
 enum {
     FOLDER_MODE = 0777,
     FILE_MODE = 0666,
-    NAME_ATTEMPTS = 1000
+    NAME_ATTEMPTS = 1000,
+    MICROSECONDS_PER_SECOND = 1000000
 };
 
 static char path[PATH_MAX];
@@ -94,6 +95,8 @@ void log_open(int rank)
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof(host) - 1);
     create_file(host);
+    struct timeval now;
+    gettimeofday(&now, NULL);
 
     struct text line = record_begin("process");
     record_add_number(&line, "format", LOG_FORMAT);
@@ -104,7 +107,8 @@ void log_open(int rank)
     record_add_number(&line, "rank", rank);
     record_add_string(&line, "program", program_invocation_short_name);
     record_add_string(&line, "mode", option_from_environment(OPTION_MODE));
-    record_add_number(&line, "started", time(NULL));
+    record_add_number(&line, "started", now.tv_sec);
+    record_add_number(&line, "started_us", now.tv_sec * MICROSECONDS_PER_SECOND + now.tv_usec);
     record_end(&line);
 }
 

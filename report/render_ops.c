@@ -58,7 +58,7 @@ static void add_tensor(struct text *text, const struct op_table *table,
     } else {
         text_add(text, "%" NUMBER_WIDTH "s %" NUMBER_WIDTH "s", "-", "-");
     }
-    text_add(text, "    %-6s %s", role_name(tensor->role), float_format_of(tensor->dtype)->name);
+    text_add(text, "      %-6s %s", role_name(tensor->role), float_format_of(tensor->dtype)->name);
     if (tensor->shape.is_known) {
         text_add_index(text, tensor->shape.sizes, tensor->shape.rank);
     } else {
@@ -93,7 +93,7 @@ static void add_heading(struct text *text, const struct op_table *table,
     if (!table->has_rows && !shows_stage && !scope_has_names(&scope)) {
         return;
     }
-    text_add(text, "\n%s", table->margin);
+    start_text_row(text, table);
     if (shows_stage) {
         size_t start = text->length;
         if (op->step != 0) {
@@ -118,6 +118,7 @@ void render_table_op(struct text *text, struct op_table *table, const struct des
     table->last = *op;
 
     start_text_row(text, table);
+    text_add(text, "  ");
     if (table->shows_indices) {
         text_add(text, "#%" PRIu64 " ", op->index);
     }
@@ -132,7 +133,7 @@ void render_table_op(struct text *text, struct op_table *table, const struct des
     }
     if (op->omitted_tensors != 0) {
         start_text_row(text, table);
-        text_add(text, "  and %" PRIu64 " more", op->omitted_tensors);
+        text_add(text, "    and %" PRIu64 " more", op->omitted_tensors);
     }
 }
 

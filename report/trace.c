@@ -49,8 +49,8 @@ bool trace_wants(uint32_t step)
 
 static void push(struct queue *queue, struct op_summary *summary)
 {
-    queue->ops = (struct op_summary **)heap_make_room((void *)queue->ops, queue->count,
-                                                      &queue->capacity, sizeof(*queue->ops));
+    queue->ops = (struct op_summary **)heap_make_room(
+        (void *)queue->ops, queue->count, &queue->capacity, sizeof(struct op_summary *));
     queue->ops[queue->count++] = summary;
     queue->bytes += sizeof(*summary) + summary->tensor_count * sizeof(summary->tensors[0]);
 }

@@ -16,17 +16,9 @@ static struct stat status_of(const char *path)
     return status;
 }
 
-/* A log's start is in whole seconds, which two short runs may share. */
 static bool is_later(const struct trace *a, const struct trace *b)
 {
-    json_int_t lead = number_field(a->process, "started") - number_field(b->process, "started");
-    if (lead != 0) {
-        return lead > 0;
-    }
-    struct timespec a_end = status_of(string_field(a->process, "log")).st_mtim;
-    struct timespec b_end = status_of(string_field(b->process, "log")).st_mtim;
-    return a_end.tv_sec != b_end.tv_sec ? a_end.tv_sec > b_end.tv_sec
-                                        : a_end.tv_nsec > b_end.tv_nsec;
+    return number_field(a->process, "started_us") > number_field(b->process, "started_us");
 }
 
 /* Or NULL. */

@@ -98,7 +98,7 @@ void print_verdict(const struct comparison *comparison)
     printf("\nrank %d: ", comparison->traces[0]->rank);
     if (!comparison_has_parted(comparison)) {
         printf(comparison->is_incomplete ? "not all could be compared" : "the same");
-    } else if (comparison->partings[PARTING_MAGNITUDE].is_found) {
+    } else if (comparison->partings[PARTING_MAGNITUDE].is_found || comparison->output_count == 0) {
         printf("they part");
     } else {
         printf("they part, but abs max stays within %g times", comparison->factor);

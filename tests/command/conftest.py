@@ -8,6 +8,7 @@ import guarded
 import pytest
 
 JOB = Path(__file__).parent / "racy_job.py"
+PLAYER = guarded.BUILD / "tests" / "command" / "player"
 
 
 class Shell:
@@ -18,16 +19,26 @@ class Shell:
         self.logs = folder / "guard-logs"
         self.program = guarded.GUARD
 
-    def guard(self, *arguments, **variables):
+    def execute(self, command, variables, script=None):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("GUARD_", "SIM_"))}
         return subprocess.run(
-            [self.program, *arguments],
+            command,
+            input=script,
             cwd=self.folder,
             env={**inherited, **variables},
             capture_output=True,
             text=True,
             timeout=guarded.TIMEOUT_SECONDS,
         )
+
+    def guard(self, *arguments, **variables):
+        return self.execute([self.program, *arguments], variables)
+
+    def play(self, script, rules=None, **variables):
+        if rules is not None:
+            (self.folder / "rules").write_text(rules)
+            variables["GUARD_SUPPRESS"] = "rules"
+        return self.execute([PLAYER], variables, script)
 
     def job(self, *flags, ending="0", **variables):
         return self.guard("run", "--sim", *flags, "--", sys.executable, JOB, ending, **variables)

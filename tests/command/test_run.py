@@ -84,6 +84,14 @@ def test_abort_stops_the_job_once_the_error_is_logged(shell):
     assert [finding["kind"] for finding in shell.report()["findings"]] == ["read-before-copy"]
 
 
+def test_abort_can_end_with_a_chosen_status(shell):
+    result = shell.job("--on-error=abort", "--abort-status=75")
+    assert (result.returncode, result.stdout) == (75, "")
+    assert [finding["kind"] for finding in shell.report()["findings"]] == ["read-before-copy"]
+    assert shell.job("--abort-status=75").returncode == 0
+    assert shell.job("--on-error=abort", GUARD_ABORT_STATUS="256").returncode == -signal.SIGABRT
+
+
 def test_a_log_that_cannot_be_made_costs_one_message(shell):
     (shell.folder / "file").touch()
     result = shell.job("--dir=file/logs")
