@@ -14,7 +14,7 @@ INTERFACE_FILES := $(BUILD)/include/guard.h \
 	$(addprefix $(PRIVATE_LIBS)/python/libguard/,__init__.py py.typed)
 
 REDUCER_SOURCES := $(wildcard reducers/*.c reducers/scan/*.c)
-LIBRARY_SOURCES := $(wildcard common/*.c interpose/*.c interpose/torch/*.c report/*.c) $(REDUCER_SOURCES)
+LIBRARY_SOURCES := $(wildcard common/*.c interpose/*.c interpose/*/*.c report/*.c) $(REDUCER_SOURCES)
 ASSEMBLY_OBJECTS := $(patsubst %.S,$(BUILD)/obj/%.o,$(wildcard interpose/*.S interpose/torch/*.S reducers/scan/*.S))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(ASSEMBLY_OBJECTS)
 COMMAND_OWN_OBJECTS := $(call objects,$(wildcard report/command/*.c))
@@ -23,7 +23,7 @@ COMMAND_OBJECTS := $(COMMAND_OWN_OBJECTS) \
 	$(call objects,$(addprefix common/,coverage.c dtype.c heap.c message.c options.c shape.c site.c \
 		step_list.c table.c text.c))
 
-LIBRARY_DEPS := $(TOOLKIT) nccl nvtx libunwind
+LIBRARY_DEPS := $(TOOLKIT) nccl cudnn nvtx libunwind
 GUARD_CFLAGS := -DGUARD_VERSION='"$(VERSION)"' $(call includes,$(LIBRARY_DEPS) jansson)
 
 # PyTorch's C++ exceptions pass through the adapter's frames.

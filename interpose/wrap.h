@@ -32,9 +32,17 @@
 #define EACH_21(apply, pair, ...) apply pair, EACH_20(apply, __VA_ARGS__)
 #define EACH_22(apply, pair, ...) apply pair, EACH_21(apply, __VA_ARGS__)
 #define EACH_23(apply, pair, ...) apply pair, EACH_22(apply, __VA_ARGS__)
-#define PICK_24TH(_1, _2, _3, _4, _5, _6, _7, _8, _9, _10, _11, _12, _13, _14, _15, _16, _17, _18, \
-                  _19, _20, _21, _22, _23, picked, ...) picked
-#define EACH(apply, ...) __VA_OPT__(PICK_24TH(__VA_ARGS__, EACH_23, EACH_22, EACH_21, EACH_20, \
+#define EACH_24(apply, pair, ...) apply pair, EACH_23(apply, __VA_ARGS__)
+#define EACH_25(apply, pair, ...) apply pair, EACH_24(apply, __VA_ARGS__)
+#define EACH_26(apply, pair, ...) apply pair, EACH_25(apply, __VA_ARGS__)
+#define EACH_27(apply, pair, ...) apply pair, EACH_26(apply, __VA_ARGS__)
+#define EACH_28(apply, pair, ...) apply pair, EACH_27(apply, __VA_ARGS__)
+#define EACH_29(apply, pair, ...) apply pair, EACH_28(apply, __VA_ARGS__)
+#define EACH_30(apply, pair, ...) apply pair, EACH_29(apply, __VA_ARGS__)
+#define PICK_31ST(_1, _2, _3, _4, _5, _6, _7, _8, _9, _10, _11, _12, _13, _14, _15, _16, _17, _18, \
+                  _19, _20, _21, _22, _23, _24, _25, _26, _27, _28, _29, _30, picked, ...) picked
+#define EACH(apply, ...) __VA_OPT__(PICK_31ST(__VA_ARGS__, EACH_30, EACH_29, EACH_28, EACH_27, \
+    EACH_26, EACH_25, EACH_24, EACH_23, EACH_22, EACH_21, EACH_20, \
     EACH_19, EACH_18, EACH_17, EACH_16, EACH_15, EACH_14, EACH_13, EACH_12, EACH_11, EACH_10, \
     EACH_9, EACH_8, EACH_7, EACH_6, EACH_5, EACH_4, EACH_3, EACH_2, EACH_1)(apply, __VA_ARGS__))
 

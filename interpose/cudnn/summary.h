@@ -1,0 +1,69 @@
+/* What a cuDNN operation graph reads and writes, by tensor id. It outlives the descriptors. */
+#ifndef GUARD_CUDNN_SUMMARY_H
+#define GUARD_CUDNN_SUMMARY_H
+
+#include "interpose/cudnn/layout.h"
+#include "interpose/cudnn/roles.h"
+
+struct graph_tensor {
+    int64_t id;
+    struct layout layout;
+    bool is_virtual;
+    bool is_by_value;
+    bool is_opaque; /* ragged, vectorised or reordered: the layout does not say where it lies */
+};
+
+struct operand {
+    cudnnBackendAttributeName_t attribute;
+    struct graph_tensor tensor;
+};
+
+struct operation {
+    cudnnBackendDescriptorType_t type;
+    cudnnPointwiseMode_t pointwise_mode;
+    bool has_beta;
+    bool is_training;
+    bool is_opaque;
+    struct operand *operands;
+    size_t operand_count;
+    size_t operand_capacity;
+};
+
+struct tensor_use {
+    struct graph_tensor tensor;
+    enum direction direction;
+    bool is_subtracted;
+};
+
+struct graph_summary {
+    unsigned references;
+    const char *name; /* NULL if no operation stands out */
+    bool is_opaque;
+    bool has_attention;
+    bool has_product;
+    bool has_exponential;
+    struct tensor_use *uses;
+    size_t use_count;
+    size_t use_capacity;
+};
+
+/* The addresses that a variant pack gives to tensor ids. */
+struct pack {
+    int64_t *ids;
+    size_t id_count;
+    void **pointers;
+    size_t pointer_count;
+    void *workspace;
+    bool is_opaque;
+};
+
+struct graph_summary *graph_summary_create(void);
+struct graph_summary *graph_summary_hold(struct graph_summary *summary);
+void graph_summary_release(struct graph_summary *summary);
+void graph_summary_add(struct graph_summary *summary, const struct operation *operation);
+
+/* Gives an op its name, effect and accesses. A summary or pack that is not known is NULL. */
+void graph_summary_describe(const struct graph_summary *summary, const struct pack *pack,
+                            uint64_t workspace_size, struct op *op);
+
+#endif
