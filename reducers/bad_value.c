@@ -127,6 +127,21 @@ void bad_value_report(const struct origin *origin, enum severity severity, struc
     finding_publish(finding);
 }
 
+void bad_value_report_known(const struct origin *origin, struct harm harm)
+{
+    const struct op_label *maker = &origin->maker.label;
+    uint64_t key = hash_string(key_of_op(maker), harm.op->name);
+    struct finding *finding = value_finding_open("failed-check", SEVERITY_NOTE, key, maker);
+    if (finding == NULL) {
+        return;
+    }
+    describe_birth(finding, origin);
+    describe_harm(finding, origin, harm);
+    struct text advice = TEXT_IN(finding->advice);
+    text_add(&advice, "Its origin has been reported as an error already.");
+    finding_publish(finding);
+}
+
 void bad_value_report_stall(struct harm harm)
 {
     struct finding *finding = value_finding_open(STALL_KIND, SEVERITY_ERROR, 0, harm.op);

@@ -6,6 +6,9 @@
 
 void bad_value_report(const struct origin *origin, enum severity severity, struct harm harm);
 
+/* A check by hand has met a value whose origin is an error already. */
+void bad_value_report_known(const struct origin *origin, struct harm harm);
+
 /* For a stuck loss scaler whose overflow was not seen. */
 void bad_value_report_stall(struct harm harm);
 

@@ -65,7 +65,9 @@ void origin_release(struct origin *origin)
     if (origin == NULL || --origin->references > 0) {
         return;
     }
-    if (!origin->is_reported && origin->maker.cause >= CAUSE_UNSCANNED) {
+    bool is_echo =
+        origin->is_merged || (has_ruined_step && origin->maker.label.step == ruined_step);
+    if (!origin->is_reported && !is_echo && origin->maker.cause >= CAUSE_UNSCANNED) {
         bad_value_report_harmless(origin);
     }
     frames_free(origin->frames);
@@ -172,6 +174,8 @@ void origin_reaches(struct origin *origin, struct harm harm)
     }
     if (harm.sink == SINK_HOST || harm.sink == SINK_COLLECTIVE) {
         leave_device(origin, harm);
+    } else if (harm.sink == SINK_CHECK && origin->is_error) {
+        bad_value_report_known(origin, harm);
     } else if (harm.sink == SINK_CHECK) {
         report(origin, SEVERITY_ERROR, harm);
     } else if (harm.sink == SINK_LOSS || !may_be_padding(origin)) {

@@ -23,6 +23,7 @@ struct origin {
     const struct race *race;
     double input_abs_max;
     bool is_masked_softmax;
+    bool is_merged; /* it has flowed into another, which stands for both */
     bool is_reported;
     bool is_error;
     bool became_nan;

@@ -69,7 +69,12 @@ static struct taint taint_of(const struct value *value, enum badness badness)
 
 static struct taint taint_to_blame(struct taint a, struct taint b)
 {
-    return origin_to_blame(a.origin, b.origin) == a.origin ? a : b;
+    bool is_a = origin_to_blame(a.origin, b.origin) == a.origin;
+    struct origin *other = is_a ? b.origin : a.origin;
+    if (other != NULL && a.origin != b.origin) {
+        other->is_merged = true;
+    }
+    return is_a ? a : b;
 }
 
 static void inherit_from(struct inheritance *inherited, const struct input *input)
@@ -200,6 +205,18 @@ static struct maker maker_behind(const struct link *link, const struct output *o
     return made_by(link, only_copies ? CAUSE_UNSCANNED : CAUSE_FILLED);
 }
 
+/* Finite garbage overflows too, as when padding is cast to fp16. */
+static bool reads_only_garbage(const struct link *link)
+{
+    for (size_t i = 0; i < link->input_count; i++) {
+        const struct input *input = &link->inputs[i];
+        if (!input->is_exact || input->value->is_written) {
+            return false;
+        }
+    }
+    return link->effect == EFFECT_CONVERT && link->input_count > 0;
+}
+
 static struct maker maker_of(const struct link *link, const struct inheritance *inherited,
                              const struct output *output)
 {
@@ -217,6 +234,8 @@ static struct maker maker_of(const struct link *link, const struct inheritance *
         maker.cause = CAUSE_RECEIVED;
     } else if (link->effect == EFFECT_REDUCE) {
         maker.cause = CAUSE_REDUCED;
+    } else if (reads_only_garbage(link)) {
+        maker.cause = CAUSE_UNWRITTEN;
     } else if (inherited->has_unmeasured || !value->has_result) {
         maker.cause = CAUSE_UNSCANNED;
     } else if (link->input_count == 0 && value->result.nan_count == 0 &&
@@ -302,9 +321,10 @@ static void reach_sink(const struct link *link, const struct input *input, enum 
     if (!is_surely_bad(input)) {
         return;
     }
+    const struct origin *nan = input->value->origins[BAD_NAN];
     for (enum badness badness = 0; badness < BADNESS_COUNT; badness++) {
         struct taint taint = taint_of(input->value, badness);
-        if (taint.origin != NULL) {
+        if (taint.origin != NULL && (badness == BAD_NAN || taint.origin != nan)) {
             origin_reaches(taint.origin, (struct harm){.sink = sink,
                                                        .as = badness,
                                                        .op = &link->label,
