@@ -20,6 +20,9 @@ static void add_scope(struct text *line, const struct scope *scope)
     record_add_string(line, "class", module_class_of(scope));
     record_add_string(line, "node", scope->node);
     record_add_string(line, "region", scope->region.name);
+    if (scope->has_forward_site) {
+        text_add(line, ",\"forward_site\":true");
+    }
 }
 
 static void add_numbers(struct text *line, const char *field, const uint64_t *numbers, size_t count)

@@ -60,8 +60,9 @@ static void add_access(struct text *text, const struct finding_access *access)
         text_add(text, "\n" MARGIN "in ");
         render_scope(text, &access->scope);
     }
-    if (access->scope.node != NULL && access->site->depth > 0) {
-        text_add(text, "; its forward op was at");
+    if (access->scope.has_forward_site && access->site->depth > 0) {
+        text_add(text, "%sits forward op was at",
+                 scope_has_names(&access->scope) ? "; " : "\n" MARGIN);
     }
     add_frames(text, access->site, "\n" MARGIN, SITE_SHOWN_FRAMES);
 }
@@ -120,10 +121,7 @@ static void add_hop(struct text *text, const struct described_op *hop, uint32_t 
         text_add(text, ": ");
     }
     text_add_printable(text, hop->name);
-    if (hop->line != NULL) {
-        text_add(text, " at ");
-        render_frame(text, hop->line);
-    }
+    render_line(text, hop);
 }
 
 static void add_path(struct text *text, const struct described_finding *described)

@@ -15,6 +15,14 @@ void render_frame(struct text *text, const char *frame)
     text_add_printable(text, slash != NULL ? slash + 1 : frame);
 }
 
+void render_line(struct text *text, const struct described_op *op)
+{
+    if (op->line != NULL) {
+        text_add(text, op->scope.has_forward_site ? ", forward op at " : " at ");
+        render_frame(text, op->line);
+    }
+}
+
 bool scope_has_names(const struct scope *scope)
 {
     return scope->module != NULL || scope->node != NULL || scope->region.name != NULL;
@@ -58,12 +66,8 @@ static void add_tensor(struct text *text, const struct op_table *table,
     } else {
         text_add(text, "%" NUMBER_WIDTH "s %" NUMBER_WIDTH "s", "-", "-");
     }
-    text_add(text, "      %-6s %s", role_name(tensor->role), float_format_of(tensor->dtype)->name);
-    if (tensor->shape.is_known) {
-        text_add_index(text, tensor->shape.sizes, tensor->shape.rank);
-    } else {
-        text_add_index(text, &tensor->element_count, 1);
-    }
+    text_add(text, "      %-6s ", role_name(tensor->role));
+    describe_tensor(text, tensor->dtype, &tensor->shape, tensor->element_count);
     if (tensor->inf_count != 0) {
         text_add(text, ", %" PRIu64 " inf", tensor->inf_count);
     }
@@ -78,7 +82,8 @@ static void add_tensor(struct text *text, const struct op_table *table,
 static bool has_same_heading(const struct described_op *a, const struct described_op *b)
 {
     return a->step == b->step && a->scope.phase == b->scope.phase &&
-           a->scope.module == b->scope.module &&
+           is_same_name(module_path_of(&a->scope), module_path_of(&b->scope)) &&
+           is_same_name(module_class_of(&a->scope), module_class_of(&b->scope)) &&
            is_same_name(a->scope.region.name, b->scope.region.name);
 }
 
@@ -124,10 +129,7 @@ void render_table_op(struct text *text, struct op_table *table, const struct des
     }
     text_add_printable(text, op->name);
     add_name(text, 0, " ", "for ", op->scope.node);
-    if (op->line != NULL) {
-        text_add(text, " at ");
-        render_frame(text, op->line);
-    }
+    render_line(text, op);
     for (size_t i = 0; i < op->tensor_count; i++) {
         add_tensor(text, table, &op->tensors[i]);
     }

@@ -15,6 +15,9 @@ struct op_table {
 /* The log has whole paths; the terminal gets only the file's name. */
 void render_frame(struct text *text, const char *frame);
 
+/* " at model.py:12 in forward", or nothing. */
+void render_line(struct text *text, const struct described_op *op);
+
 bool scope_has_names(const struct scope *scope);
 
 /* "encoder.dropout Dropout, backward node MulBackward0, region eval" */

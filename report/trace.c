@@ -30,6 +30,7 @@ struct queue {
 };
 
 static const char *steps;
+static uint32_t last_step; /* 0: none */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct queue waiting;
 
@@ -40,11 +41,13 @@ void trace_begin(void)
 {
     const char *list = option_from_environment(OPTION_TRACE);
     steps = list != NULL ? heap_copy_string(list) : NULL;
+    last_step = option_number_from_environment(OPTION_STOP_AFTER);
 }
 
+/* A job that is stopped has begun one more step, which would compare as a different one. */
 bool trace_wants(uint32_t step)
 {
-    return steps != NULL && step_list_has(steps, step);
+    return steps != NULL && (last_step == 0 || step <= last_step) && step_list_has(steps, step);
 }
 
 static void push(struct queue *queue, struct op_summary *summary)

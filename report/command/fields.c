@@ -79,6 +79,7 @@ static struct scope scope_from(const json_t *object)
         .module = module_from(object),
         .node = name_field(object, "node"),
         .region.name = name_field(object, "region"),
+        .has_forward_site = json_is_true(json_object_get(object, "forward_site")),
     };
     while (scope.phase > PHASE_NONE && !field_is(object, "phase", phase_name(scope.phase))) {
         scope.phase--;

@@ -81,13 +81,29 @@ static bool is_one_folder(const struct side sides[SIDES])
     return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-/* The first step of a job is unlike the rest, so the last two make the better pair. */
+static size_t ops_in_step(const struct trace *trace, int64_t step)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < trace->op_count; i++) {
+        count += trace->ops[i].step == step;
+    }
+    return count;
+}
+
+/*
+ * The first step of a job is unlike the rest, so the last two make the better pair. But what the
+ * job does after its last optimizer step is a stub of one more.
+ */
 static bool choose_last_steps(struct side sides[SIDES])
 {
     const struct trace *trace = side_trace(&sides[0], (int)sides_rank_from(sides, 0));
     for (int64_t step = 0; trace != NULL && (step = trace_step_from(trace, step + 1)) >= 0;) {
-        sides[0].step = sides[1].step;
-        sides[1].step = step;
+        bool is_stub = trace_step_from(trace, step + 1) < 0 &&
+                       2 * ops_in_step(trace, step) < ops_in_step(trace, sides[1].step);
+        if (!is_stub || sides[0].step == EVERY_STEP) {
+            sides[0].step = sides[1].step;
+            sides[1].step = step;
+        }
     }
     return sides[0].step != EVERY_STEP;
 }

@@ -168,6 +168,7 @@ static bool set_op_field(const char *field, char *rest)
         module->path = word(&rest);
     } else if (is(field, "node")) {
         label.scope.node = word(&rest);
+        label.scope.has_forward_site = true;
     } else if (is(field, "region") || is(field, "ignored")) {
         label.scope.region = (struct region){word(&rest), is(field, "ignored")};
     } else if (is(field, "tensor")) {

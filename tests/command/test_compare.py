@@ -110,7 +110,7 @@ def test_the_defaults_for_one_folder(shell):
         status, verdict = compare(shell, *arguments)
         return status, *[(verdict[side]["run"], verdict[side]["step"]) for side in "ab"]
 
-    steps = [*step(1, first=tensor(bits=1)), *step(2), *step(5)]
+    steps = [*step(1, first=tensor(bits=1)), *step(2), *step(5), op("item", step=6)]
     record(shell, steps, GUARD_RUN="z")
     assert chosen() == (0, ("z", 2), ("z", 5))
     record(shell, steps, GUARD_RUN="y")

@@ -19,7 +19,7 @@ guard: error: the message  [rank 0, step 3, forward]
            in Net, backward node MulBackward0, region epoch/warmup; its forward op was at
            model.py:30 in forward
   path     block.2.dropout Dropout: dropout at model.py:11 in forward
-           Net, backward node MulBackward0, region epoch/warmup: mul at model.py:30 in forward
+           Net, backward node MulBackward0, region epoch/warmup: mul, forward op at model.py:30 in forward
            ... 5 more ...
            step 4: adam
   The advice.
@@ -55,6 +55,7 @@ def test_the_fields_of_a_value_finding(shell):
     assert pick(finding, *SCOPE) == ["forward", "block.2.dropout", "Dropout", None, None]
     assert pick(born, *SCOPE) == pick(finding, *SCOPE)
     assert pick(reached, *SCOPE) == ["backward", "", "Net", "MulBackward0", "epoch/warmup"]
+    assert ("forward_site" in born, reached["forward_site"]) == (False, True)
     assert finding["element"] == {"offset": 6, "shape": [2, 4], "index": [1, 2]}
     assert pick(finding, "last_clean_step", "share", "omitted_hops") == [2, 0.25, 5]
     assert [pick(hop, "op", "step", "line", "module") for hop in finding["path"]] == [

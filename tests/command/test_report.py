@@ -71,12 +71,25 @@ def test_names_from_the_job_cannot_drive_the_terminal(shell):
     assert "?[2Jname on stream 1" in shell.guard("report").stdout
 
 
-def test_a_log_of_format_1_opens_whole(shell):
+@pytest.mark.parametrize("name", ["1", "1-traced"])
+def test_a_log_of_format_1_opens_whole(shell, name):
     shell.logs.mkdir()
-    shutil.copy(FORMATS / "1.jsonl", shell.logs)
+    shutil.copy(FORMATS / f"{name}.jsonl", shell.logs)
     report = shell.report()
     report["processes"][0].pop("log")
-    expected = json.loads((FORMATS / "1.json").read_text())
+    expected = json.loads((FORMATS / f"{name}.json").read_text())
     for part, items in expected.items():
         for found, wanted in zip(report[part], items, strict=True):
             assert {field: found[field] for field in wanted} == wanted
+
+
+def test_a_trace_of_format_1_opens_whole(shell):
+    shell.logs.mkdir()
+    log = Path(shutil.copy(FORMATS / "1-traced.jsonl", shell.logs))
+    records = [json.loads(line) for line in log.read_text().splitlines()]
+    ops = [record for record in records if record.pop("type") == "op"]
+    (trace,) = json.loads(shell.guard("trace", "--json").stdout)["traces"]
+    assert trace["ops"] == ops
+    assert [op["op"] for op in ops] == ["gemm", "dropout", "mul", "gemm", "adam"]
+    assert " 0.00e+00  6.55e+04      output fp16[2, 4], 2 inf\n" in shell.guard("trace").stdout
+    assert "more than 10 times, 6.27e+04 against 2\n" in shell.guard("compare").stdout

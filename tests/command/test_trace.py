@@ -23,6 +23,11 @@ def test_only_the_chosen_steps_are_traced(shell, steps, expected):
     assert traced(shell) == [expected]
 
 
+def test_the_step_in_which_a_job_is_stopped_is_not_traced(shell):
+    shell.play(EACH_STEP, GUARD_TRACE="all", GUARD_STOP_AFTER="2")
+    assert traced(shell) == [[0, 1, 2]]
+
+
 @pytest.mark.parametrize("steps", ["1,", "3-1", "-2", "1-", "1 3", "1.5", "some", "4294967296"])
 def test_a_bad_list_of_steps_is_refused(shell, steps):
     complaint = f"takes all or steps like 1,3,10-12, not '{steps}'"
