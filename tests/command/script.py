@@ -57,7 +57,7 @@ GRADIENT = op(
     module="Net ",
     phase="backward",
     node="MulBackward0",
-    region="epoch/warmup",
+    region="a/b",
     step=3,
     stack="/job/model.py:30 in forward",
 )

@@ -16,10 +16,10 @@ guard: error: the message  [rank 0, step 3, forward]
            model.py:11 in forward
            train.py:5 in main
   reached  mul on stream 1
-           in Net, backward node MulBackward0, region epoch/warmup; its forward op was at
+           in Net, backward node MulBackward0, region a/b; its forward op was at
            model.py:30 in forward
   path     block.2.dropout Dropout: dropout at model.py:11 in forward
-           Net, backward node MulBackward0, region epoch/warmup: mul, forward op at model.py:30 in forward
+           Net, backward node MulBackward0, region a/b: mul, forward op at model.py:30 in forward
            ... 5 more ...
            step 4: adam
   The advice.
@@ -54,7 +54,7 @@ def test_the_fields_of_a_value_finding(shell):
     born, reached = finding["accesses"]
     assert pick(finding, *SCOPE) == ["forward", "block.2.dropout", "Dropout", None, None]
     assert pick(born, *SCOPE) == pick(finding, *SCOPE)
-    assert pick(reached, *SCOPE) == ["backward", "", "Net", "MulBackward0", "epoch/warmup"]
+    assert pick(reached, *SCOPE) == ["backward", "", "Net", "MulBackward0", "a/b"]
     assert ("forward_site" in born, reached["forward_site"]) == (False, True)
     assert finding["element"] == {"offset": 6, "shape": [2, 4], "index": [1, 2]}
     assert pick(finding, "last_clean_step", "share", "omitted_hops") == [2, 0.25, 5]
