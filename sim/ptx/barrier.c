@@ -107,7 +107,7 @@ static void decode_barrier(struct decoder *decoder, const struct opcode *opcode)
     (void)opcode;
     if (ptx_take(decoder, "warp")) {
         reject_unless(decoder, ptx_take(decoder, "sync"));
-        ptx_decode_warp_barrier(decoder);
+        ptx_await_lanes(decoder, ptx_read_source(decoder, &ptx_u32));
         return;
     }
     ptx_take(decoder, "cta");

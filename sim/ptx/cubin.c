@@ -76,14 +76,14 @@ static bool read_section(struct cubin cubin, size_t index, Elf64_Shdr *section)
            read_at(cubin, header.e_shoff + index * sizeof *section, section, sizeof *section);
 }
 
-/* Unpacking leaves a NUL after the cubin, so every string in it ends. */
 static const char *string_at(struct cubin cubin, size_t table_index, uint32_t offset)
 {
     Elf64_Shdr table;
     if (!read_section(cubin, table_index, &table) || !holds(cubin, table.sh_offset, offset)) {
         return "";
     }
-    return cubin.bytes + table.sh_offset + offset;
+    size_t start = table.sh_offset + offset;
+    return memchr(cubin.bytes + start, '\0', cubin.size - start) ? cubin.bytes + start : "";
 }
 
 static bool find_section(struct cubin cubin, const char *prefix, const char *name,
@@ -98,6 +98,18 @@ static bool find_section(struct cubin cubin, const char *prefix, const char *nam
         }
     }
     return false;
+}
+
+struct payload ptx_cubin_source(struct cubin cubin)
+{
+    Elf64_Shdr section;
+    if (!find_section(cubin, ".nv_debug_ptx_txt", "", &section) ||
+        !holds(cubin, section.sh_offset, section.sh_size)) {
+        return (struct payload){0};
+    }
+    return (struct payload){(const unsigned char *)cubin.bytes + section.sh_offset, section.sh_size,
+                            section.sh_size, COMPRESSION_LINES,
+                            ptx_cubin_architecture(cubin.bytes)};
 }
 
 static bool add_parameter(const struct parameter_attribute *parameter, bool is_large,

@@ -75,7 +75,7 @@ struct opcode {
 extern const struct opcode ptx_float_opcodes[], ptx_integer_opcodes[], ptx_bit_opcodes[],
     ptx_video_opcodes[], ptx_compare_opcodes[], ptx_convert_opcodes[], ptx_move_opcodes[],
     ptx_transfer_opcodes[], ptx_atomic_opcodes[], ptx_exchange_opcodes[], ptx_barrier_opcodes[],
-    ptx_control_opcodes[], ptx_call_opcodes[];
+    ptx_control_opcodes[], ptx_call_opcodes[], ptx_matrix_opcodes[];
 
 /* statement.c */
 void ptx_decode_instruction(struct decoder *decoder);
@@ -151,8 +151,8 @@ uint32_t ptx_take_vector_length(struct decoder *decoder);
 bool ptx_take_access_hints(struct decoder *decoder);
 void ptx_read_cache_policy(struct decoder *decoder);
 
-/* exchange.c: the operand of bar.warp.sync. */
-void ptx_decode_warp_barrier(struct decoder *decoder);
+/* exchange.c: adds a step at which the lanes in a mask wait for each other. */
+void ptx_await_lanes(struct decoder *decoder, operand members);
 
 /* special.c: NO_OPERAND when there is no such special register. */
 operand ptx_special_register(struct decoder *decoder, struct text name);

@@ -263,9 +263,8 @@ static void decode_exchange(struct decoder *decoder, const struct opcode *opcode
     instruction->out[OUT_PREDICATE] = predicate_target;
 }
 
-void ptx_decode_warp_barrier(struct decoder *decoder)
+void ptx_await_lanes(struct decoder *decoder, operand members)
 {
-    operand members = ptx_read_source(decoder, &ptx_u32);
     struct instruction *instruction = ptx_emit(decoder, execute_exchange, &ptx_u32);
     instruction->collect = collect_nothing;
     instruction->in[IN_MEMBERS] = members;

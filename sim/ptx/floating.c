@@ -208,7 +208,9 @@ static struct step choose_step(struct decoder *decoder, enum operation operation
     if (operation == FUSED && is_half(type)) {
         step.compute = fused_for_half;
     }
-    reject_unless(decoder, step.compute && is_arithmetic_type(type) && decoder->type_count == 1);
+    bool is_single_pair = type->bits == ptx_f32.bits && type->count == 2;
+    reject_unless(decoder, step.compute && (is_arithmetic_type(type) || is_single_pair) &&
+                               decoder->type_count == 1);
     return step;
 }
 

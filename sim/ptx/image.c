@@ -179,6 +179,9 @@ bool ptx_image_select(const void *bytes, uint32_t architecture, struct image *im
         if (can_run(&entry, architecture)) {
             *(is_cubin ? &image->cubin : &image->ptx) = payload_of(&entry, bytes);
         }
+        if (image->cubin.stored) {
+            image->ptx = ptx_cubin_source((struct cubin){bytes, size});
+        }
     }
     if (!image->ptx.stored && !image->cubin.stored) {
         return ptx_fail(error, PTX_NO_CODE, "the image has no code that sm_%u can run",

@@ -7,7 +7,8 @@
 enum compression {
     COMPRESSION_NONE,
     COMPRESSION_LZ4,
-    COMPRESSION_ZSTD
+    COMPRESSION_ZSTD,
+    COMPRESSION_LINES, /* text with a NUL in place of each newline */
 };
 
 struct payload {
@@ -38,6 +39,9 @@ struct cubin {
 /* These two take an ELF file of unknown length. The size is 0 when it is not for a GPU. */
 size_t ptx_cubin_size(const void *bytes);
 uint32_t ptx_cubin_architecture(const void *bytes);
+
+/* The PTX that a cubin with line information keeps for debuggers. Stored is NULL without it. */
+struct payload ptx_cubin_source(struct cubin cubin);
 
 /* Fills in the layout, adding to a list of struct ptx_param. */
 bool ptx_cubin_kernel(struct cubin cubin, const char *name, struct ptx_kernel_info *info,

@@ -161,7 +161,7 @@ static const struct opcode *find_opcode(struct text name, const struct type *typ
         ptx_float_opcodes,   ptx_integer_opcodes, ptx_move_opcodes,   ptx_transfer_opcodes,
         ptx_compare_opcodes, ptx_control_opcodes, ptx_bit_opcodes,    ptx_convert_opcodes,
         ptx_barrier_opcodes, ptx_call_opcodes,    ptx_atomic_opcodes, ptx_exchange_opcodes,
-        ptx_video_opcodes,
+        ptx_video_opcodes,   ptx_matrix_opcodes,
     };
     for (size_t i = type->kind == KIND_FLOAT ? 0 : 1; i < COUNT_OF(tables); i++) {
         for (const struct opcode *opcode = tables[i]; opcode->name; opcode++) {

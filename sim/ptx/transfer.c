@@ -272,10 +272,25 @@ static void decode_copy(struct decoder *decoder, const struct opcode *opcode)
     instruction->count = (uint32_t)size;
 }
 
+/* There is no cache, so one policy is as good as another. */
+static void decode_policy(struct decoder *decoder, const struct opcode *opcode)
+{
+    (void)opcode;
+    reject_unless(decoder, ptx_take(decoder, "fractional"));
+    ptx_take_access_hints(decoder);
+    ptx_take(decoder, "L2::evict_unchanged");
+    operand target = ptx_read_target(decoder);
+    if (!at(&decoder->lexer, ";")) {
+        ptx_read_source(decoder, &ptx_f32);
+    }
+    ptx_assign(decoder, target, ptx_constant(decoder, 0));
+}
+
 const struct opcode ptx_transfer_opcodes[] = {
     {.name = "ld", .decode = decode_transfer, .variant = LOAD},
     {.name = "st", .decode = decode_transfer, .variant = STORE},
     {.name = "ldu", .decode = decode_transfer, .variant = LOAD},
     {.name = "cp", .decode = decode_copy},
+    {.name = "createpolicy", .decode = decode_policy},
     {0},
 };

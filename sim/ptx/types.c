@@ -31,6 +31,7 @@ static const struct type other_types[] = {
     {"f16x2", KIND_FLOAT, 16, 2, 5, 10, SPECIALS_IEEE},
     {"bf16", KIND_FLOAT, 16, 1, 8, 7, SPECIALS_IEEE},
     {"bf16x2", KIND_FLOAT, 16, 2, 8, 7, SPECIALS_IEEE},
+    {"f32x2", KIND_FLOAT, 32, 2, 8, 23, SPECIALS_IEEE},
     {"tf32", KIND_FLOAT, 32, 1, 8, 10, SPECIALS_IEEE},
     {"e4m3x2", KIND_FLOAT, 8, 2, 4, 3, SPECIALS_NAN_ONLY},
     {"e5m2x2", KIND_FLOAT, 8, 2, 5, 2, SPECIALS_IEEE},

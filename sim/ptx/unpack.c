@@ -81,6 +81,10 @@ char *ptx_unpack(const struct payload *payload, struct ptx_error *error)
     }
     if (payload->compression == COMPRESSION_NONE) {
         memcpy(bytes, payload->stored, payload->size);
+    } else if (payload->compression == COMPRESSION_LINES) {
+        for (size_t i = 0; i < payload->size; i++) {
+            bytes[i] = (char)(payload->stored[i] != '\0' ? payload->stored[i] : '\n');
+        }
     } else if (!decompress(payload, bytes, error)) {
         free(bytes);
         return NULL;

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char *const images[] = {"plain_12", "lz4_12", "zstd_13", "debug_13"};
+static const char *const images[] = {"plain_12", "lz4_12", "zstd_13", "debug_13", "lines_12"};
 static const char *const cubins[] = {"cubin_12", "cubin_13"};
 
 static struct ptx_module *open_image(const char *name)

@@ -14,6 +14,10 @@ static const struct {
     struct words words;
 } cases[] = {
     {"add.sat.s32 %d32, %a32, %b32;", {0x7fffffff, 1, 0, 0x7fffffff}},
+    {"add.f32x2 %d, %a, %b;", {0x3f80000040000000, 0x4000000040800000, 0, 0x4040000040c00000}},
+    {"createpolicy.fractional.L2::evict_last.b64 %c, 1.0;"
+     "ld.global.L2::cache_hint.b64 %d, [%own], %c;",
+     {7, 0, 0, 7}},
     {"add.u16x2 %d32, %a32, %b32;", {0x1ffff, 0x20001, 0, 0x30000}},
     {"min.s16x2.relu %d32, %a32, %b32;", {0xffff0005, 0x10003, 0, 3}},
     {"mul.hi.s32 %d32, %a32, %b32;", {MINUS(2), 3, 0, 0xffffffff}},

@@ -9,6 +9,13 @@ enum {
 
 #define IF_ODD "and.b32 %a32, %t, 1; setp.eq.u32 %p, %a32, 1;"
 
+/* Each thread stores its index twice, %b32, at %c32. %a32 is a row of its warp's tile. */
+#define TWO_TILES                                                                  \
+    ".shared .align 16 .u32 s[64]; mov.u32 %a32, s; mad.lo.u32 %c32, %t, 4, %a32;" \
+    "mul.lo.u32 %b32, %t, 0x10001; st.shared.u32 [%c32], %b32; bar.sync 0;"        \
+    "and.b32 %d32, %t, 7; mad.lo.u32 %a32, %d32, 16, %a32;"                        \
+    "and.b32 %d32, %t, 32; mad.lo.u32 %a32, %d32, 4, %a32;"
+
 static const uint32_t observed[] = {0, 5, 30, 63};
 
 static const struct {
@@ -42,6 +49,17 @@ static const struct {
     {".shared .u32 s; setp.lt.u32 %p, %t, 32; @%p bra wait; st.shared.u32 [s], 8;"
      "bar.arrive 3, 64; bra end; wait: bar.sync 3, 64; ld.shared.u32 %d32, [s]; end:",
      {8, 8, 8, 0}},
+    {"cvt.rn.f32.u32 %a32, %t; mov.f32 %b32, 2.0; mov.f32 %c32, 1.0;"
+     "mma.sync.aligned.m16n8k4.row.col.f32.tf32.tf32.f32 {%d32, _, _, _}, {%a32, %b32}, {%b32},"
+     "{%c32, %c32, %c32, %c32}; cvt.rzi.u32.f32 %d32, %d32;",
+     {13, 45, 237, 493}},
+    {TWO_TILES "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%d32}, [%a32];",
+     {0, 0x50005, 0x1e001e, 0x3f003f}},
+    {TWO_TILES "ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {%d32}, [%a32];",
+     {0x40000, 0xc0008, 0x170013, 0x3f003b}},
+    {TWO_TILES "stmatrix.sync.aligned.m8n8.x1.trans.shared.b16 [%a32], {%b32};"
+               "ld.shared.u32 %d32, [%c32];",
+     {0x40000, 0xc0008, 0x170013, 0x3f003b}},
 };
 
 START_TEST(threads_cooperate)
