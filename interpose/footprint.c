@@ -47,7 +47,8 @@ void footprint_of_launch(struct op *op, const struct launch *launch,
         return;
     }
     const struct family *family = launch->kernel->family;
-    if (!iterator_footprint(op, launch, iterator, family != NULL && family->is_indexed) &&
+    if (!iterator_footprint(op, launch, iterator,
+                            family != NULL ? family->iterator_use : ITERATES) &&
         !family_footprint(op, launch)) {
         infer_footprint(op, launch);
     }

@@ -12,6 +12,7 @@
 #include "common/table.h"
 #include "interpose/kernel_name.h"
 #include "interpose/torch/families.h"
+#include "interpose/torch/recipe.h"
 
 /* Launch calls take a CUfunction and a CUkernel alike, but queries do not. */
 enum handle_kind {
@@ -82,6 +83,7 @@ static struct kernel *intern(const char *symbol, struct kernel layout)
     *kernel = layout;
     kernel_describe(kernel, symbol);
     kernel->family = family_of(kernel);
+    kernel->recipe = recipe_for(kernel);
     table_put(&kernels_by_description, key, kernel);
     return kernel;
 }

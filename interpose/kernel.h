@@ -24,6 +24,7 @@ struct parameter {
 };
 
 struct family;
+struct recipe;
 
 /* Kernels are never freed: findings keep their names. */
 struct kernel {
@@ -31,6 +32,7 @@ struct kernel {
     const char *name; /* short enough to read */
     struct signature signature;
     const struct family *family;
+    const struct recipe *recipe;
     bool has_layout;
     bool is_nccl;
     bool leads_overlap;

@@ -62,10 +62,33 @@ static const char *const CARRIERS[] = {
     "FusedOptimizerTensorListMetadata",
 };
 
+/* The demangler leaves a type that depends on a template argument as it was written. */
+static struct element element_of_trait(struct span trait)
+{
+    struct span arguments = span_first_arguments(trait);
+    struct span name = {trait.start, min_u64(strcspn(trait.start, "<"), trait.length)};
+    if (span_equals(name, "std::conditional")) {
+        bool is_true = span_equals(span_item(arguments, 0), "true");
+        return element_of_type(span_item(arguments, is_true ? 1 : 2));
+    }
+    if (!span_equals(name, "at::AccumulateType") || !span_equals(span_item(arguments, 1), "true")) {
+        return (struct element){DTYPE_UNKNOWN, 0};
+    }
+    /* PyTorch sums narrow floats in float. */
+    struct element summed = element_of_type(span_item(arguments, 0));
+    if (!dtype_is_float(summed.dtype)) {
+        return (struct element){DTYPE_UNKNOWN, 0};
+    }
+    return summed.size < sizeof(float) ? (struct element){DTYPE_F32, sizeof(float)} : summed;
+}
+
 struct element element_of_type(struct span type)
 {
     span_strip_suffix(&type, "volatile");
     span_strip_suffix(&type, "const");
+    if (span_strip_suffix(&type, "::type")) {
+        return element_of_trait(type);
+    }
     for (size_t i = 0; i < COUNT_OF(TYPES); i++) {
         if (span_equals(type, TYPES[i].name)) {
             return TYPES[i].element;

@@ -4,6 +4,7 @@
  */
 #include "interpose/kernel_name.h"
 #include "interpose/torch/families.h"
+#include "reducers/memory.h"
 
 enum {
     OUTPUT,
@@ -43,6 +44,7 @@ struct cat {
     uint64_t strided_count;
     uint64_t vector_elements; /* 0 unless the output is counted in vectors */
     uint64_t axis;
+    enum dtype dtype;
 };
 
 static uint64_t column_offset(const struct cat *cat, enum column column)
@@ -83,7 +85,7 @@ static bool add_source(struct op *op, const struct cat *cat, uint64_t input, uin
                                      cat->element_size, &view)) {
         return false;
     }
-    op_add_exact(op, view, DTYPE_UNKNOWN, READS);
+    op_add_exact(op, view, cat->dtype, READS);
     return true;
 }
 
@@ -101,7 +103,7 @@ static bool add_target(struct op *op, const struct cat *cat, uint64_t input, uin
     if (!view_in_shape(cat, OUTPUT_SHAPE, 0, axis_size, unit, &view) || view_size(&view) != bytes) {
         return false;
     }
-    op_add_exact(op, view, DTYPE_UNKNOWN, WRITES);
+    op_add_exact(op, view, cat->dtype, WRITES);
     return true;
 }
 
@@ -116,10 +118,58 @@ static bool has_expected_layout(const struct cat *cat)
            cat->launch->grid[1] <= cat->batch_size;
 }
 
+static struct element element_born_at(uint64_t address)
+{
+    const struct buffer *buffer = memory_buffer_at(address);
+    return buffer != NULL ? buffer->tensor.element : (struct element){DTYPE_UNKNOWN, 0};
+}
+
+/*
+ * The kernel's elements are OpaqueType<size>, so their type is that of the tensors. A tensor can be
+ * viewed as another type, which shows as a disagreement.
+ */
+static enum dtype agreed_dtype(const struct cat *cat)
+{
+    struct element output = element_born_at(launch_read_whole(cat->launch, OUTPUT));
+    for (uint64_t input = 0; input < cat->launch->grid[1]; input++) {
+        struct element source =
+            element_born_at(launch_read(cat->launch, INPUTS, input * POINTER_SIZE, POINTER_SIZE));
+        if (source.size != 0 && source.dtype != output.dtype) {
+            return DTYPE_UNKNOWN;
+        }
+    }
+    return output.size == cat->element_size ? output.dtype : DTYPE_UNKNOWN;
+}
+
+/* The parts never overlap. When they fill the range that they span, one scan does for them all. */
+static void join_targets(struct op *op, enum dtype dtype)
+{
+    struct range span = {UINT64_MAX, 0};
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < op->access_count; i++) {
+        const struct access *access = &op->accesses[i];
+        if (access->direction == WRITES) {
+            span.start = min_u64(span.start, view_range(&access->view).start);
+            span.end = max_u64(span.end, view_range(&access->view).end);
+            bytes += view_size(&access->view);
+        }
+    }
+    if (bytes == 0 || bytes != span.end - span.start) {
+        return;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < op->access_count; i++) {
+        if (op->accesses[i].direction == READS) {
+            op->accesses[kept++] = op->accesses[i];
+        }
+    }
+    op->access_count = kept;
+    op_add_exact(op, view_of_bytes(span.start, bytes), dtype, WRITES);
+}
+
 bool decode_cat(struct op *op, const struct launch *launch)
 {
     struct span arguments = launch->kernel->signature.template_arguments;
-    /* The elements are OpaqueType<size>: the kernel does not know their type, so neither do we. */
     struct cat cat = {
         .launch = launch,
         .element_size = span_number(span_first_arguments(span_item(arguments, ELEMENT_TYPE))),
@@ -135,6 +185,7 @@ bool decode_cat(struct op *op, const struct launch *launch)
     if (!has_expected_layout(&cat)) {
         return false;
     }
+    cat.dtype = agreed_dtype(&cat);
     for (uint64_t input = 0; input < launch->grid[1]; input++) {
         uint64_t bytes = cell(&cat, ELEMENT_COUNTS, input) * cat.element_size;
         if (bytes != 0 &&
@@ -142,5 +193,6 @@ bool decode_cat(struct op *op, const struct launch *launch)
             return false;
         }
     }
+    join_targets(op, cat.dtype);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "interpose/torch/recipe.h"
 #include "reducers/memory.h"
 
 /* The first row whose part occurs in the kernel's short name applies. */
@@ -10,26 +11,33 @@ static const struct family FAMILIES[] = {
     {"multi_tensor_apply_kernel<ZeroFunctor>", EFFECT_FILL, .decode = decode_tensor_lists},
     {"multi_tensor_apply_kernel", EFFECT_COPY, "4CopyI", .decode = decode_tensor_lists},
     {"multi_tensor_apply_kernel", EFFECT_COMPUTE, .decode = decode_tensor_lists},
+    {"lpnorm_cleanup", EFFECT_COMPUTE, .decode = decode_list_cleanup},
+    {"lpmax_cleanup", EFFECT_COMPUTE, .decode = decode_list_cleanup},
     {"fused_dropout_kernel", EFFECT_COMPUTE, .decode = decode_tensor_infos},
-    {"triu_tril_kernel", EFFECT_MOVE, .decode = decode_tensor_infos},
-    {"indexSelect", EFFECT_COPY, .decode = decode_tensor_info_locations},
+    {"triu_tril_kernel", EFFECT_MOVE, .decode = decode_triangle},
+    {"indexSelect", EFFECT_COPY, .decode = decode_index_select},
     {"indexFunc", EFFECT_COMPUTE, .decode = decode_tensor_info_locations},
-    {"index_elementwise_kernel<index_kernel_impl>", EFFECT_COPY, .is_indexed = true},
-    {"index_elementwise_kernel<flip_kernel_impl>", EFFECT_COPY, .is_indexed = true},
-    {"index_elementwise_kernel", EFFECT_MOVE, .is_indexed = true},
-    {"_scatter_gather_elementwise_kernel", EFFECT_COMPUTE, "Reduce", .is_indexed = true},
+    {"index_elementwise_kernel<index_kernel_impl>", EFFECT_COPY, .iterator_use = GATHERS},
+    {"index_elementwise_kernel<flip_kernel_impl>", EFFECT_COPY, .iterator_use = GATHERS},
+    {"<cuda_take_put_kernel>", EFFECT_COMPUTE, .iterator_use = HIDES_AN_OPERAND},
+    {"index_elementwise_kernel", EFFECT_MOVE, .iterator_use = SCATTERS},
+    {"_scatter_gather_elementwise_kernel", EFFECT_COMPUTE, "Reduce", .iterator_use = SCATTERS},
     {"_scatter_gather_elementwise_kernel", EFFECT_COPY, "gather_internal_kernelILb0E",
-     .is_indexed = true},
-    {"_scatter_gather_elementwise_kernel", EFFECT_MOVE, .is_indexed = true},
-    {"vectorized_gather_kernel", EFFECT_COPY, .is_indexed = true},
+     .iterator_use = GATHERS},
+    {"_scatter_gather_elementwise_kernel", EFFECT_MOVE, .iterator_use = SCATTERS},
+    {"vectorized_gather_kernel", EFFECT_COPY, .iterator_use = GATHERS},
     {"roll_cuda_kernel", .effect = EFFECT_COPY},
     {"<FillFunctor>", .effect = EFFECT_FILL},
     {"<masked_fill_kernel>", .effect = EFFECT_MOVE},
     {"<where_kernel_impl>", .effect = EFFECT_MOVE},
     {"_copy_kernel_cuda>", .effect = EFFECT_COPY},
-    {"fmha_cutlass", .effect = EFFECT_SOFTMAX},
-    {"flash_fwd", .effect = EFFECT_SOFTMAX},
-    {"flash_bwd", .effect = EFFECT_SOFTMAX},
+    {"im2col_kernel", .effect = EFFECT_MOVE},
+    {"fmha_cutlassF", EFFECT_SOFTMAX, .decode = decode_efficient_forward},
+    {"fmha_cutlassB", EFFECT_SOFTMAX, .decode = decode_efficient_backward},
+    {"flash_fwd_", EFFECT_SOFTMAX, .decode = decode_flash_forward},
+    {"flash_bwd_dot_do_o_kernel", EFFECT_COMPUTE, .decode = decode_flash_backward_start},
+    {"flash_bwd_dq_dk_dv_loop_seqk_parallel", EFFECT_COMPUTE, .decode = decode_flash_backward},
+    {"flash_bwd_convert_dq_kernel", EFFECT_COMPUTE, .decode = decode_flash_backward_end},
     {"softmax_warp_forward", .effect = EFFECT_SOFTMAX},
     {"SoftMaxForward", .effect = EFFECT_SOFTMAX},
     {"nll_loss_forward_reduce", EFFECT_COMPUTE, .writes_loss = true},
@@ -50,7 +58,8 @@ const struct family *family_of(const struct kernel *kernel)
 bool family_footprint(struct op *op, const struct launch *launch)
 {
     const struct family *family = launch->kernel->family;
-    bool is_sound = family != NULL && family->decode != NULL && family->decode(op, launch);
+    decoder decode = family != NULL && family->decode != NULL ? family->decode : decode_by_recipe;
+    bool is_sound = decode(op, launch);
     for (size_t i = 0; i < op->access_count && is_sound; i++) {
         const struct view *view = &op->accesses[i].view;
         is_sound = memory_allocation_at(view->base) != NULL && fits_its_block(view);

@@ -183,13 +183,14 @@ static bool is_whole_tensor(const struct view *view)
 }
 
 bool iterator_footprint(struct op *op, const struct launch *launch,
-                        const struct iterator_snapshot *snapshot, bool is_indexed)
+                        const struct iterator_snapshot *snapshot, enum iterator_use use)
 {
-    if (!agrees_with_launch(launch, snapshot)) {
+    if (use == HIDES_AN_OPERAND || !agrees_with_launch(launch, snapshot)) {
         return false;
     }
     for (size_t i = 0; i < snapshot->operand_count; i++) {
         const struct access *access = &snapshot->operands[i].access;
+        bool is_indexed = use == SCATTERS || (use == GATHERS && access->direction == READS);
         if (is_indexed && !is_whole_tensor(&access->view)) {
             infer_located(op, access->view.base, access->dtype, access->direction | READS);
         } else {

@@ -26,11 +26,15 @@ void iterator_take_snapshot(const void *iterator, data_ptr_function data_ptr,
 
 struct launch;
 
-/*
- * Adds the operands to the op if they are this launch's. An indexed kernel, such as a gather, uses
- * some of them at offsets that only it knows. Needs the reducers' lock.
- */
+enum iterator_use {
+    ITERATES,
+    GATHERS,  /* it reads some operands at offsets that only it knows */
+    SCATTERS, /* it may write so too */
+    HIDES_AN_OPERAND,
+};
+
+/* Adds the operands to the op if they are this launch's. Needs the reducers' lock. */
 bool iterator_footprint(struct op *op, const struct launch *launch,
-                        const struct iterator_snapshot *snapshot, bool is_indexed);
+                        const struct iterator_snapshot *snapshot, enum iterator_use use);
 
 #endif

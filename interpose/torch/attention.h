@@ -1,0 +1,36 @@
+/* What the fused attention kernels share. Each takes one struct of pointers, sizes and strides. */
+#ifndef GUARD_ATTENTION_H
+#define GUARD_ATTENTION_H
+
+#include "interpose/footprint.h"
+
+/* at::PhiloxCudaState. */
+struct random_state {
+    uint64_t seed;
+    uint64_t offset;
+    uint64_t offset_in_graph;
+    bool is_captured;
+};
+
+struct attention {
+    struct op *op;
+    uint64_t batches;
+    bool is_ragged; /* the lengths of the sequences are in device memory */
+};
+
+/* Rows of contiguous elements, for each head of each batch. Strides count elements. */
+struct head_rows {
+    uint64_t data;
+    struct element element;
+    int64_t heads, rows, columns;
+    int64_t batch_stride, head_stride, row_stride;
+};
+
+/* Leaves out a null pointer. */
+void attention_add(const struct attention *attention, struct head_rows array,
+                   enum direction direction, enum certainty certainty);
+
+/* Copies the first parameter, if it has this very size. */
+bool attention_read_struct(const struct launch *launch, void *parameters, size_t size);
+
+#endif
