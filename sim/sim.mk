@@ -64,7 +64,7 @@ $(foreach major,$(SIM_MAJORS),$(eval $(call sim_rules,$(major))))
 
 $(SIM_OBJ)/cuda13/blas/gemm.o: SIM_TUNING = -ftree-vectorize -fvect-cost-model=dynamic
 
-$(SIM_DIR)/libcuda.so.1: $(call sim_objects,13,$(wildcard sim/driver/*.c) sim/shared/support.c) \
+$(SIM_DIR)/libcuda.so.1: $(call sim_objects,13,$(wildcard sim/driver/*.c sim/shared/*.c)) \
 		$(PTX_OBJECTS) $(call sim_interface,13,cuda) | $(PTX_FILES)
 	$(call sim_link,$(PTX_LIBS))
 

@@ -50,12 +50,16 @@ struct settings {
 };
 
 const struct settings *settings(void);
+/* False unless the text is all digits, and fits. */
+bool parse_number(const char *text, uint64_t *number);
 
 /* log.c */
 
 /* Adds a line to SIM_CALL_LOG for the entry point that this thread is in. */
 void log_call(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void log_touch(CUdeviceptr address, size_t size, bool is_write);
+/* Counts through the ranges that the running launch wrote, shortest first. 0 if they end first. */
+CUdeviceptr find_written(uint64_t offset, size_t size, uint64_t *range_length);
 /* Writes the touches since the last call as one kernel's line, or drops them if name is NULL. */
 void log_touches_of(const char *name, uint64_t stream_id);
 

@@ -1,15 +1,18 @@
 /* SIM_CALL_LOG and SIM_TOUCH_LOG. A line is one write, so ranks can share a file. */
 #include "sim/driver/driver.h"
+#include "sim/driver/plant.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
-    FIRST_RANGE_CAPACITY = 1024
+    FIRST_RANGE_CAPACITY = 1024,
+    NANOSECONDS_PER_SECOND = 1000000000,
 };
 
 struct line {
@@ -31,6 +34,7 @@ struct ranges {
 
 static struct ranges reads;
 static struct ranges writes;
+static struct timespec first_touch;
 
 static bool begin_line(struct line *line, int descriptor)
 {
@@ -105,8 +109,11 @@ static void make_room(struct ranges *ranges)
 void log_touch(CUdeviceptr address, size_t size, bool is_write)
 {
     struct ranges *ranges = is_write ? &writes : &reads;
-    if (settings()->touch_log < 0 || size == 0) {
+    if ((settings()->touch_log < 0 && !plant_is_due()) || size == 0) {
         return;
+    }
+    if (reads.count == 0 && writes.count == 0) {
+        clock_gettime(CLOCK_REALTIME, &first_touch);
     }
     if (ranges->count > 0 && ranges->items[ranges->count - 1].end == address) {
         ranges->items[ranges->count - 1].end += size;
@@ -116,6 +123,35 @@ void log_touch(CUdeviceptr address, size_t size, bool is_write)
         make_room(ranges);
     }
     ranges->items[ranges->count++] = (struct range){address, address + size};
+}
+
+static uint64_t length_of(const struct range *range)
+{
+    return range->end - range->start;
+}
+
+static int compare_lengths(const void *left, const void *right)
+{
+    uint64_t a = length_of(left);
+    uint64_t b = length_of(right);
+    return a != b ? (a > b) - (a < b) : compare_starts(left, right);
+}
+
+CUdeviceptr find_written(uint64_t offset, size_t size, uint64_t *range_length)
+{
+    if (writes.count == 0) {
+        return 0;
+    }
+    coalesce(&writes);
+    qsort(writes.items, writes.count, sizeof *writes.items, compare_lengths);
+    for (size_t i = 0; i < writes.count; i++) {
+        *range_length = length_of(&writes.items[i]);
+        if (offset < *range_length) {
+            return size <= *range_length - offset ? writes.items[i].start + offset : 0;
+        }
+        offset -= *range_length;
+    }
+    return 0;
 }
 
 static void print_ranges(FILE *file, const char *key, struct ranges *ranges)
@@ -136,6 +172,8 @@ void log_touches_of(const char *name, uint64_t stream_id)
     if (name != NULL && begin_line(&line, settings()->touch_log)) {
         fprintf(line.file, "{\"pid\": %d, \"stream\": %" PRIu64 ", \"kernel\": \"%s\"", getpid(),
                 stream_id, name);
+        fprintf(line.file, ", \"time\": %" PRId64,
+                (int64_t)first_touch.tv_sec * NANOSECONDS_PER_SECOND + first_touch.tv_nsec);
         print_ranges(line.file, "reads", &reads);
         print_ranges(line.file, "writes", &writes);
         fputc('}', line.file);

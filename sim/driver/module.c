@@ -1,6 +1,7 @@
 #include "sim/driver/module.h"
 
 #include "sim/driver/memory.h"
+#include "sim/driver/plant.h"
 #include "sim/driver/schedule.h"
 
 #include <stdlib.h>
@@ -102,7 +103,7 @@ CUresult module_load(struct context *context, struct image *image, struct module
         .owner = module,
         .find_region = find_region,
         .allocate = allocate_variable,
-        .touch = settings()->touch_log >= 0 ? touch : NULL,
+        .touch = settings()->touch_log >= 0 || plant_is_chosen() ? touch : NULL,
     };
     module->code =
         ptx_module_open(image->bytes, (uint32_t)settings()->architecture, &module->memory, &error);

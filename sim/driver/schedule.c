@@ -5,6 +5,8 @@
  */
 #include "sim/driver/schedule.h"
 
+#include "sim/driver/plant.h"
+
 #include <stdlib.h>
 
 enum {
@@ -155,6 +157,14 @@ static bool is_skipped(const struct work *work)
     return work->context->sticky_error != CUDA_SUCCESS && !work->is_started;
 }
 
+static CUresult run_launch(const struct sim_task *task)
+{
+    plant_before_launch(task->name);
+    CUresult result = task->step(task->data);
+    CUresult planted = plant_after_launch();
+    return result != CUDA_SUCCESS ? result : planted;
+}
+
 /* Runs work whose dependencies are done. False when it is blocked; if true it may be freed. */
 static bool step(struct work *work)
 {
@@ -162,7 +172,7 @@ static bool step(struct work *work)
         const struct sim_task *task = &work->action->task;
         work->is_started = true;
         running_context = work->context;
-        CUresult result = task->step(task->data);
+        CUresult result = task->is_kernel ? run_launch(task) : task->step(task->data);
         log_touches_of(task->is_kernel ? task->name : NULL, work->stream_id);
         if (result == CUDA_ERROR_NOT_READY) {
             return false;

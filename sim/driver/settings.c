@@ -1,5 +1,6 @@
 /* The SIM_* variables, read once, when the driver is first called. */
 #include "sim/driver/driver.h"
+#include "sim/driver/plant.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -35,7 +36,7 @@ static const char *variable(const char *name)
     return text != NULL && *text != '\0' ? text : NULL;
 }
 
-static bool parse_number(const char *text, uint64_t *number)
+bool parse_number(const char *text, uint64_t *number)
 {
     char *end = NULL;
     errno = 0;
@@ -86,6 +87,14 @@ static void read_kernels(void)
     }
 }
 
+static void read_plant(void)
+{
+    const char *text = variable("SIM_PLANT");
+    if (text != NULL && !plant_choose(text)) {
+        values.are_valid = false;
+    }
+}
+
 static void open_log(const char *name, int *descriptor)
 {
     const char *path = variable(name);
@@ -106,6 +115,7 @@ static void read_all(void)
     read_number("SIM_ARCH", OLDEST_ARCHITECTURE, NEWEST_ARCHITECTURE, &values.architecture);
     read_schedule();
     read_kernels();
+    read_plant();
     open_log("SIM_CALL_LOG", &values.call_log);
     open_log("SIM_TOUCH_LOG", &values.touch_log);
 }

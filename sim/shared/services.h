@@ -23,7 +23,7 @@ struct sim_task {
     /* Tasks with the same non-NULL value run in the order of issue, graph replays included. */
     const void *series;
     bool may_block;
-    /* SIM_KERNELS and SIM_TOUCH_LOG apply to it. */
+    /* SIM_KERNELS, SIM_TOUCH_LOG and SIM_PLANT apply to it. */
     bool is_kernel;
 };
 
