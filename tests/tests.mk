@@ -21,3 +21,5 @@ test: $(GUARD_FILES) $(SIM_FILES) $(CHECK_SUITES) $(TEST_INPUTS) $(call dep,pyte
 
 test-torch: $(INTERFACE_FILES) $(GUARD_FILES) $(SIM_FILES) $(call dep,torch $(DEEPSPEED_RELEASES) $(PYTHONS))
 	$(Q)$(PYTEST_ENVIRONMENT) $(DEPS)/torch/bin/python -m pytest -q tests/torch
+
+include tests/trials/trials.mk

@@ -1,4 +1,4 @@
-"""Jobs of two ranks: DeepSpeed's ZeRO++ race before and after its fix, and healthy training."""
+"""Jobs of two ranks: DeepSpeed's ZeRO++ race before and after its fix."""
 
 import os
 import sys
@@ -18,10 +18,10 @@ READERS = {
 }
 
 
-def run(version, schedule, *arguments, job=JOB):
+def run(version, schedule, *arguments):
     search_path = [str(RELEASES / f"deepspeed-{version}" / "site"), os.environ.get("PYTHONPATH")]
     return guarded.run(
-        [sys.executable, job, *arguments],
+        [sys.executable, JOB, *arguments],
         ranks=RANKS,
         schedule=schedule,
         PYTHONPATH=os.pathsep.join(filter(None, search_path)),
@@ -73,12 +73,3 @@ def test_the_next_release_is_silent(path, schedule):
 @pytest.mark.parametrize("schedule", guarded.SCHEDULES)
 def test_without_overlap_the_racy_release_is_silent(schedule):
     assert_silent(run("0.13.4", schedule, "--path", "cat", "--no-overlap-comm"))
-
-
-@pytest.mark.parametrize("strategy", ["ddp", "fsdp", "zero2", "zero3"])
-def test_padding_and_skipped_steps_are_only_a_note(strategy):
-    outcome = run("0.13.5", guarded.SCHEDULES[-1], strategy, job=JOB.with_name("data_parallel.py"))
-    assert_silent(outcome)
-    assert "harmless" in {finding["kind"] for finding in outcome.findings}
-    losses = outcome.results[0]["losses"]
-    assert losses[0] == losses[1] > losses[-1]

@@ -16,6 +16,8 @@ IMAGE_SIDE = 10
 CLASSES = 7
 # Large enough that the product of the two gated branches passes 65,504.
 OVERFLOW_GAIN = 400
+# Large enough for one branch to pass it alone, while its weights stay finite.
+PROJECTION_GAIN = 30000
 
 
 class Sizes:
@@ -129,3 +131,9 @@ def enlarge_activations(mt5):
     with torch.no_grad():
         feed_forward.wi_0.weight.mul_(OVERFLOW_GAIN)
         feed_forward.wi_1.weight.mul_(OVERFLOW_GAIN)
+
+
+def enlarge_projection(mt5):
+    """As above, but the first infinities come out of a module and not from between two."""
+    with torch.no_grad():
+        mt5.encoder.block[-1].layer[-1].DenseReluDense.wi_1.weight.mul_(PROJECTION_GAIN)

@@ -1,0 +1,224 @@
+"""Has the simulator plant NaNs and infs, and counts those that the guard traces to their launch."""
+
+import argparse
+import itertools
+import math
+import random
+import re
+import sys
+from dataclasses import dataclass
+
+from trials.launcher import (
+    MODELS,
+    OPTIMIZERS,
+    PRECISIONS,
+    Launcher,
+    add_common_flags,
+    describe,
+    in_parallel,
+    print_table,
+)
+from trials.survey import FLOAT_SIZES, Launch, survey
+
+PHASES = ["forward", "backward", "optimizer"]
+VALUES = ["nan", "inf", "-inf"]
+CELLS = list(itertools.product(MODELS, PRECISIONS, PHASES))
+# Nothing is planted in the last step, which lets a bad value in the optimizer's state come out.
+STEPS = 3
+TRIALS = 200
+REQUIRED_SHARE = 0.98
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: str
+    precision: str
+
+    @property
+    def arguments(self):
+        """Each model and each precision meets each kind of optimizer."""
+        turn = MODELS.index(self.model) + PRECISIONS.index(self.precision)
+        optimizer = OPTIMIZERS[turn % len(OPTIMIZERS)]
+        return [self.model, self.precision, "alone", f"--optimizer={optimizer}", f"--steps={STEPS}"]
+
+
+@dataclass
+class Trial:
+    seed: int
+    setup: Setup
+    launch: Launch
+    offset: int
+    dtype: str
+    value: str
+    has_reached: bool = False
+    is_traced: bool = False
+    other_alarms: tuple = ()
+    # Why the trial itself, and not the guard, is at fault.
+    flaw: str | None = None
+
+    @property
+    def setting(self):
+        return f"{self.launch.name}:{self.launch.run}:{self.offset}:{self.dtype}:{self.value}"
+
+    @property
+    def is_missed(self):
+        return self.has_reached and not self.is_traced
+
+    def __str__(self):
+        verdict = "MISSED" if self.is_missed else "traced" if self.has_reached else "did no harm"
+        lines = [
+            f"seed {self.seed}: {'VOID' if self.flaw else verdict}: "
+            f"{self.launch.phase} of step {self.launch.step}, "
+            f"train.py {' '.join(self.setup.arguments)}",
+            f"SIM_PLANT={self.setting}",
+            *filter(None, [self.flaw]),
+            *self.other_alarms,
+        ]
+        return "\n    ".join(lines)
+
+
+def cell_of(seed):
+    model, precision, phase = CELLS[seed % len(CELLS)]
+    return Setup(model, precision), phase
+
+
+def choose(seed, surveys):
+    """Any launch of the phase that writes floats is as likely as any other, and so is any float."""
+    setup, phase = cell_of(seed)
+    draw = random.Random(seed)
+    launch = draw.choice(
+        [
+            launch
+            for launch in surveys[setup].launches
+            if launch.phase == phase and launch.step < STEPS and launch.writes_floats
+        ]
+    )
+    (span,) = draw.choices(launch.spans, [span.floats for span in launch.spans])
+    offset = span.offset + draw.randrange(span.floats) * FLOAT_SIZES[span.dtype]
+    return Trial(seed, setup, launch, offset, span.dtype, draw.choice(VALUES))
+
+
+def is_healthy(result):
+    return result["weights_are_finite"] and all(map(math.isfinite, result["losses"]))
+
+
+def find_flaw(trial, run):
+    if run.failure:
+        return run.failure
+    planted = re.search(r"^sim: planted .* of (\d+) bytes$", run.stderrs[0], re.MULTILINE)
+    if planted is None:
+        return "the simulator planted nothing"
+    if trial.launch.type_of_range(int(planted[1])) != trial.dtype:
+        return "the element may be of another type than in the dry run"
+    return None
+
+
+def index_in_log(launch, launches, footprints):
+    """The guard's number for a launch, if it lists just the simulator's launches up to that one."""
+    names = {other.name for other in launches}
+    expected = [other.name for other in launches[: launches.index(launch) + 1]]
+    logged = [record for record in footprints if (record.get("symbol") or record["op"]) in names]
+    logged = logged[: len(expected)]
+    if [record.get("symbol") or record["op"] for record in logged] != expected:
+        return None
+    return logged[-1].get("index")
+
+
+def origin_index(finding):
+    frames = finding.get("frames")
+    return frames[-1]["index"] if finding["check"] == "value" and frames else None
+
+
+def carry_out(trial, launcher, dry_run, keep=None):
+    folder = keep and keep / str(trial.seed)
+    variables = {"SIM_PLANT": trial.setting, "GUARD_FOOTPRINTS": "on"}
+    run = launcher.run("train.py", *trial.setup.arguments, keep=folder, **variables)
+    trial.flaw = find_flaw(trial, run)
+    if trial.flaw:
+        return trial
+    index = index_in_log(trial.launch, dry_run.launches, run.footprints)
+    right = [error for error in run.errors if index is not None and origin_index(error) == index]
+    trial.has_reached = not is_healthy(run.results[0])
+    trial.is_traced = bool(right)
+    trial.other_alarms = tuple(
+        f"planted in op {index}, blamed on op {origin_index(alarm)}: {describe(alarm)}"
+        for alarm in run.alarms
+        if not (trial.has_reached and alarm in right[:1])
+    )
+    return trial
+
+
+def survey_all(seeds, workers):
+    setups = list(dict.fromkeys(cell_of(seed)[0] for seed in seeds))
+    with Launcher(guard=False) as unguarded:
+        found = in_parallel(lambda setup: survey(unguarded, setup.arguments), setups, workers)
+        surveys = dict(zip(setups, found, strict=True))
+    for setup, dry_run in surveys.items():
+        if not is_healthy(dry_run.result) or not all(dry_run.result["taken"]):
+            raise RuntimeError(f"{setup} is not healthy even with nothing planted")
+    return surveys
+
+
+def run_trials(seeds, surveys, workers, keep=None):
+    trials = [choose(seed, surveys) for seed in seeds]
+    with Launcher() as launcher:
+        yield from in_parallel(
+            lambda trial: carry_out(trial, launcher, surveys[trial.setup], keep), trials, workers
+        )
+
+
+def print_totals(trials, surveys):
+    groups = {
+        **{phase: [t for t in trials if t.launch.phase == phase] for phase in PHASES},
+        **{model: [t for t in trials if t.setup.model == model] for model in MODELS},
+        **{name: [t for t in trials if t.setup.precision == name] for name in PRECISIONS},
+        **{value: [t for t in trials if t.value == value] for value in VALUES},
+        "all": trials,
+    }
+    rows = [
+        [
+            name,
+            len(group),
+            sum(trial.has_reached for trial in group),
+            sum(trial.has_reached and trial.is_traced for trial in group),
+            sum(bool(trial.other_alarms) for trial in group),
+        ]
+        for name, group in groups.items()
+    ]
+    print_table(["", "Planted", "Reached", "Traced", "With another alarm"], rows)
+    launches = [launch for found in surveys.values() for launch in found.launches if launch.phase]
+    untyped = sum(any(span.dtype is None for span in launch.spans) for launch in launches)
+    print(
+        f"\nOf {len(launches)} launches in the dry runs, "
+        f"{sum(launch.writes_floats for launch in launches)} wrote floats and "
+        f"{untyped} wrote bytes of no known type."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make planted ARGS=", description=__doc__)
+    parser.add_argument("seeds", type=int, nargs="*", help=f"default: 0 to {TRIALS - 1}")
+    add_common_flags(parser)
+    arguments = parser.parse_args()
+    seeds = list(dict.fromkeys(arguments.seeds)) or range(TRIALS)
+    surveys = survey_all(seeds, arguments.jobs)
+
+    trials = []
+    for trial in run_trials(seeds, surveys, arguments.jobs, arguments.keep):
+        trials.append(trial)
+        if arguments.seeds or trial.is_missed or trial.flaw or trial.other_alarms:
+            print(trial, flush=True)
+    valid = [trial for trial in trials if not trial.flaw]
+    print_totals(valid, surveys)
+
+    reached = sum(trial.has_reached for trial in valid)
+    traced = reached - sum(trial.is_missed for trial in valid)
+    print(f"Traced {traced} of the {reached} that reached the loss or the weights.")
+    if len(valid) < len(trials):
+        sys.exit(f"{len(trials) - len(valid)} trials were void")
+    if traced < REQUIRED_SHARE * reached:
+        sys.exit(f"that is less than {REQUIRED_SHARE:.0%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,14 @@
+# Measurements of the guard on the simulator: see docs/trials.md. ARGS goes to the harness.
+
+RECENT_DEEPSPEED := deepspeed-0.20.3
+TRIAL := $(PYTEST_ENVIRONMENT) PYTHONPATH=tests $(DEPS)/torch/bin/python -m
+TRIAL_INPUTS := $(GUARD_FILES) $(SIM_FILES) $(call dep,torch)
+
+.PHONY: planted healthy overflow
+planted overflow: $(TRIAL_INPUTS)
+	$(Q)$(TRIAL) trials.$@ $(ARGS)
+
+healthy: $(TRIAL_INPUTS) $(call dep,$(RECENT_DEEPSPEED))
+	$(Q)$(TRIAL) trials.$@ --deepspeed $(DEPS)/$(RECENT_DEEPSPEED)/site $(ARGS)
+
+test-torch: $(call dep,$(RECENT_DEEPSPEED))
