@@ -178,6 +178,9 @@ static void set_in_operation(struct operation *operation, struct attribute attri
     case ROLE_BETA:
         operation->has_beta = !is_zero(attribute);
         break;
+    case ROLE_SECOND_SCALE:
+        operation->has_zero_second_scale = is_zero(attribute);
+        break;
     case ROLE_PHASE:
         operation->is_training = integer_in(attribute) == CUDNN_NORM_FWD_TRAINING;
         break;

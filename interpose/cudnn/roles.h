@@ -13,6 +13,7 @@ enum role {
     ROLE_BLENDED_OUTPUT, /* also read, unless beta is 0 */
     ROLE_MOMENT,         /* a norm's: written in training, read in inference */
     ROLE_BETA,
+    ROLE_SECOND_SCALE,
     ROLE_PHASE,
     ROLE_POINTWISE_SETTINGS,
 };

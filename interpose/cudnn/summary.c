@@ -23,9 +23,21 @@ void graph_summary_release(struct graph_summary *summary)
     }
 }
 
+static bool is_pointwise(const struct operation *operation, cudnnPointwiseMode_t mode)
+{
+    return operation->type == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR &&
+           operation->pointwise_mode == mode;
+}
+
+/* 0 for a tensor that is not touched. */
 static enum direction direction_of(const struct operation *operation, const struct operand *operand)
 {
     switch (role_of(operand->attribute)) {
+    case ROLE_SECOND_INPUT:
+        /* A fused convolution with nothing to add is given its own unwritten output, times 0. */
+        return operation->has_zero_second_scale && is_pointwise(operation, CUDNN_POINTWISE_ADD)
+                   ? 0
+                   : READS;
     case ROLE_OUTPUT:
         return WRITES;
     case ROLE_BLENDED_OUTPUT:
@@ -63,23 +75,18 @@ static struct tensor_use *use_of(struct graph_summary *summary, const struct gra
     return &summary->uses[summary->use_count++];
 }
 
-static bool is_pointwise(const struct operation *operation, cudnnPointwiseMode_t mode)
-{
-    return operation->type == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR &&
-           operation->pointwise_mode == mode;
-}
-
 static void add_operand(struct graph_summary *summary, const struct operation *operation,
                         const struct operand *operand)
 {
     const struct graph_tensor *tensor = &operand->tensor;
-    if (tensor->is_virtual || tensor->is_by_value) {
+    enum direction direction = direction_of_tensor(operation, tensor->id);
+    if (tensor->is_virtual || tensor->is_by_value || direction == 0) {
         return;
     }
     struct tensor_use *use = use_of(summary, tensor);
-    enum direction direction = direction_of_tensor(operation, tensor->id);
     /* What one operation writes and another reads is passed on, so its old contents are unused. */
     use->direction = direction > use->direction ? direction : use->direction;
+    use->is_operand |= direction == READS;
     use->is_subtracted |= operand->attribute == CUDNN_ATTR_OPERATION_SDPA_BWD_STATSDESC ||
                           (role_of(operand->attribute) == ROLE_SECOND_INPUT &&
                            is_pointwise(operation, CUDNN_POINTWISE_SUB));
@@ -103,12 +110,16 @@ void graph_summary_add(struct graph_summary *summary, const struct operation *op
     }
 }
 
-/* A softmax keeps one number for each row, which is rightly infinite when the row is all masked. */
-static bool holds_row_statistics(const struct graph_summary *summary, const struct tensor_use *use)
+/*
+ * A softmax keeps one number for each row, which is rightly infinite when the row is all masked.
+ * And what attention both writes and reads is scratch, which an engine may leave unwritten.
+ */
+static bool is_private_to_attention(const struct tensor_use *use)
 {
     const struct layout *layout = &use->tensor.layout;
-    return summary->has_attention && layout->sizes[layout->rank - 1] == 1 &&
-           (use->direction & WRITES || use->is_subtracted);
+    bool is_written = use->direction & WRITES;
+    bool is_per_row = layout->sizes[layout->rank - 1] == 1;
+    return (is_per_row && (is_written || use->is_subtracted)) || (is_written && use->is_operand);
 }
 
 static const void *address_of(const struct pack *pack, int64_t id)
@@ -131,7 +142,7 @@ static bool add_exact_accesses(const struct graph_summary *summary, const struct
             op->access_count = 0;
             return false;
         }
-        if (holds_row_statistics(summary, use)) {
+        if (summary->has_attention && is_private_to_attention(use)) {
             access.dtype = DTYPE_OTHER;
         }
         op_add(op, access);

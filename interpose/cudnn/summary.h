@@ -22,6 +22,7 @@ struct operation {
     cudnnBackendDescriptorType_t type;
     cudnnPointwiseMode_t pointwise_mode;
     bool has_beta;
+    bool has_zero_second_scale;
     bool is_training;
     bool is_opaque;
     struct operand *operands;
@@ -32,6 +33,7 @@ struct operation {
 struct tensor_use {
     struct graph_tensor tensor;
     enum direction direction;
+    bool is_operand; /* some operation reads it, perhaps after another has written it */
     bool is_subtracted;
 };
 

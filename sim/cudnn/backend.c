@@ -94,6 +94,8 @@ static cudnnStatus_t complete(struct descriptor *descriptor)
         break;
     case CUDNN_BACKEND_ENGINECFG_DESCRIPTOR:
         set_integer(descriptor, CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE, SCRATCH_SIZE);
+        descriptor_set(descriptor, (struct attribute){CUDNN_ATTR_ENGINECFG_SHARED_MEMORY_USED,
+                                                      CUDNN_TYPE_INT32, 1, &(int32_t){0}});
         break;
     case CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR:
         set_integer(descriptor, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, SCRATCH_SIZE);
@@ -147,7 +149,7 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle,
     REQUIRE_ELSE(CUDNN_STATUS_NOT_INITIALIZED, descriptor->is_finalized);
     struct attribute attribute = descriptor_get(descriptor, name);
     if (attribute.count == 0 && !is_empty_list(name)) {
-        return not_supported("a query of an attribute that was not set");
+        return numbered_not_supported("a query of the unset attribute", name);
     }
     REQUIRE_ELSE(CUDNN_STATUS_BAD_PARAM_ATTRIBUTE_TYPE,
                  attribute.count == 0 || attribute.type == type);

@@ -107,15 +107,40 @@ static cudnnStatus_t read_pointwise(struct builder *builder, const struct descri
     }
     step->slots[POINTWISE_X] =
         operand_of(builder, operation, CUDNN_ATTR_OPERATION_POINTWISE_XDESC, USE_READ);
-    step->slots[POINTWISE_B] =
-        operand_of(builder, operation, CUDNN_ATTR_OPERATION_POINTWISE_BDESC, USE_READ);
+    step->slots[POINTWISE_T] =
+        operand_of(builder, operation, CUDNN_ATTR_OPERATION_POINTWISE_TDESC, USE_READ);
     step->slots[POINTWISE_Y] =
         operand_of(builder, operation, CUDNN_ATTR_OPERATION_POINTWISE_YDESC, USE_WRITE);
     step->input_scales[POINTWISE_X] = real_of(operation, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, 1);
     step->input_scales[POINTWISE_B] = real_of(operation, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, 1);
-    int64_t mode = integer_of(settings, CUDNN_ATTR_POINTWISE_MODE, 0);
-    return pointwise_choose(step, (cudnnPointwiseMode_t)mode);
+    step->pointwise_mode = (cudnnPointwiseMode_t)integer_of(settings, CUDNN_ATTR_POINTWISE_MODE, 0);
+    /* As with a beta of zero, a term whose scale is zero is not read. */
+    if (step->pointwise_mode == CUDNN_POINTWISE_ADD && step->input_scales[POINTWISE_B] == 0) {
+        step->pointwise_mode = CUDNN_POINTWISE_IDENTITY;
+    } else {
+        step->slots[POINTWISE_B] =
+            operand_of(builder, operation, CUDNN_ATTR_OPERATION_POINTWISE_BDESC, USE_READ);
+    }
+    step->axis = integer_of(settings, CUDNN_ATTR_POINTWISE_AXIS, -1);
+    TRY(builder->work->status);
+    return pointwise_check(step);
 }
+
+/* Fills the slots in order. The last tensor is the output. */
+static cudnnStatus_t read_slots(struct builder *builder, const struct descriptor *operation,
+                                struct step *step, const cudnnBackendAttributeName_t *names,
+                                size_t count)
+{
+    for (size_t slot = 0; slot < count; slot++) {
+        step->slots[slot] =
+            operand_of(builder, operation, names[slot], slot + 1 < count ? USE_READ : USE_WRITE);
+    }
+    return builder->work->status;
+}
+
+#define READ_SLOTS(...)                                                                \
+    read_slots(builder, operation, step, (cudnnBackendAttributeName_t[]){__VA_ARGS__}, \
+               COUNT_OF(((cudnnBackendAttributeName_t[]){__VA_ARGS__})))
 
 static cudnnStatus_t read_step(struct builder *builder, const struct descriptor *operation,
                                struct step *step)
@@ -134,7 +159,24 @@ static cudnnStatus_t read_step(struct builder *builder, const struct descriptor 
         return read_convolution(builder, operation, CONVOLUTION_NAMES(BWD_FILTER, X, DW, DY),
                                 CONVOLUTION_W, step);
     case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR:
+        step->compute = pointwise;
         return read_pointwise(builder, operation, step);
+    case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR:
+        step->compute = matmul;
+        TRY(READ_SLOTS(CUDNN_ATTR_OPERATION_MATMUL_ADESC, CUDNN_ATTR_OPERATION_MATMUL_BDESC,
+                       CUDNN_ATTR_OPERATION_MATMUL_CDESC));
+        return matmul_check(step);
+    case CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR:
+        step->compute = reduce;
+        step->reduction = (cudnnReduceTensorOp_t)integer_of(
+            pointer_of(operation, CUDNN_ATTR_OPERATION_REDUCTION_DESC),
+            CUDNN_ATTR_REDUCTION_OPERATOR, 0);
+        TRY(READ_SLOTS(CUDNN_ATTR_OPERATION_REDUCTION_XDESC, CUDNN_ATTR_OPERATION_REDUCTION_YDESC));
+        return reduction_check(step);
+    case CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR:
+        step->compute = reshape;
+        TRY(READ_SLOTS(CUDNN_ATTR_OPERATION_RESHAPE_XDESC, CUDNN_ATTR_OPERATION_RESHAPE_YDESC));
+        return reshape_check(step);
     default:
         note_error("only operations in an operation graph");
         return CUDNN_STATUS_BAD_PARAM_DESCRIPTOR_TYPE;
@@ -150,8 +192,9 @@ static cudnnStatus_t read_graph(struct builder *builder, const struct descriptor
         work_add_step(builder->work, step);
     }
     for (size_t i = 0; i < builder->work->operand_count; i++) {
-        if (integer_of(builder->tensors[i], CUDNN_ATTR_TENSOR_IS_VIRTUAL, false) &&
-            builder->uses[i] != USE_WRITE) {
+        if (!integer_of(builder->tensors[i], CUDNN_ATTR_TENSOR_IS_VIRTUAL, false)) {
+            TRY(tensor_check_type(&builder->work->operands[i].tensor));
+        } else if (builder->uses[i] != USE_WRITE) {
             return not_supported("a virtual tensor that is read before it is written");
         }
     }

@@ -3,6 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    MAX_MESSAGE = 64
+};
+
 static _Thread_local const char *unmet_requirement;
 
 void note_error(const char *requirement)
@@ -15,6 +19,13 @@ cudnnStatus_t not_supported(const char *what)
     sim_say("cuDNN with %s is not implemented by the simulator", what);
     note_error("a feature of the simulator");
     return CUDNN_STATUS_NOT_SUPPORTED;
+}
+
+cudnnStatus_t numbered_not_supported(const char *kind, unsigned number)
+{
+    char what[MAX_MESSAGE];
+    snprintf(what, sizeof what, "%s %u", kind, number);
+    return not_supported(what);
 }
 
 /* Documented: reading the message clears it. */

@@ -23,5 +23,6 @@ void note_error(const char *requirement);
 
 /* Says what is missing, and returns CUDNN_STATUS_NOT_SUPPORTED. */
 cudnnStatus_t not_supported(const char *what);
+cudnnStatus_t numbered_not_supported(const char *kind, unsigned number);
 
 #endif

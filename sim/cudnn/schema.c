@@ -1,12 +1,9 @@
 /* The descriptors and attributes that the simulator implements. Anything else is refused. */
 #include "sim/cudnn/descriptor.h"
 
-#include <stdio.h>
-
 enum {
     OPTIONAL,
     REQUIRED,
-    MAX_MESSAGE = 64
 };
 
 struct rule {
@@ -55,12 +52,27 @@ static const struct rule RULES[] = {
     VALUE(POINTWISE, POINTWISE_RELU_LOWER_CLIP, OPTIONAL, DOUBLE),
     VALUE(POINTWISE, POINTWISE_RELU_UPPER_CLIP, OPTIONAL, DOUBLE),
     VALUE(POINTWISE, POINTWISE_RELU_LOWER_CLIP_SLOPE, OPTIONAL, DOUBLE),
+    VALUE(POINTWISE, POINTWISE_AXIS, OPTIONAL, INT64),
     CHILD(OPERATION_POINTWISE, OPERATION_POINTWISE_PW_DESCRIPTOR, REQUIRED, POINTWISE),
     CHILD(OPERATION_POINTWISE, OPERATION_POINTWISE_XDESC, REQUIRED, TENSOR),
     CHILD(OPERATION_POINTWISE, OPERATION_POINTWISE_BDESC, OPTIONAL, TENSOR),
+    CHILD(OPERATION_POINTWISE, OPERATION_POINTWISE_TDESC, OPTIONAL, TENSOR),
     CHILD(OPERATION_POINTWISE, OPERATION_POINTWISE_YDESC, REQUIRED, TENSOR),
     VALUE(OPERATION_POINTWISE, OPERATION_POINTWISE_ALPHA1, OPTIONAL, DOUBLE),
     VALUE(OPERATION_POINTWISE, OPERATION_POINTWISE_ALPHA2, OPTIONAL, DOUBLE),
+    VALUE(MATMUL, MATMUL_COMP_TYPE, REQUIRED, DATA_TYPE),
+    VALUE(MATMUL, MATMUL_PADDING_VALUE, OPTIONAL, DOUBLE),
+    CHILD(OPERATION_MATMUL, OPERATION_MATMUL_DESC, REQUIRED, MATMUL),
+    CHILD(OPERATION_MATMUL, OPERATION_MATMUL_ADESC, REQUIRED, TENSOR),
+    CHILD(OPERATION_MATMUL, OPERATION_MATMUL_BDESC, REQUIRED, TENSOR),
+    CHILD(OPERATION_MATMUL, OPERATION_MATMUL_CDESC, REQUIRED, TENSOR),
+    VALUE(REDUCTION, REDUCTION_OPERATOR, REQUIRED, REDUCTION_OPERATOR_TYPE),
+    VALUE(REDUCTION, REDUCTION_COMP_TYPE, REQUIRED, DATA_TYPE),
+    CHILD(OPERATION_REDUCTION, OPERATION_REDUCTION_DESC, REQUIRED, REDUCTION),
+    CHILD(OPERATION_REDUCTION, OPERATION_REDUCTION_XDESC, REQUIRED, TENSOR),
+    CHILD(OPERATION_REDUCTION, OPERATION_REDUCTION_YDESC, REQUIRED, TENSOR),
+    CHILD(OPERATION_RESHAPE, OPERATION_RESHAPE_XDESC, REQUIRED, TENSOR),
+    CHILD(OPERATION_RESHAPE, OPERATION_RESHAPE_YDESC, REQUIRED, TENSOR),
     VALUE(OPERATIONGRAPH, OPERATIONGRAPH_HANDLE, OPTIONAL, HANDLE),
     VALUE(OPERATIONGRAPH, OPERATIONGRAPH_OPS, REQUIRED, BACKEND_DESCRIPTOR),
     CHILD(ENGINEHEUR, ENGINEHEUR_OPERATION_GRAPH, REQUIRED, OPERATIONGRAPH),
@@ -76,13 +88,6 @@ static const struct rule RULES[] = {
 };
 // clang-format on
 
-static cudnnStatus_t refuse(const char *kind, unsigned number)
-{
-    char what[MAX_MESSAGE];
-    snprintf(what, sizeof what, "%s %u", kind, number);
-    return not_supported(what);
-}
-
 cudnnStatus_t schema_check_type(cudnnBackendDescriptorType_t type)
 {
     /* Programs make these to ask for an engine's knobs, of which it has none here. */
@@ -91,7 +96,8 @@ cudnnStatus_t schema_check_type(cudnnBackendDescriptorType_t type)
     for (size_t i = 0; i < COUNT_OF(RULES); i++) {
         is_known = is_known || RULES[i].owner == type;
     }
-    return is_known ? CUDNN_STATUS_SUCCESS : refuse("backend descriptor type", type);
+    return is_known ? CUDNN_STATUS_SUCCESS
+                    : numbered_not_supported("backend descriptor type", type);
 }
 
 static cudnnStatus_t check_against(const struct rule *rule, struct attribute attribute)
@@ -119,7 +125,7 @@ cudnnStatus_t schema_check_attribute(const struct descriptor *descriptor,
             return check_against(rule, attribute);
         }
     }
-    return refuse("backend attribute", attribute.name);
+    return numbered_not_supported("backend attribute", attribute.name);
 }
 
 cudnnStatus_t schema_check_whole(const struct descriptor *descriptor)

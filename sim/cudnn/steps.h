@@ -20,10 +20,30 @@ void convolution_filter_gradient(const struct step *step);
 enum pointwise_slot {
     POINTWISE_X,
     POINTWISE_B,
+    POINTWISE_T,
     POINTWISE_Y,
 };
 
-/* Sets the step's function, and checks its operands. */
-cudnnStatus_t pointwise_choose(struct step *step, cudnnPointwiseMode_t mode);
+cudnnStatus_t pointwise_check(const struct step *step);
+void pointwise(const struct step *step);
+
+enum matmul_slot {
+    MATMUL_A,
+    MATMUL_B,
+    MATMUL_C,
+};
+
+cudnnStatus_t matmul_check(const struct step *step);
+void matmul(const struct step *step);
+
+enum unary_slot {
+    UNARY_X,
+    UNARY_Y,
+};
+
+cudnnStatus_t reduction_check(const struct step *step);
+void reduce(const struct step *step);
+cudnnStatus_t reshape_check(const struct step *step);
+void reshape(const struct step *step);
 
 #endif

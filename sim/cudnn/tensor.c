@@ -27,6 +27,12 @@ cudnnStatus_t tensor_check(const struct tensor *tensor)
     return CUDNN_STATUS_SUCCESS;
 }
 
+cudnnStatus_t tensor_check_type(const struct tensor *tensor)
+{
+    return float_type_of(tensor->type) != FLOAT_NONE ? CUDNN_STATUS_SUCCESS
+                                                     : not_supported("integer or 8-bit elements");
+}
+
 int64_t tensor_count(const struct tensor *tensor)
 {
     int64_t count = 1;
@@ -34,6 +40,16 @@ int64_t tensor_count(const struct tensor *tensor)
         count *= tensor->sizes[axis];
     }
     return count;
+}
+
+int64_t tensor_offset(const struct tensor *tensor, int64_t index)
+{
+    int64_t offset = 0;
+    for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+        offset += index % tensor->sizes[axis] * tensor->strides[axis];
+        index /= tensor->sizes[axis];
+    }
+    return offset;
 }
 
 bool tensor_has_sizes_of(const struct tensor *tensor, const struct tensor *other)

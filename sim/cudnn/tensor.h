@@ -23,13 +23,18 @@ struct cudnnFilterStruct {
 
 enum float_type float_type_of(cudnnDataType_t type);
 cudnnStatus_t tensor_check(const struct tensor *tensor);
+/* Only a virtual tensor may be of a type that cannot be loaded and stored. */
+cudnnStatus_t tensor_check_type(const struct tensor *tensor);
 int64_t tensor_count(const struct tensor *tensor);
+
+/* Where an element lies, in elements. Indices count with the last axis fastest. */
+int64_t tensor_offset(const struct tensor *tensor, int64_t index);
 bool tensor_has_sizes_of(const struct tensor *tensor, const struct tensor *other);
 
 /* Whether each size is the whole's, or 1. */
 bool tensor_broadcasts_to(const struct tensor *part, const struct tensor *whole);
 
-/* The index in `part` of the whole's element, both counted with the last axis fastest. */
+/* The index in `part` of the whole's element. */
 int64_t tensor_broadcast_index(const struct tensor *part, const struct tensor *whole,
                                int64_t index);
 

@@ -14,8 +14,7 @@ static cudnnStatus_t check_operand(const struct tensor *tensor, const void *addr
 {
     TRY(tensor_check(tensor));
     REQUIRE_ELSE(CUDNN_STATUS_BAD_PARAM_NULL_POINTER, address != NULL || use == USE_NONE);
-    return float_type_of(tensor->type) != FLOAT_NONE ? CUDNN_STATUS_SUCCESS
-                                                     : not_supported("integer or 8-bit elements");
+    return use != USE_NONE ? tensor_check_type(tensor) : CUDNN_STATUS_SUCCESS;
 }
 
 struct operand *work_add(struct work *work, const struct tensor *tensor, const void *address,
@@ -73,16 +72,6 @@ double *allocate_values(const struct tensor *tensor)
     return sim_allocate((size_t)tensor_count(tensor) * sizeof(double));
 }
 
-static int64_t offset_of(const struct tensor *tensor, int64_t index)
-{
-    int64_t offset = 0;
-    for (int axis = tensor->rank - 1; axis >= 0; axis--) {
-        offset += index % tensor->sizes[axis] * tensor->strides[axis];
-        index /= tensor->sizes[axis];
-    }
-    return offset;
-}
-
 /* Touches the elements and not the gaps between them. */
 static CUresult transfer(const struct work *work, const struct operand *operand, bool is_write)
 {
@@ -95,7 +84,7 @@ static CUresult transfer(const struct work *work, const struct operand *operand,
         return CUDA_ERROR_MISALIGNED_ADDRESS;
     }
     for (int64_t first = 0; first < tensor_count(tensor); first += run) {
-        CUdeviceptr address = operand->address + (size_t)offset_of(tensor, first) * size;
+        CUdeviceptr address = operand->address + (size_t)tensor_offset(tensor, first) * size;
         char *bytes = work->services->resolve(address, (size_t)run * size, is_write);
         if (bytes == NULL) {
             return CUDA_ERROR_ILLEGAL_ADDRESS;

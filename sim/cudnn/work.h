@@ -5,8 +5,8 @@
 #include "sim/cudnn/tensor.h"
 
 enum {
-    MAX_OPERANDS = 24,
-    MAX_STEPS = 8,
+    MAX_OPERANDS = 64,
+    MAX_STEPS = 48,
     MAX_SLOTS = 10,
     MAX_SPATIAL_AXES = 3,
     /* What every engine and algorithm asks for, and fills with NaNs. */
@@ -49,7 +49,10 @@ struct step {
     struct blend blend;
     struct blend parameter_blend;
     struct geometry geometry;
+    cudnnPointwiseMode_t pointwise_mode;
     double input_scales[2];
+    int64_t axis;
+    cudnnReduceTensorOp_t reduction;
     double epsilon;
     double momentum;
 };
