@@ -1,7 +1,7 @@
 """Finds this machine's real GPUs and NVIDIA's libraries, with nothing but the standard library.
 
 real_gpu.py gpus           prints one line for each GPU, or says why there is none and fails
-real_gpu.py library-path   prints the folders that hold NCCL, cuBLAS and the runtime
+real_gpu.py library-path   prints the folders that hold NCCL, cuBLAS, cuDNN and the runtime
 """
 
 import ctypes
@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 NAME_SIZE = 256
-LIBRARY_PATTERNS = ("libnccl.so.2", "libcublas.so.*", "libcudart.so.*")
+LIBRARY_PATTERNS = ("libnccl.so.2", "libcublas.so.*", "libcudnn.so.9", "libcudart.so.*")
 
 
 class NoGpuError(Exception):

@@ -14,6 +14,7 @@ import real_gpu  # noqa: E402
 
 OPTIONAL_LIBRARIES = [
     "libnccl.so.2",
+    "libcudnn.so.9",
     *(f"lib{name}.so.{major}" for name in ("cublas", "cublasLt") for major in (12, 13)),
 ]
 OPTIONAL_MODULES = ["torch", "transformers", "numpy", "psutil", "setuptools"]

@@ -69,6 +69,13 @@ def test_nccl_exports_exist_in_its_header():
     assert ours - set(re.findall(r"ncclResult_t\s+(\w+)\(", header)) == set()
 
 
+def test_cudnn_exports_carry_its_version_and_exist_in_its_headers():
+    headers = "".join(path.read_text() for path in (DEPS / "cudnn" / "include").glob("*.h"))
+    ours = {symbol for symbol in defined_in(guarded.LIBRARY) if symbol.startswith("cudnn")}
+    assert ours
+    assert ours - {f"{name}@libcudnn.so.9" for name in re.findall(r"(\w+)\(", headers)} == set()
+
+
 def test_only_the_c_library_is_needed():
     dynamic = subprocess.check_output(["readelf", "--dynamic", guarded.LIBRARY], text=True)
     needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic))

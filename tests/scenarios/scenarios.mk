@@ -23,10 +23,10 @@ SCENARIO_NVCC_FLAGS := -I. --no-compress -Werror all-warnings -arch=compute_75 \
 
 # Unoptimised, so that every function keeps its frame for the reports to name.
 define scenario_toolkit_rules
-$(BUILD)/obj/tests/cuda$(1)/%.o: OWN_CFLAGS = -O0 -g1 $(call includes,cuda$(2) nccl) \
+$(BUILD)/obj/tests/cuda$(1)/%.o: OWN_CFLAGS = -O0 -g1 $(call includes,cuda$(2) nccl cudnn) \
 	$(if $(call is_per_thread,$(1)),-DCUDA_API_PER_THREAD_DEFAULT_STREAM)
 
-$(BUILD)/obj/tests/cuda$(1)/%.o: tests/%.c | $(call dep,cuda$(2) nccl)
+$(BUILD)/obj/tests/cuda$(1)/%.o: tests/%.c | $(call dep,cuda$(2) nccl cudnn)
 	$$(compile)
 
 $(call scenario_objects,$(1),scenarios/kernels): tests/scenarios/kernels.cu \
@@ -78,6 +78,10 @@ $(foreach major,$(SIM_MAJORS), \
 	$(call library_program,blas,$(major),contest gemm blas) \
 	$(call library_program,collectives,$(major),contest world collectives) \
 	$(call library_program,training,$(major),gemm world training))
+
+$(eval $(call scenario_program,$(SCENARIO_DIR)/cudnn_12, \
+	$(call scenario_base,12,kernels fixture convolution cudnn) \
+	$(addprefix $(SIM_DIR)/,libcudart.so.12 libcudnn.so.9)))
 
 TEST_INPUTS += $(SCENARIO_DIR)/kernels.fatbin
 $(SCENARIO_DIR)/kernels.fatbin: tests/scenarios/kernels.cu tests/scenarios/kernels.h | $(call dep,cuda12)

@@ -14,3 +14,7 @@ $(UNIT_DIR)/check_%: $(call objects,tests/unit/check_%.c tests/unit/fixture.c $(
 	$(call say,LINK,$@)
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -pthread $^ $(DEMANGLER) -o $@ $(call test_libs,check) -lm
+
+$(call objects,tests/unit/check_cudnn.c): OWN_CFLAGS += $(call includes,$(TOOLKIT) cudnn)
+$(call objects,tests/unit/check_cudnn.c): $(call dep,$(TOOLKIT) cudnn)
+$(UNIT_DIR)/check_cudnn: $(call objects,$(patsubst %,interpose/cudnn/%.c,descriptors layout roles summary))
