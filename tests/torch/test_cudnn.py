@@ -9,6 +9,8 @@ import cudnn_touches
 import guarded
 import pytest
 
+pytest.importorskip("transformers")
+
 JOBS = Path(__file__).parent / "jobs"
 # How far a result may be from the CPU's, relative to its size.
 TOLERANCES = {"float32": 1e-5, "float16": 2e-3, "bfloat16": 1e-2}
