@@ -114,11 +114,19 @@ def pair_up(modules, frames):
 
 
 def choose_finding(run):
-    """The one alarm, or else the note about values that did no harm."""
-    candidates = run.alarms or [note for note in run.findings if note["kind"] == "harmless"]
-    if len(candidates) != 1:
-        raise RuntimeError(f"expected one finding, and got {list(map(describe, candidates))}")
-    return candidates[0]
+    """The one alarm, or else the first note about an fp16 value that did no harm."""
+    if len(run.alarms) == 1:
+        return run.alarms[0]
+    notes = [
+        note
+        for note in run.findings
+        if note["kind"] == "harmless"
+        and any(tensor["dtype"] == "fp16" for tensor in tensors_of(note["frames"][-1:], "output"))
+    ]
+    if run.alarms or not notes:
+        shown = "\n".join(map(describe, run.findings))
+        raise RuntimeError(f"no single finding shows the overflow:\n{shown}")
+    return min(notes, key=lambda note: note["frames"][-1]["index"])
 
 
 def compare(launcher, model, keep=None, seconds=None):
@@ -166,7 +174,12 @@ def main():
     with Launcher() as launcher:
         for model in arguments.models:
             keep = arguments.keep and arguments.keep / model
-            comparison = compare(launcher, model, keep, PRETRAINED_SECONDS)
+            try:
+                comparison = compare(launcher, model, keep, PRETRAINED_SECONDS)
+            except RuntimeError as reason:
+                print(f"\n{model}: {reason}")
+                differing.append(model)
+                continue
             print_comparison(model, comparison)
             is_named = comparison.names_the_same or comparison.names_the_caller
             if not (is_named and comparison.rows and all(row.agrees for row in comparison.rows)):

@@ -65,7 +65,7 @@ class Trial:
         return self.has_reached and not self.is_traced
 
     def __str__(self):
-        verdict = "MISSED" if self.is_missed else "traced" if self.has_reached else "did no harm"
+        verdict = "MISSED" if self.is_missed else "traced" if self.has_reached else "not reached"
         lines = [
             f"seed {self.seed}: {'VOID' if self.flaw else verdict}: "
             f"{self.launch.phase} of step {self.launch.step}, "
@@ -113,13 +113,18 @@ def find_flaw(trial, run):
     return None
 
 
+def name_of(footprint):
+    """As the simulator has it. The guard adds a cuDNN graph's kind to the name of the call."""
+    return footprint.get("symbol") or footprint["op"].partition("<")[0]
+
+
 def index_in_log(launch, launches, footprints):
     """The guard's number for a launch, if it lists just the simulator's launches up to that one."""
     names = {other.name for other in launches}
     expected = [other.name for other in launches[: launches.index(launch) + 1]]
-    logged = [record for record in footprints if (record.get("symbol") or record["op"]) in names]
+    logged = [record for record in footprints if name_of(record) in names]
     logged = logged[: len(expected)]
-    if [record.get("symbol") or record["op"] for record in logged] != expected:
+    if [name_of(record) for record in logged] != expected:
         return None
     return logged[-1].get("index")
 
@@ -138,12 +143,16 @@ def carry_out(trial, launcher, dry_run, keep=None):
         return trial
     index = index_in_log(trial.launch, dry_run.launches, run.footprints)
     right = [error for error in run.errors if index is not None and origin_index(error) == index]
-    trial.has_reached = not is_healthy(run.results[0])
+    (result,) = run.results
+    trial.has_reached = not is_healthy(result)
     trial.is_traced = bool(right)
+    # An inf in Adam's second moment freezes a weight for good, and leaves it finite.
+    deserved = right[:1] if trial.has_reached or not result["state_is_finite"] else []
+    planted_in = "an op that the guard lists otherwise" if index is None else f"op {index}"
     trial.other_alarms = tuple(
-        f"planted in op {index}, blamed on op {origin_index(alarm)}: {describe(alarm)}"
+        f"planted in {planted_in}, blamed on op {origin_index(alarm)}: {describe(alarm)}"
         for alarm in run.alarms
-        if not (trial.has_reached and alarm in right[:1])
+        if alarm not in deserved
     )
     return trial
 

@@ -75,11 +75,16 @@ def train(arguments):
         torch.cat([weight.flatten() for weight in weights])
         for weights in (first_weights, trainer.weights())
     )
-    return {
+    result = {
         **vars(progress),
         "weights_are_finite": bool(last.isfinite().all()),
         "weights_moved": not first.to(last.dtype).sort().values.equal(last.sort().values),
     }
+    # Elsewhere the state has padding.
+    if arguments.strategy == "alone":
+        states = [part for state in trainer.optimizer.state.values() for part in state.values()]
+        result["state_is_finite"] = all(part.cpu().isfinite().all() for part in states)
+    return result
 
 
 def main():
