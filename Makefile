@@ -23,7 +23,8 @@ say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(2))
 
 # $(call dep,NAMES): prerequisites that provide $(DEPS)/NAME/{include,lib,bin}.
 dep = $(patsubst %,$(DEPS)/%/.ready,$(1))
-includes = $(patsubst %,-isystem $(DEPS)/%/include,$(1))
+# cuDNN goes first, since an installed toolkit may hold an older copy of its headers.
+includes = $(patsubst %,-isystem $(DEPS)/%/include,$(filter cudnn,$(1)) $(filter-out cudnn,$(1)))
 # Links against a dependency where it lies: for test programs, which are never installed.
 test_libs = $(foreach name,$(1),-L$(DEPS)/$(name)/lib -Wl,-rpath,$(abspath $(DEPS)/$(name)/lib) \
 	$$(cat $(DEPS)/$(name)/libs))

@@ -32,7 +32,7 @@ TEST_INPUTS += $(TABLE_CHECKS) $(HARMLESS_DIR)/declared_exports.txt
 $(HARMLESS_DIR)/%.cuda13: interpose/%.c $(BUILD)/obj/interpose/%.o $(call dep,cuda13)
 	$(call say,CHECK,$<)
 	$(Q)mkdir -p $(@D)
-	$(Q)$(CC) $(BASE_CFLAGS) $(call includes,cuda13) $(GUARD_CFLAGS) -fsyntax-only $<
+	$(Q)$(CC) $(BASE_CFLAGS) $(call includes,cudnn cuda13) $(GUARD_CFLAGS) -fsyntax-only $<
 	$(Q)touch $@
 
 # The assembler names that the rows and the adapter give their wrappers.

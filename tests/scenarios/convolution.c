@@ -145,7 +145,7 @@ static cudnnBackendDescriptor_t try_config(cudnnBackendDescriptor_t config, bool
 {
     __typeof__(&cudnnBackendSetAttribute) set =
         is_hidden ? dlvsym(library(), "cudnnBackendSetAttribute", LIBRARY_NAME)
-                  : ROUTED(cudnnBackendSetAttribute);
+                  : (void *)ROUTED(cudnnBackendSetAttribute);
     cudnnBackendDescriptor_t plan = NULL;
     CHECK(ROUTED(cudnnBackendCreateDescriptor)(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, &plan));
     SET(plan, EXECUTION_PLAN_HANDLE, HANDLE, 1, &(cudnnHandle_t){cudnn_on(NULL)});
