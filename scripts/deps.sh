@@ -257,6 +257,7 @@ portable-extras) # what DeepSpeed imports; pydantic 2 has no pure-Python form
     provide_portable einops==0.8.2 hjson==3.1.0 nvidia-ml-py==13.620.70 packaging==26.4 \
         py-cpuinfo==9.0.0 pydantic==1.10.27 tqdm==4.70.2
     ;;
+accelerate) provide_portable accelerate==1.15.0 ;;
 deepspeed-*) provide_deepspeed "${name#deepspeed-}" ;;
 python-*) provide_python "${name#python-}" ;;
 *) die "no dependency is called '$name'" ;;

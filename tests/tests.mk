@@ -19,7 +19,7 @@ test: $(GUARD_FILES) $(SIM_FILES) $(CHECK_SUITES) $(TEST_INPUTS) $(call dep,pyte
 	$(Q)for suite in $(CHECK_SUITES); do $(PYTEST_ENVIRONMENT) $$suite || exit 1; done
 	$(Q)$(PYTEST_ENVIRONMENT) $(DEPS)/pytest/bin/pytest -q tests --ignore tests/torch --ignore tests/gpu
 
-test-torch: $(INTERFACE_FILES) $(GUARD_FILES) $(SIM_FILES) $(call dep,torch $(DEEPSPEED_RELEASES) $(PYTHONS))
+test-torch: $(INTERFACE_FILES) $(GUARD_FILES) $(SIM_FILES) $(call dep,torch accelerate $(DEEPSPEED_RELEASES) $(PYTHONS))
 	$(Q)$(PYTEST_ENVIRONMENT) $(DEPS)/torch/bin/python -m pytest -q tests/torch
 
 include tests/trials/trials.mk

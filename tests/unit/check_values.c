@@ -1,112 +1,8 @@
-/* The value reducer on lists of ops, with scan results supplied by the test. */
+/* Which op is blamed for a bad value, and which bad values do harm. */
 #include "reducers/contents.h"
-#include "reducers/memory.h"
-#include "reducers/origin.h"
 #include "reducers/race.h"
 #include "reducers/values.h"
-#include "tests/unit/fixture.h"
-
-enum {
-    ARENA = 0x10000,
-    TENSOR_BYTES = 256
-};
-enum tensor_id {
-    NONE,
-    A,
-    B,
-    C,
-    D,
-    TENSOR_LIMIT
-};
-enum holds {
-    CLEAN,
-    HOLDS_NAN,
-    HOLDS_INF,
-    HOLDS_NEGATIVE_INF
-};
-
-static struct stream *stream;
-static enum holds memory[TENSOR_LIMIT];
-static struct scan_list scans;
-static size_t scans_made;
-
-static struct view view_of(enum tensor_id tensor)
-{
-    return view_of_bytes(ARENA + tensor * TENSOR_BYTES, tensor != NONE ? TENSOR_BYTES : 0);
-}
-
-static void begin(enum insight insight)
-{
-    stream = new_stream(STREAM_LEGACY);
-    memory_add((struct range){ARENA, ARENA + TENSOR_LIMIT * TENSOR_BYTES}, MEMORY_DEVICE,
-               test_context(), NULL);
-    origins_gain_insight(insight);
-    test_step++;
-}
-
-static void land_scans(void)
-{
-    for (size_t i = 0; i < scans.count; i++) {
-        enum holds holds = memory[(scans.values[i]->view.base - ARENA) / TENSOR_BYTES];
-        struct scan_result result = {
-            .nan_count = holds == HOLDS_NAN,
-            .inf_count = holds >= HOLDS_INF,
-            .negative_inf_count = holds == HOLDS_NEGATIVE_INF,
-            .first_bad = holds == CLEAN ? SCAN_NO_INDEX : 0,
-        };
-        value_complete(scans.values[i], &result);
-        value_release(scans.values[i]);
-    }
-    scans_made += scans.count;
-    scans.count = 0;
-    lineage_advance();
-}
-
-static void issue(const struct op *op, enum tensor_id output, enum holds result)
-{
-    values_prepare(op, &scans);
-    land_scans();
-    memory[output] = result;
-    values_commit(op, &scans);
-    land_scans();
-}
-
-static void run(const char *name, enum effect effect, enum tensor_id input, enum tensor_id output,
-                enum holds result)
-{
-    struct op op = op_on(stream, name);
-    op.effect = effect;
-    op_add_exact(&op, view_of(input), DTYPE_F16, READS);
-    op_add_exact(&op, view_of(output), DTYPE_F16, WRITES);
-    issue(&op, output, result);
-}
-
-/* A copy knows no type, and so is not scanned. */
-static void copy(const char *name, enum tensor_id input, enum tensor_id output, enum holds result)
-{
-    struct op op = op_on(stream, name);
-    op.is_copy = true;
-    op.effect = input == NONE ? EFFECT_UPLOAD : EFFECT_COPY;
-    op_add_exact(&op, view_of(input), DTYPE_UNKNOWN, READS);
-    op_add_exact(&op, view_of(output), DTYPE_UNKNOWN, WRITES);
-    issue(&op, output, result);
-}
-
-static void reach(enum sink sink, enum tensor_id tensor)
-{
-    struct op op = op_on(stream, "sink");
-    op.reads_into = sink;
-    op_add_exact(&op, view_of(tensor), DTYPE_F16, READS);
-    issue(&op, NONE, CLEAN);
-}
-
-static void expect_error(const char *kind, const char *op)
-{
-    const struct finding *finding = only_finding_of(SEVERITY_ERROR);
-    ck_assert_str_eq(finding->kind, kind);
-    ck_assert_str_eq(finding->accesses[0].op, op);
-    ck_assert_uint_eq(findings_of(SEVERITY_WARNING), 0);
-}
+#include "tests/unit/tensors.h"
 
 START_TEST(an_overflow_answers_for_all_that_follows)
 {
@@ -278,7 +174,68 @@ START_TEST(known_contents_and_unsafe_memory_are_not_scanned)
 }
 END_TEST
 
-RUN_TESTS("values", an_overflow_answers_for_all_that_follows,
+START_TEST(a_mask_does_not_explain_an_inf_of_the_other_sign)
+{
+    begin(INSIGHT_TRAINING);
+    run("mask", EFFECT_MOVE, NONE, A, HOLDS_NEGATIVE_INF);
+    run("scores plus mask", EFFECT_COMPUTE, A, B, HOLDS_BOTH_INFS);
+    run("softmax", EFFECT_SOFTMAX, B, C, HOLDS_NAN);
+    reach(SINK_LOSS, C);
+    expect_error("overflow", "scores plus mask");
+}
+END_TEST
+
+START_TEST(a_copy_of_clean_elements_that_goes_bad_is_corrupted)
+{
+    begin(INSIGHT_TRAINING);
+    run("produce", EFFECT_COMPUTE, A, B, CLEAN);
+    run("cat", EFFECT_COPY, B, C, HOLDS_INF);
+    run("update", EFFECT_COMPUTE, C, D, HOLDS_NAN);
+    reach(SINK_WEIGHTS, D);
+    expect_error("corrupted", "cat");
+}
+END_TEST
+
+START_TEST(padding_that_overflows_in_a_cast_is_still_padding)
+{
+    begin(INSIGHT_TRAINING);
+    run("cast", EFFECT_CONVERT, A, B, HOLDS_INF);
+    reach(SINK_WEIGHTS, B);
+    contents_erase_all();
+    ck_assert_uint_eq(finding_total, 0);
+}
+END_TEST
+
+START_TEST(a_download_and_an_upload_in_one_batch_are_no_copy)
+{
+    begin(INSIGHT_TRAINING);
+    run("produce", EFFECT_COMPUTE, C, A, CLEAN);
+    struct op op = op_on(stream, "batch");
+    op.is_copy = true;
+    op.effect = EFFECT_UPLOAD;
+    op_add_exact(&op, view_of(A), DTYPE_UNKNOWN, READS);
+    op_add_exact(&op, view_of(B), DTYPE_UNKNOWN, WRITES);
+    issue(&op, B, HOLDS_NAN);
+    run("gemm", EFFECT_COMPUTE, B, C, HOLDS_NAN);
+    reach(SINK_LOSS, C);
+    expect_error("uploaded", "batch");
+}
+END_TEST
+
+START_TEST(a_check_that_meets_a_known_origin_is_a_note)
+{
+    begin(INSIGHT_NONE);
+    run("divide", EFFECT_COMPUTE, A, B, HOLDS_NAN);
+    reach(SINK_CHECK, B);
+    expect_error("nan", "divide");
+    ck_assert_str_eq(only_finding_of(SEVERITY_NOTE)->message,
+                     "NaN computed by divide reached the check 'sink'");
+}
+END_TEST
+
+RUN_TESTS("values", a_mask_does_not_explain_an_inf_of_the_other_sign,
+ a_copy_of_clean_elements_that_goes_bad_is_corrupted, padding_that_overflows_in_a_cast_is_still_padding,
+ a_download_and_an_upload_in_one_batch_are_no_copy, a_check_that_meets_a_known_origin_is_a_note, an_overflow_answers_for_all_that_follows,
           softmax_is_blamed_for_a_fully_masked_row,
           softmax_is_not_blamed_for_scores_that_overflowed, an_inf_that_was_filled_in_is_no_origin,
           skipped_steps_are_counted_in_one_note, a_bad_batch_is_traced_through_copies_to_its_upload,

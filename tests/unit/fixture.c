@@ -10,6 +10,7 @@ struct finding findings[MAX_FINDINGS];
 uint64_t finding_counts[MAX_FINDINGS];
 size_t finding_total;
 uint32_t test_step;
+struct scope test_scope;
 
 static uint64_t keys[MAX_FINDINGS];
 
@@ -87,6 +88,7 @@ struct op op_on(struct stream *stream, const char *name)
 {
     static uint64_t last_index;
     return (struct op){
+        .scope = test_scope,
         .step = test_step,
         .index = ++last_index,
         .name = name,

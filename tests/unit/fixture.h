@@ -15,8 +15,9 @@ extern struct finding findings[MAX_FINDINGS];
 extern uint64_t finding_counts[MAX_FINDINGS];
 extern size_t finding_total;
 
-/* The step that new ops belong to. */
+/* What new ops belong to. */
 extern uint32_t test_step;
+extern struct scope test_scope;
 
 size_t findings_of(enum severity severity);
 const struct finding *only_finding_of(enum severity severity);

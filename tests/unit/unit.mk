@@ -10,7 +10,8 @@ UNIT_SUBJECTS := $(filter-out common/driver.c common/unwinder.c,$(wildcard commo
 $(call objects,$(wildcard tests/unit/*.c)): OWN_CFLAGS := $(call includes,check)
 $(call objects,$(wildcard tests/unit/*.c)): $(call dep,check)
 
-$(UNIT_DIR)/check_%: $(call objects,tests/unit/check_%.c tests/unit/fixture.c $(UNIT_SUBJECTS))
+$(UNIT_DIR)/check_%: $(call objects,tests/unit/check_%.c tests/unit/fixture.c tests/unit/tensors.c \
+		$(UNIT_SUBJECTS))
 	$(call say,LINK,$@)
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -pthread $^ $(DEMANGLER) -o $@ $(call test_libs,check) -lm
