@@ -71,8 +71,9 @@ struct finding {
 };
 
 /*
- * Counts a sighting. The first with this key gets a blank finding to fill in and publish; a repeat
- * gets NULL. Both functions are called with the reducers' lock held, and do no I/O.
+ * Counts a sighting, and returns a blank finding to fill in and publish, or NULL for what is known
+ * to be a repeat. Publishing takes the finding and its frames over, and may free them at once.
+ * Both functions are called with the reducers' lock held, and do no I/O.
  */
 struct finding *finding_open(uint64_t key);
 void finding_publish(struct finding *finding);

@@ -17,6 +17,11 @@ static inline bool range_overlaps(struct range a, struct range b)
     return a.start < b.end && b.start < a.end;
 }
 
+static inline bool range_holds(struct range range, uint64_t address)
+{
+    return range.start <= address && address < range.end;
+}
+
 static inline bool range_contains(struct range outer, struct range inner)
 {
     return outer.start <= inner.start && inner.end <= outer.end;

@@ -70,10 +70,20 @@ static bool is_control(unsigned char byte)
     return byte < ' ' || byte == DELETE;
 }
 
+/* U+0080 to U+009F, which terminals obey too. */
+static bool is_wide_control(const unsigned char *bytes)
+{
+    const unsigned char lead = 0xc2;
+    const unsigned char last = 0x9f;
+    return bytes[0] == lead && CONTINUATION_LOW <= bytes[1] && bytes[1] <= last;
+}
+
 void text_add_printable(struct text *text, const char *string)
 {
     for (; *string != '\0'; string++) {
-        text_add(text, "%c", is_control((unsigned char)*string) ? '?' : *string);
+        bool is_wide = is_wide_control((const unsigned char *)string);
+        text_add(text, "%c", is_wide || is_control((unsigned char)*string) ? '?' : *string);
+        string += is_wide;
     }
 }
 

@@ -74,8 +74,7 @@ void history_mark_weight(struct range range)
         struct op_summary *summary = *slot_of(position);
         for (size_t i = 0; i < summary->tensor_count; i++) {
             struct tensor_summary *tensor = &summary->tensors[i];
-            if (tensor->role == ROLE_INPUT && range.start <= tensor->address &&
-                tensor->address < range.end) {
+            if (tensor->role == ROLE_INPUT && range_holds(range, tensor->address)) {
                 tensor->role = ROLE_WEIGHT;
             }
         }

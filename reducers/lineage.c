@@ -48,6 +48,11 @@ uint64_t value_element_count(const struct value *value)
     return view_size(&value->view) / float_format_of(value->dtype)->size;
 }
 
+uint64_t value_address_of(const struct value *value, uint64_t index)
+{
+    return view_address(&value->view, index * float_format_of(value->dtype)->size);
+}
+
 bool output_is_unchanged(const struct output *output)
 {
     const struct value *before = output->before;
@@ -90,6 +95,12 @@ void link_add_output(struct link *link, struct output output)
     link->outputs =
         heap_make_room(link->outputs, link->output_count, &link->output_capacity, sizeof(output));
     link->outputs[link->output_count++] = output;
+}
+
+bool link_only_moves(const struct link *link)
+{
+    return link->kind != LINK_OP || link->effect == EFFECT_COPY || link->effect == EFFECT_FILL ||
+           link->effect == EFFECT_MOVE;
 }
 
 void link_free(struct link *link)

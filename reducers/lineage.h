@@ -108,6 +108,7 @@ void value_release(struct value *value);
 
 /* Of a value that holds floats. */
 uint64_t value_element_count(const struct value *value);
+uint64_t value_address_of(const struct value *value, uint64_t index);
 
 /* Whether scans show that a buffer which the op might have written was left alone. */
 bool output_is_unchanged(const struct output *output);
@@ -120,6 +121,9 @@ struct link *link_create(enum link_kind kind, const struct op *op);
 void link_add_input(struct link *link, struct input input);
 void link_add_output(struct link *link, struct output output);
 void link_free(struct link *link);
+
+/* Whether it does no arithmetic, and so can make no inf or NaN. */
+bool link_only_moves(const struct link *link);
 
 /* Takes the link over, and judges it now or in a later lineage_advance. */
 void lineage_submit(struct link *link);

@@ -153,8 +153,11 @@ const struct race *race_report(const struct race_side *earlier, const struct rac
     advise(finding, wording, relay, is_guess);
     finding_publish(finding);
 
-    struct race *race = HEAP_NEW(struct race);
-    *race = (struct race){wording->kind, !is_guess, earlier->label, later->label};
-    table_put(&races, key, race);
+    struct race *race = table_get(&races, key);
+    if (race == NULL) {
+        race = HEAP_NEW(struct race);
+        *race = (struct race){wording->kind, !is_guess, earlier->label, later->label};
+        table_put(&races, key, race);
+    }
     return race;
 }

@@ -1,5 +1,6 @@
 #include "reducers/taint.h"
 
+#include "reducers/maker.h"
 #include "reducers/origin.h"
 #include "reducers/race.h"
 #include "reducers/range_notes.h"
@@ -21,25 +22,9 @@ struct inheritance {
     double abs_max;
 };
 
-static bool only_moves(const struct link *link)
-{
-    return link->kind != LINK_OP || link->effect == EFFECT_COPY || link->effect == EFFECT_FILL ||
-           link->effect == EFFECT_MOVE;
-}
-
 static uint64_t bad_count(const struct scan_result *result, enum badness badness)
 {
     return badness == BAD_NAN ? result->nan_count : result->inf_count;
-}
-
-static uint64_t address_of_element(const struct value *value, uint64_t index)
-{
-    return view_address(&value->view, index * float_format_of(value->dtype)->size);
-}
-
-static bool holds(struct range range, uint64_t address)
-{
-    return range.start <= address && address < range.end;
 }
 
 /* A slice that lies before or after all of a value's bad elements is clean. */
@@ -50,16 +35,16 @@ static bool may_be_bad(const struct input *input)
         return true;
     }
     return value->result.first_bad != SCAN_NO_INDEX &&
-           address_of_element(value, value->result.first_bad) < input->range.end &&
-           address_of_element(value, value->result.last_bad) >= input->range.start;
+           value_address_of(value, value->result.first_bad) < input->range.end &&
+           value_address_of(value, value->result.last_bad) >= input->range.start;
 }
 
 static bool is_surely_bad(const struct input *input)
 {
     const struct value *value = input->value;
     return value->has_result && value->result.first_bad != SCAN_NO_INDEX &&
-           (holds(input->range, address_of_element(value, value->result.first_bad)) ||
-            holds(input->range, address_of_element(value, value->result.last_bad)));
+           (range_holds(input->range, value_address_of(value, value->result.first_bad)) ||
+            range_holds(input->range, value_address_of(value, value->result.last_bad)));
 }
 
 static struct taint taint_of(const struct value *value, enum badness badness)
@@ -154,95 +139,12 @@ static struct taint inherited_taint(const struct link *link, const struct inheri
         return inf.origin != NULL && outgrows_mask(inherited, value) ? (struct taint){0} : inf;
     }
     /* An overflow answers for the NaN that it leads to. An inf that was meant does not. */
-    if (inf.origin == NULL || is_masked_softmax(link, inherited) || only_moves(link) ||
+    if (inf.origin == NULL || is_masked_softmax(link, inherited) || link_only_moves(link) ||
         origin_is_deliberate(inf.origin)) {
         return nan;
     }
     bool is_explained = nan.origin != NULL && nan.origin->maker.cause != CAUSE_UNWRITTEN;
     return is_explained ? nan : taint_to_blame(nan, inf);
-}
-
-/* Whether a copy or a fill has left bad elements that it cannot have been given. */
-static bool is_corrupted(const struct link *link, const struct output *output)
-{
-    const struct value *value = output->value;
-    if (link->kind != LINK_OP || !value->has_result || !output->is_sized ||
-        output->before != NULL || link->has_unseen_inputs) {
-        return false;
-    }
-    if (link->effect == EFFECT_FILL) {
-        return value->result.nan_count + value->result.inf_count < value_element_count(value);
-    }
-    return link->effect == EFFECT_COPY && link->input_count > 0;
-}
-
-static struct maker made_by(const struct link *link, enum cause cause)
-{
-    return (struct maker){link->label, cause, link->index};
-}
-
-/* Who is behind contents that were only moved, or only measured now. */
-static struct maker maker_behind(const struct link *link, const struct output *output)
-{
-    const struct value *value = output->value;
-    bool knows_where =
-        link->kind == LINK_PROBE && value->has_result && value->result.first_bad != SCAN_NO_INDEX;
-    uint64_t where = knows_where ? address_of_element(value, value->result.first_bad) : 0;
-    for (size_t i = 0; i < link->input_count; i++) {
-        const struct input *input = &link->inputs[i];
-        if (!input->value->has_result && (!knows_where || holds(input->range, where))) {
-            return input->value->maker;
-        }
-    }
-    if (!link->has_distrusted_inputs && (link->kind == LINK_PROBE || link->has_unwritten_inputs)) {
-        return made_by(link, CAUSE_UNWRITTEN);
-    }
-    if (is_corrupted(link, output)) {
-        return made_by(link, CAUSE_CORRUPTED);
-    }
-    /* A copy of bytes that were clean can go bad only through work that was not seen. */
-    bool only_copies = link->kind != LINK_OP || link->effect == EFFECT_COPY;
-    return made_by(link, only_copies ? CAUSE_UNSCANNED : CAUSE_FILLED);
-}
-
-/* Finite garbage overflows too, as when padding is cast to fp16. */
-static bool reads_only_garbage(const struct link *link)
-{
-    for (size_t i = 0; i < link->input_count; i++) {
-        const struct input *input = &link->inputs[i];
-        if (!input->is_exact || input->value->is_written) {
-            return false;
-        }
-    }
-    return link->effect == EFFECT_CONVERT && link->input_count > 0;
-}
-
-static struct maker maker_of(const struct link *link, const struct inheritance *inherited,
-                             const struct output *output)
-{
-    const struct value *value = output->value;
-    if (link->race != NULL) {
-        return made_by(link, CAUSE_RACED);
-    }
-    if (only_moves(link)) {
-        return maker_behind(link, output);
-    }
-    struct maker maker = made_by(link, CAUSE_COMPUTED);
-    if (link->effect == EFFECT_UPLOAD) {
-        maker.cause = CAUSE_UPLOADED;
-    } else if (link->effect == EFFECT_RECEIVE) {
-        maker.cause = CAUSE_RECEIVED;
-    } else if (link->effect == EFFECT_REDUCE) {
-        maker.cause = CAUSE_REDUCED;
-    } else if (reads_only_garbage(link)) {
-        maker.cause = CAUSE_UNWRITTEN;
-    } else if (inherited->has_unmeasured || !value->has_result) {
-        maker.cause = CAUSE_UNSCANNED;
-    } else if (link->input_count == 0 && value->result.nan_count == 0 &&
-               value->result.inf_count == value->result.negative_inf_count) {
-        maker.cause = CAUSE_FILLED; /* -inf from no input at all is a mask */
-    }
-    return maker;
 }
 
 /* Whether bad elements may all be old ones, in a part of the view that the op left alone. */
@@ -299,7 +201,7 @@ static void judge_output(const struct link *link, const struct inheritance *inhe
                          const struct output *output)
 {
     struct value *value = output->value;
-    value->maker = maker_of(link, inherited, output);
+    value->maker = maker_of(link, output, inherited->has_unmeasured);
     value->race = link->race != NULL && link->race->is_certain ? link->race : inherited->race;
     for (enum badness badness = BADNESS_COUNT; badness-- > 0;) {
         struct taint taint = taint_for(link, inherited, output, badness);
@@ -363,7 +265,7 @@ void taint_propagate(struct link *link)
     for (size_t i = 0; i < link->output_count; i++) {
         struct value *value = link->outputs[i].value;
         judge_output(link, &inherited, &link->outputs[i]);
-        if (link->kind == LINK_OP && !only_moves(link)) {
+        if (link->kind == LINK_OP && !link_only_moves(link)) {
             note_range_of(link, &link->outputs[i]);
         }
         if (link->writes_loss && i == 0) {

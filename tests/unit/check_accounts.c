@@ -180,7 +180,16 @@ START_TEST(an_element_is_located_whatever_the_layout)
 }
 END_TEST
 
-RUN_TESTS("accounts", frames_are_the_last_ops_up_to_the_origin,
+START_TEST(a_name_cannot_drive_a_terminal)
+{
+    char storage[FINDING_TEXT_SIZE];
+    struct text text = TEXT_IN(storage);
+    text_add_printable(&text, "a\x1b[m\xc2\x9bm\xc2\xb5");
+    ck_assert_str_eq(storage, "a?[m?m\xc2\xb5");
+}
+END_TEST
+
+RUN_TESTS("accounts", a_name_cannot_drive_a_terminal, frames_are_the_last_ops_up_to_the_origin,
           a_slice_does_not_pass_for_the_whole_that_was_scanned,
           a_long_path_keeps_its_start_and_its_end, a_scaler_is_stuck_only_once_it_cannot_help,
           a_fixed_scale_may_skip_now_and_then_but_not_for_good,

@@ -234,8 +234,10 @@ START_TEST(a_check_that_meets_a_known_origin_is_a_note)
 END_TEST
 
 RUN_TESTS("values", a_mask_does_not_explain_an_inf_of_the_other_sign,
- a_copy_of_clean_elements_that_goes_bad_is_corrupted, padding_that_overflows_in_a_cast_is_still_padding,
- a_download_and_an_upload_in_one_batch_are_no_copy, a_check_that_meets_a_known_origin_is_a_note, an_overflow_answers_for_all_that_follows,
+          a_copy_of_clean_elements_that_goes_bad_is_corrupted,
+          padding_that_overflows_in_a_cast_is_still_padding,
+          a_download_and_an_upload_in_one_batch_are_no_copy,
+          a_check_that_meets_a_known_origin_is_a_note, an_overflow_answers_for_all_that_follows,
           softmax_is_blamed_for_a_fully_masked_row,
           softmax_is_not_blamed_for_scores_that_overflowed, an_inf_that_was_filled_in_is_no_origin,
           skipped_steps_are_counted_in_one_note, a_bad_batch_is_traced_through_copies_to_its_upload,

@@ -51,7 +51,7 @@ void issue(const struct op *op, enum tensor_id output, enum holds result)
 }
 
 void run(const char *name, enum effect effect, enum tensor_id input, enum tensor_id output,
-                enum holds result)
+         enum holds result)
 {
     struct op op = op_on(stream, name);
     op.effect = effect;
