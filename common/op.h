@@ -26,6 +26,7 @@ struct access {
     enum direction direction;
     enum certainty certainty;
     bool may_only_read; /* a pointer that is not const, in code that does not use const */
+    bool is_probed;     /* it was scanned just before the op */
     bool is_scanned;    /* set once the op is issued: its output gets a result */
 };
 

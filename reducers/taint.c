@@ -121,13 +121,15 @@ static bool is_masked_softmax(const struct link *link, const struct inheritance 
     return link->effect == EFFECT_SOFTMAX && !inherited->has_positive_inf;
 }
 
-/* A mask explains -inf, or +inf once negated, but not both. */
-static bool outgrows_mask(const struct inheritance *inherited, const struct value *value)
+/* A mask explains -inf, or +inf once negated, but not both. A softmax negates nothing. */
+static bool outgrows_mask(const struct link *link, const struct inheritance *inherited,
+                          const struct value *value)
 {
     const struct scan_result *result = &value->result;
-    return origin_is_deliberate(inherited->taints[BAD_INF].origin) &&
-           !inherited->has_positive_inf && value->has_result && result->negative_inf_count > 0 &&
-           result->inf_count > result->negative_inf_count;
+    bool gains_positive_inf = !inherited->has_positive_inf && value->has_result &&
+                              result->inf_count > result->negative_inf_count;
+    return origin_is_deliberate(inherited->taints[BAD_INF].origin) && gains_positive_inf &&
+           (result->negative_inf_count > 0 || link->effect == EFFECT_SOFTMAX);
 }
 
 static struct taint inherited_taint(const struct link *link, const struct inheritance *inherited,
@@ -136,7 +138,8 @@ static struct taint inherited_taint(const struct link *link, const struct inheri
     struct taint nan = inherited->taints[BAD_NAN];
     struct taint inf = inherited->taints[BAD_INF];
     if (badness == BAD_INF) {
-        return inf.origin != NULL && outgrows_mask(inherited, value) ? (struct taint){0} : inf;
+        return inf.origin != NULL && outgrows_mask(link, inherited, value) ? (struct taint){0}
+                                                                           : inf;
     }
     /* An overflow answers for the NaN that it leads to. An inf that was meant does not. */
     if (inf.origin == NULL || is_masked_softmax(link, inherited) || link_only_moves(link) ||

@@ -112,9 +112,10 @@ static void probe(const struct op *op, const struct access *access, struct scan_
 void values_prepare(const struct op *op, struct scan_list *scans)
 {
     for (size_t i = 0; i < op->access_count && op->may_scan_before; i++) {
-        const struct access *access = &op->accesses[i];
+        struct access *access = &op->accesses[i];
         if (access->direction & READS && can_scan(op, access) && needs_probe(op, access)) {
             probe(op, access, scans);
+            access->is_probed = true;
         }
     }
 }
@@ -144,7 +145,8 @@ static void add_inputs(struct link *link, const struct op *op)
         if (before == NULL || before->is_written) {
             contents_gather(link, access);
         }
-        if (!contents_are_measured(&access->view, access->dtype)) {
+        /* The probes of overlapping operands cut into each other, and are no less valid. */
+        if (!access->is_probed && !contents_are_measured(&access->view, access->dtype)) {
             link->has_unseen_inputs = true;
         }
     }

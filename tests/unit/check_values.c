@@ -233,7 +233,34 @@ START_TEST(a_check_that_meets_a_known_origin_is_a_note)
 }
 END_TEST
 
-RUN_TESTS("values", a_mask_does_not_explain_an_inf_of_the_other_sign,
+START_TEST(masked_attention_answers_for_its_own_overflow)
+{
+    begin(INSIGHT_TRAINING);
+    run("mask", EFFECT_MOVE, NONE, A, HOLDS_NEGATIVE_INF);
+    run("attention", EFFECT_SOFTMAX, A, B, HOLDS_INF);
+    reach(SINK_WEIGHTS, B);
+    expect_error("overflow", "attention");
+}
+END_TEST
+
+START_TEST(overlapping_operands_are_both_known)
+{
+    begin(INSIGHT_TRAINING);
+    copy("upload", NONE, A, CLEAN);
+    struct op op = op_on(stream, "gemm");
+    struct axis two_rows = {2, TENSOR_BYTES / 2};
+    op_add_exact(&op, view_of_bytes(view_of(A).base, TENSOR_BYTES / 2), DTYPE_F16, READS);
+    op_add_exact(&op, view_of_rows(view_of(A).base, 2, two_rows, (struct axis){1, 0}), DTYPE_F16,
+                 READS);
+    op_add_exact(&op, view_of(B), DTYPE_F16, WRITES);
+    issue(&op, B, HOLDS_INF);
+    reach(SINK_LOSS, B);
+    expect_error("overflow", "gemm");
+}
+END_TEST
+
+RUN_TESTS("values", masked_attention_answers_for_its_own_overflow,
+          overlapping_operands_are_both_known, a_mask_does_not_explain_an_inf_of_the_other_sign,
           a_copy_of_clean_elements_that_goes_bad_is_corrupted,
           padding_that_overflows_in_a_cast_is_still_padding,
           a_download_and_an_upload_in_one_batch_are_no_copy,
