@@ -1,6 +1,7 @@
 /* Running a copy, and when it blocks the host: NVIDIA's "API synchronization behavior". */
 #include "sim/driver/copy.h"
 
+#include "sim/driver/host_memory.h"
 #include "sim/driver/memory.h"
 
 #include <stdlib.h>
@@ -90,6 +91,12 @@ static unsigned char *bytes_of(const struct copy *copy, const struct place *plac
     return allocation->bytes + (place->address - allocation->base);
 }
 
+static bool is_registered(const struct place *place)
+{
+    const struct allocation *allocation = memory_find(place->address);
+    return allocation != NULL && allocation->kind == MEMORY_REGISTERED;
+}
+
 static CUresult run_copy(void *data)
 {
     const struct pending_copy *pending = data;
@@ -99,10 +106,12 @@ static CUresult run_copy(void *data)
     if (to == NULL || from == NULL) {
         return CUDA_ERROR_ILLEGAL_ADDRESS;
     }
+    void *(*move)(void *, const void *, size_t) =
+        is_registered(&copy->to) || is_registered(&copy->from) ? host_memory_move : memmove;
     for (size_t z = 0; z < copy->depth; z++) {
         for (size_t y = 0; y < copy->height; y++) {
-            memmove(to + z * copy->to.layer_pitch + y * copy->to.row_pitch,
-                    from + z * copy->from.layer_pitch + y * copy->from.row_pitch, copy->width);
+            move(to + z * copy->to.layer_pitch + y * copy->to.row_pitch,
+                 from + z * copy->from.layer_pitch + y * copy->from.row_pitch, copy->width);
         }
     }
     return CUDA_SUCCESS;

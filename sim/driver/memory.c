@@ -4,6 +4,7 @@
  */
 #include "sim/driver/memory.h"
 
+#include "sim/driver/host_memory.h"
 #include "sim/driver/schedule.h"
 
 #include <stdlib.h>
@@ -125,7 +126,9 @@ struct allocation *memory_allocate(struct context *context, enum memory_kind kin
             return NULL;
         }
     }
-    allocation.bytes = map(size, PROT_READ | PROT_WRITE);
+    void *for_host = NULL;
+    allocation.bytes = kind == MEMORY_PINNED ? host_memory_map(size, &for_host)
+                                             : map(size, PROT_READ | PROT_WRITE);
     if (allocation.bytes == NULL) {
         return NULL;
     }
@@ -133,7 +136,7 @@ struct allocation *memory_allocate(struct context *context, enum memory_kind kin
     if (kind == MEMORY_DEVICE) {
         used_bytes[context->device] += size;
     } else {
-        allocation.base = (CUdeviceptr)allocation.bytes;
+        allocation.base = (CUdeviceptr)(kind == MEMORY_PINNED ? for_host : allocation.bytes);
     }
     return insert(allocation);
 }
@@ -159,6 +162,9 @@ void memory_free(struct allocation *allocation)
     }
     if (allocation->kind != MEMORY_REGISTERED) {
         munmap(allocation->bytes, allocation->size);
+    }
+    if (allocation->kind == MEMORY_PINNED) {
+        munmap((void *)allocation->base, allocation->size);
     }
     list_remove(&allocations, allocation);
     free(allocation);

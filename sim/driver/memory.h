@@ -14,7 +14,7 @@ enum memory_kind {
 struct allocation {
     CUdeviceptr base;
     size_t size;
-    unsigned char *bytes; /* equal to base, except for device memory */
+    unsigned char *bytes; /* equal to base, except for device and pinned memory */
     enum memory_kind kind;
     struct context *context;
     unsigned flags;
