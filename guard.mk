@@ -56,12 +56,13 @@ $(SCAN_IMAGE): reducers/scan/kernels.cu reducers/scan/job.h $(call dep,$(TOOLKIT
 # The archive gives __cxa_demangle, which is plain C, and nothing else.
 DEMANGLER = $(shell $(CXX) -print-file-name=libsupc++.a)
 
+# Bound at once: the loader's resolver must not run in the handler of GUARD_HOST_ACCESS.
 $(LIBRARY): $(LIBRARY_OBJECTS) interpose/exports.map
 	$(call say,LINK,$@)
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -o $@ $(LIBRARY_OBJECTS) $(DEMANGLER) -ldl \
 		-Wl,-soname,libguard.so,--version-script=interpose/exports.map,--exclude-libs,ALL \
-		-Wl,-Bsymbolic-functions,-z,defs,-z,nodelete
+		-Wl,-Bsymbolic-functions,-z,defs,-z,nodelete,-z,now
 
 $(COMMAND): $(COMMAND_OBJECTS) $(PRIVATE_LIBS)/libjansson.so.4
 	$(call say,LINK,$@)

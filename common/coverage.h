@@ -18,6 +18,7 @@
     ROW(MISSED_CAPTURED_CALLS, "captured_calls") \
     ROW(MISSED_GRAPH_LAUNCHES, "graph_launches") \
     ROW(MISSED_PAIRS, "undecided_pairs")         \
+    ROW(MISSED_HOST_TRANSFERS, "unwatched_transfers") \
     ROW(MISSED_HISTORY, "dropped_accesses")      \
     ROW(MISSED_TRACE_OPS, "dropped_trace_ops")   \
     ROW(MISSED_FINDINGS, "dropped_findings")

@@ -70,6 +70,7 @@ struct op {
     enum sink reads_into; /* where its inputs go */
     bool writes_loss;
     bool is_copy;
+    bool blocks_host; /* it is over when its call returns */
     bool has_unseen_inputs;
     bool may_write_anywhere;
     bool may_scan_before;

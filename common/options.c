@@ -36,6 +36,8 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
     [OPTION_FOOTPRINTS] = {"GUARD_FOOTPRINTS", "footprints", "off|on", "off",
                            "log the memory that each op is taken to read and write"},
     [OPTION_NVTX] = {"GUARD_NVTX", "nvtx", "on|off", "on", "label ops with the job's NVTX ranges"},
+    [OPTION_HOST_ACCESS] = {"GUARD_HOST_ACCESS", "host-access", "0|1", "0",
+                            "trap the host's access to pinned memory while a copy is pending"},
 };
 
 static bool has_choices(enum option_id id)

@@ -16,6 +16,7 @@ enum option_id {
     OPTION_STOP_AFTER,
     OPTION_FOOTPRINTS,
     OPTION_NVTX,
+    OPTION_HOST_ACCESS,
     OPTION_COUNT
 };
 

@@ -25,6 +25,9 @@ enum {
 
 static __typeof__(unw_backtrace) *backtrace_function;
 static __typeof__(unw_get_proc_name_by_ip) *name_function;
+static __typeof__(unw_init_local2) *begin_function;
+static __typeof__(unw_step) *step_function;
+static __typeof__(unw_get_reg) *register_function;
 static unw_addr_space_t *address_space;
 static struct range guard_range;
 static atomic_bool is_loaded;
@@ -51,6 +54,9 @@ void unwinder_load(void)
     guard_range = guard.range;
     backtrace_function = dlsym(library, "unw_backtrace");
     name_function = dlsym(library, SYMBOL_OF(unw_get_proc_name_by_ip));
+    begin_function = dlsym(library, SYMBOL_OF(unw_init_local2));
+    step_function = dlsym(library, SYMBOL_OF(unw_step));
+    register_function = dlsym(library, SYMBOL_OF(unw_get_reg));
     address_space = dlsym(library, SYMBOL_OF(unw_local_addr_space));
     atomic_store(&is_loaded, backtrace_function != NULL && address_space != NULL);
 }
@@ -70,6 +76,25 @@ size_t unwinder_backtrace(uintptr_t *addresses, size_t capacity)
             addresses[kept++] = address;
         }
     }
+    return kept;
+}
+
+size_t unwinder_backtrace_from(ucontext_t *context, uintptr_t *addresses, size_t capacity)
+{
+    unw_cursor_t cursor;
+    if (!atomic_load(&is_loaded) || begin_function == NULL ||
+        begin_function(&cursor, context, UNW_INIT_SIGNAL_FRAME) != 0) {
+        return 0;
+    }
+    size_t kept = 0;
+    /* As if it were a return address, which lies after its instruction's start. */
+    unw_word_t address = (unw_word_t)context->uc_mcontext.gregs[REG_RIP] + 1;
+    do {
+        if (address < guard_range.start || address >= guard_range.end) {
+            addresses[kept++] = address;
+        }
+    } while (kept < capacity && step_function(&cursor) > 0 &&
+             register_function(&cursor, UNW_REG_IP, &address) == 0);
     return kept;
 }
 

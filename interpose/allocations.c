@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "interpose/handles.h"
+#include "interpose/host/access.h"
 #include "interpose/lifecycle.h"
 #include "interpose/place.h"
 #include "reducers/contents.h"
@@ -14,6 +15,7 @@ static void forget(struct range range)
     struct view view = view_of_bytes(range.start, range.end - range.start);
     memory_remove_allocations(range);
     order_forget(range);
+    host_access_forget(range);
     contents_erase(&view);
 }
 
@@ -41,6 +43,12 @@ void on_register(struct call *call, uint64_t address, uint64_t size, enum memory
     call->amount = size;
     call->variety = kind;
     call->finish = add_allocation;
+}
+
+void on_register_host(struct call *call, uint64_t address, uint64_t size, unsigned flags)
+{
+    host_access_note_registration(address, size, flags);
+    on_register(call, address, size, MEMORY_PINNED);
 }
 
 void on_allocate(struct call *call, const void *address, uint64_t size, enum memory_kind kind)

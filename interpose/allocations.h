@@ -12,6 +12,7 @@ void on_allocate_pitched(struct call *call, const void *address, const size_t *p
 void on_allocate_on_stream(struct call *call, const void *address, uint64_t size, void *stream);
 
 /* For memory that the caller supplies. */
+void on_register_host(struct call *call, uint64_t address, uint64_t size, unsigned flags);
 void on_register(struct call *call, uint64_t address, uint64_t size, enum memory_kind kind);
 
 /* Other processes can write to the allocation from now on. */

@@ -5,6 +5,7 @@
 #include "common/coverage.h"
 #include "common/deadline.h"
 #include "interpose/handles.h"
+#include "interpose/host/access.h"
 #include "interpose/lifecycle.h"
 #include "interpose/thread.h"
 #include "reducers/scan/queue.h"
@@ -58,6 +59,7 @@ void call_leave(struct call *call)
     if (call->status == 0 && call->awaited_ordering != UNORDERED) {
         reducers_lock();
         host_pass(&call->awaited, call->awaited_ordering);
+        host_access_release_awaited();
         /* The job may act on what it waited for at once, even by exiting without clean-up. */
         scan_queue_drain();
         reducers_unlock();

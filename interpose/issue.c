@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "interpose/host/access.h"
 #include "interpose/lifecycle.h"
 #include "interpose/steps.h"
 #include "interpose/thread.h"
@@ -69,6 +70,7 @@ const struct race *issue_check_order(const struct op *op)
 {
     reducers_lock();
     const struct race *race = order_check(op);
+    host_access_watch(op);
     unwritten_check(op);
     memory_note_op(op);
     reducers_unlock();
@@ -111,6 +113,7 @@ void issue_submit(struct call *call, enum counter counter)
     if (call->blocks_host != UNORDERED) {
         /* The job takes the stream to be idle afterwards, and may free what a scan would read. */
         op->may_scan_after = false;
+        op->blocks_host = true;
     } else {
         call_hold_stream(call);
     }

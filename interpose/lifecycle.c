@@ -9,6 +9,7 @@
 #include "common/deadline.h"
 #include "common/message.h"
 #include "common/unwinder.h"
+#include "interpose/host/access.h"
 #include "reducers/contents.h"
 #include "reducers/history.h"
 #include "reducers/scaling.h"
@@ -79,24 +80,33 @@ static void *drain_until_exit(void *unused)
         process_write_progress();
         usleep(is_busy ? BUSY_POLL_MICROSECONDS : IDLE_POLL_MICROSECONDS);
     }
+    host_access_stop(); /* after a failure, waits are no longer seen */
     return unused;
 }
 
-static void start_drainer(void)
+bool guard_start_thread(void *(*run)(void *))
 {
     sigset_t all;
     sigset_t previous;
     pthread_t thread;
-    sem_init(&drainer_is_ready, 0, 0);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous); /* the job's signals are not for us */
-    int error = pthread_create(&thread, NULL, drain_until_exit, NULL);
+    int error = pthread_create(&thread, NULL, run, NULL);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (error != 0) {
         give_up("a thread could not be started");
-        return;
+        return false;
     }
     pthread_detach(thread);
+    return true;
+}
+
+static void start_drainer(void)
+{
+    sem_init(&drainer_is_ready, 0, 0);
+    if (!guard_start_thread(drain_until_exit)) {
+        return;
+    }
     /* Bounded: in a library's constructor we hold the loader's lock, which the thread needs. */
     struct timespec deadline = deadline_in(START_WAIT_MILLISECONDS);
     sem_timedwait(&drainer_is_ready, &deadline);
@@ -116,6 +126,7 @@ static void start(void)
     pthread_atfork(NULL, NULL, stop_in_child);
     stage = STAGE_RUNNING;
     start_drainer();
+    host_access_start();
 }
 
 void guard_start(void)
@@ -129,6 +140,7 @@ __attribute__((destructor)) static void stop(void)
     if (atomic_exchange(&stage, STAGE_STOPPED) != STAGE_RUNNING) {
         return;
     }
+    host_access_stop();
     /* Bounded: exit may have been called from a signal handler that interrupted the lock's holder.
      */
     struct timespec deadline = deadline_in(EXIT_WAIT_MILLISECONDS);

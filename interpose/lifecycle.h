@@ -11,6 +11,9 @@ bool guard_is_enabled(void);
 void guard_start(void);
 bool guard_is_running(void);
 
+/* A thread that takes none of the job's signals. Gives up if there can be none. */
+bool guard_start_thread(void *(*run)(void *));
+
 enum mode guard_mode(void);
 
 /*

@@ -140,7 +140,7 @@ DRIVER(cuMemAllocManaged, , 6000, on_allocate(call, address, size, MEMORY_MANAGE
 DRIVER(cuMemAllocHost, _v2, 3020, on_allocate(call, address, size, MEMORY_PINNED), (void **, address), (size_t, size))
 DRIVER(cuMemHostAlloc, , 2020, on_allocate(call, address, size, MEMORY_PINNED),
     (void **, address), (size_t, size), (unsigned, flags))
-DRIVER(cuMemHostRegister, _v2, 6050, on_register(call, AT(address), size, MEMORY_PINNED),
+DRIVER(cuMemHostRegister, _v2, 6050, on_register_host(call, AT(address), size, flags),
     (void *, address), (size_t, size), (unsigned, flags))
 STREAMED(cuMemAllocAsync, , 11020, _ptsz, 11020, on_allocate_on_stream(call, address, size, stream),
     (CUdeviceptr *, address), (size_t, size), STREAM)

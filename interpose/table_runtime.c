@@ -119,7 +119,7 @@ RUNTIME(cudaMallocManaged, on_allocate(call, address, size, MEMORY_MANAGED),
 RUNTIME(cudaMallocHost, on_allocate(call, address, size, MEMORY_PINNED), (void **, address), (size_t, size))
 RUNTIME(cudaHostAlloc, on_allocate(call, address, size, MEMORY_PINNED),
     (void **, address), (size_t, size), (unsigned, flags))
-RUNTIME(cudaHostRegister, on_register(call, AT(address), size, MEMORY_PINNED),
+RUNTIME(cudaHostRegister, on_register_host(call, AT(address), size, flags),
     (void *, address), (size_t, size), (unsigned, flags))
 STREAMED(cudaMallocAsync, _ptsz, on_allocate_on_stream(call, address, size, stream),
     (void **, address), (size_t, size), STREAM)

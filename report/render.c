@@ -204,6 +204,8 @@ static const struct {
     [MISSED_CAPTURED_CALLS] = {"call captured in a graph", "calls captured in graphs"},
     [MISSED_GRAPH_LAUNCHES] = {"graph launch", "graph launches"},
     [MISSED_PAIRS] = {"pair of accesses undecided", "pairs of accesses undecided"},
+    [MISSED_HOST_TRANSFERS] = {"pinned transfer not fully watched",
+                               "pinned transfers not fully watched"},
     [MISSED_HISTORY] = {"access dropped from history", "accesses dropped from history"},
     [MISSED_TRACE_OPS] = {"op dropped from the trace", "ops dropped from the trace"},
     [MISSED_FINDINGS] = {"finding past the limit", "findings past the limit"},

@@ -1,0 +1,170 @@
+#include "interpose/host/access.h"
+
+#include <cuda.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/coverage.h"
+#include "common/heap.h"
+#include "interpose/host/pages.h"
+#include "interpose/host/signals.h"
+#include "interpose/host/trap.h"
+#include "interpose/host/witness.h"
+#include "interpose/lifecycle.h"
+#include "reducers/memory.h"
+#include "reducers/streams.h"
+
+static bool is_on;
+static enum ordering weakest_wait;
+static struct intervals exempt;
+static struct interval_list found;
+
+static bool is_asked_for(void)
+{
+    return option_choice_from_environment(OPTION_HOST_ACCESS) == SWITCH_ON &&
+           option_choice_from_environment(OPTION_MODE) != MODE_OFF;
+}
+
+/* Threads may block signals long before CUDA is first used. */
+__attribute__((constructor)) static void prepare(void)
+{
+    if (is_asked_for()) {
+        signals_keep_unblocked();
+    }
+}
+
+/* A watchdog's queries tell the host nothing, but then that thread cannot be told from one. */
+static bool pinned_allocator_polls_in_background(void)
+{
+    static const char *const VARIABLES[] = {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"};
+    for (size_t i = 0; i < COUNT_OF(VARIABLES); i++) {
+        const char *value = getenv(VARIABLES[i]);
+        if (value != NULL && strstr(value, "pinned_use_background_threads") != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void leave_child_alone(void)
+{
+    is_on = false;
+    pages_open_in_child(0);
+    signals_give_back_in_child();
+}
+
+void host_access_start(void)
+{
+    if (!is_asked_for()) {
+        return;
+    }
+    signals_keep_unblocked();
+    weakest_wait = pinned_allocator_polls_in_background() ? ORDERED_FOR_REUSE : ORDERED_BY_LUCK;
+    witness_prepare();
+    pthread_atfork(NULL, NULL, leave_child_alone);
+    is_on = guard_start_thread(witness_serve);
+}
+
+void host_access_stop(void)
+{
+    if (is_on) {
+        pages_stop();
+    }
+}
+
+static bool overlaps(struct range pages, const void *start, size_t size)
+{
+    return range_overlaps(pages, (struct range){(uintptr_t)start, (uintptr_t)start + size});
+}
+
+/* The kernel kills a thread when it cannot write a signal's frame. */
+static bool is_on_a_stack(struct range pages)
+{
+    pthread_attr_t attributes;
+    void *start = NULL;
+    size_t size = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &start, &size);
+        pthread_attr_destroy(&attributes);
+    }
+    stack_t alternate = {0};
+    sigaltstack(NULL, &alternate);
+    return overlaps(pages, start, size) || overlaps(pages, alternate.ss_sp, alternate.ss_size);
+}
+
+void host_access_note_registration(uint64_t address, uint64_t size, unsigned flags)
+{
+    if (!is_asked_for()) {
+        return;
+    }
+    struct range range = {address, address + size};
+    bool is_exempt = flags & (CU_MEMHOSTREGISTER_READ_ONLY | CU_MEMHOSTREGISTER_IOMEMORY) ||
+                     is_on_a_stack(pages_of(range));
+    reducers_lock();
+    intervals_find(&exempt, range, &found);
+    for (size_t i = 0; memory_allocation_at(address) == NULL && i < found.count; i++) {
+        intervals_remove(&exempt, found.items[i]);
+        heap_free(found.items[i]);
+    }
+    if (is_exempt) {
+        struct interval *node = HEAP_NEW(struct interval);
+        node->range = range;
+        intervals_insert(&exempt, node);
+    }
+    reducers_unlock();
+}
+
+static void watch(const struct op *op, const struct access *access)
+{
+    const struct buffer *allocation = memory_allocation_at(access->view.base);
+    if (allocation == NULL || allocation->kind != MEMORY_PINNED) {
+        return;
+    }
+    /* A stream that waits for a word in memory may be waiting for this very access. */
+    if (op->stream->has_unseen_order || intervals_at(&exempt, access->view.base) != NULL ||
+        !range_contains(allocation->node.range, view_range(&access->view))) {
+        coverage_add(MISSED_HOST_TRANSFERS, 1);
+        return;
+    }
+    signals_take(trap_handle);
+    pages_watch(&(struct transfer_in_flight){
+        .access = *access,
+        .label = label_of(op),
+        .is_copy = op->is_copy,
+        .moment = clock_last(&op->stream->clock, op->stream->lane),
+    });
+}
+
+void host_access_watch(const struct op *op)
+{
+    for (size_t i = 0; is_on && !op->blocks_host && i < op->access_count; i++) {
+        if (op->accesses[i].certainty == CERTAINTY_EXACT) {
+            watch(op, &op->accesses[i]);
+        }
+    }
+}
+
+static bool is_awaited(const struct transfer_in_flight *transfer, const void *unused)
+{
+    (void)unused;
+    return host_has_passed(transfer->moment) >= weakest_wait;
+}
+
+void host_access_release_awaited(void)
+{
+    if (is_on) {
+        pages_release_where(is_awaited, NULL);
+    }
+}
+
+static bool lies_in(const struct transfer_in_flight *transfer, const void *range)
+{
+    return range_overlaps(view_range(&transfer->access.view), *(const struct range *)range);
+}
+
+void host_access_forget(struct range range)
+{
+    if (is_on) {
+        pages_release_where(lies_in, &range);
+    }
+}

@@ -1,0 +1,53 @@
+/*
+ * The transfers that the host has not waited for, and the protection of their pages. All but
+ * pages_watch and pages_release_where may be called from a signal handler.
+ */
+#ifndef GUARD_HOST_PAGES_H
+#define GUARD_HOST_PAGES_H
+
+#include "reducers/host_race.h"
+
+/* On x86-64. */
+#define PAGE_BYTES UINT64_C(4096)
+
+static inline struct range pages_of(struct range bytes)
+{
+    return (struct range){bytes.start & -PAGE_BYTES, (bytes.end + PAGE_BYTES - 1) & -PAGE_BYTES};
+}
+
+/* These two need the reducers' lock. What cannot be watched is counted. */
+void pages_watch(const struct transfer_in_flight *transfer);
+void pages_release_where(bool (*is_over)(const struct transfer_in_flight *, const void *),
+                         const void *argument);
+
+enum fault_cause {
+    FAULT_UNEXPLAINED, /* no watch forbids the access now, though one may have a moment ago */
+    FAULT_NEIGHBOUR,   /* it only shares a page with a transfer */
+    FAULT_CONFLICT,
+};
+
+struct fault {
+    enum fault_cause cause;
+    uint64_t address;
+    enum direction direction;
+    uint64_t watch;   /* that it conflicts with; never used again for another */
+    uint64_t version; /* of the protections: it changes whenever they do */
+};
+
+struct fault pages_explain(uint64_t address, enum direction direction);
+
+/* False when the watch has ended. */
+bool pages_transfer_of(uint64_t watch, struct transfer_in_flight *transfer);
+void pages_release(uint64_t watch);
+
+/* Opens a page for one instruction. A watch that has cost too many of these gives way. */
+void pages_open_for_step(uint64_t address);
+void pages_close_after_step(uint64_t address);
+
+/* Releases everything, for good. */
+void pages_stop(void);
+
+/* Takes no lock and changes no data. Returns whether the address lay in a watched page. */
+bool pages_open_in_child(uint64_t address);
+
+#endif

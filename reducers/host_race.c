@@ -1,0 +1,86 @@
+#include "reducers/host_race.h"
+
+#include <inttypes.h>
+
+#include "common/finding.h"
+#include "reducers/streams.h"
+
+struct wording {
+    const char *kind;
+    const char *host_verb;
+    const char *stream_verb;
+};
+
+static const struct wording READ_BEFORE_COPY = {"host-read-before-copy", "read", "writing"};
+static const struct wording WRITE_DURING_READ = {"host-write-during-read", "wrote to", "reading"};
+static const struct wording WRITE_DURING_WRITE = {"host-write-during-write", "wrote to", "writing"};
+
+static const struct wording *wording_of(enum direction of_stream, enum direction of_host)
+{
+    if (of_host == READS) {
+        return &READ_BEFORE_COPY;
+    }
+    return of_stream & WRITES ? &WRITE_DURING_WRITE : &WRITE_DURING_READ;
+}
+
+/* No allocation site: PyTorch's pinned allocator hands one allocation to tensor after tensor. */
+static void describe_buffer(struct finding *finding, const struct view *view)
+{
+    struct text text = TEXT_IN(finding->buffer);
+    text_add(&text, "%" PRIu64 " bytes of pinned host memory", view_size(view));
+}
+
+static void add_stream_side(struct finding *finding, const struct transfer_in_flight *transfer)
+{
+    struct finding_access *access = &finding->accesses[finding->access_count++];
+    access->role = transfer->access.direction & WRITES ? "written" : "read";
+    access->op = transfer->label.name;
+    access->site = transfer->label.site;
+    access->scope = transfer->label.scope;
+    struct text stream = TEXT_IN(access->stream);
+    stream_describe(transfer->label.stream, &stream);
+}
+
+static void add_host_side(struct finding *finding, uint64_t offset, enum direction direction,
+                          const struct site *site)
+{
+    struct finding_access *access = &finding->accesses[finding->access_count++];
+    *access = (struct finding_access){
+        .role = direction == READS ? "read" : "written",
+        .op = direction == READS ? "load" : "store",
+        .stream = "the host",
+        .site = site,
+    };
+    struct text detail = TEXT_IN(access->detail);
+    text_add(&detail, "at byte %" PRIu64, offset);
+}
+
+void host_race_report(const struct transfer_in_flight *transfer, uint64_t address,
+                      enum direction direction, const struct site *site)
+{
+    const struct op_label *label = &transfer->label;
+    const struct wording *wording = wording_of(transfer->access.direction, direction);
+    uint64_t key = hash_string(finding_scope_key(&label->scope), wording->kind);
+    key = hash_mix(hash_mix(hash_string(key, label->name), label->site->digest), site->digest);
+    struct finding *finding = finding_open(key);
+    if (finding == NULL) {
+        return;
+    }
+    const char *work = transfer->is_copy ? "copy" : "stream's op";
+    finding->check = "order";
+    finding->kind = wording->kind;
+    finding->severity = SEVERITY_ERROR;
+    finding->step = label->step;
+    struct text message = TEXT_IN(finding->message);
+    text_add(&message, "the host %s pinned memory that a %s may still be %s", wording->host_verb,
+             work, wording->stream_verb);
+    describe_buffer(finding, &transfer->access.view);
+    add_stream_side(finding, transfer);
+    add_host_side(finding, address - transfer->access.view.base, direction, site);
+    struct text advice = TEXT_IN(finding->advice);
+    text_add(&advice,
+             "The host has not waited for the %s. Synchronize %s first, or an event recorded on it "
+             "after the %s.",
+             work, finding->accesses[0].stream, work);
+    finding_publish(finding);
+}

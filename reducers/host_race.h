@@ -1,0 +1,19 @@
+/* Words the host's access to pinned memory that a stream may still be using as a finding. */
+#ifndef GUARD_HOST_RACE_H
+#define GUARD_HOST_RACE_H
+
+#include "common/op.h"
+#include "reducers/clock.h"
+
+/* An op's access to pinned memory, which the host has not waited for. */
+struct transfer_in_flight {
+    struct access access;
+    struct op_label label;
+    bool is_copy;
+    struct moment moment;
+};
+
+void host_race_report(const struct transfer_in_flight *transfer, uint64_t address,
+                      enum direction direction, const struct site *site);
+
+#endif
