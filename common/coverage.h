@@ -5,22 +5,22 @@
 #include "common/support.h"
 
 /* Each row is a counter and its field in the log. */
-#define COVERAGE_COUNTERS(ROW)                   \
-    ROW(SEEN_LAUNCHES, "launches")               \
-    ROW(SEEN_COPIES, "copies")                   \
-    ROW(SEEN_GEMMS, "gemms")                     \
-    ROW(SEEN_COLLECTIVES, "collectives")         \
-    ROW(SEEN_SCANS, "scans")                     \
-    ROW(INFERRED_OPS, "inferred_ops")            \
-    ROW(MISSED_UNKNOWN_OPS, "unknown_ops")       \
-    ROW(MISSED_SCANS, "skipped_scans")           \
-    ROW(MISSED_PENDING_SCANS, "pending_scans")   \
-    ROW(MISSED_CAPTURED_CALLS, "captured_calls") \
-    ROW(MISSED_GRAPH_LAUNCHES, "graph_launches") \
-    ROW(MISSED_PAIRS, "undecided_pairs")         \
+#define COVERAGE_COUNTERS(ROW)                        \
+    ROW(SEEN_LAUNCHES, "launches")                    \
+    ROW(SEEN_COPIES, "copies")                        \
+    ROW(SEEN_GEMMS, "gemms")                          \
+    ROW(SEEN_COLLECTIVES, "collectives")              \
+    ROW(SEEN_SCANS, "scans")                          \
+    ROW(INFERRED_OPS, "inferred_ops")                 \
+    ROW(MISSED_UNKNOWN_OPS, "unknown_ops")            \
+    ROW(MISSED_SCANS, "skipped_scans")                \
+    ROW(MISSED_PENDING_SCANS, "pending_scans")        \
+    ROW(MISSED_CAPTURED_CALLS, "captured_calls")      \
+    ROW(MISSED_GRAPH_LAUNCHES, "graph_launches")      \
+    ROW(MISSED_PAIRS, "undecided_pairs")              \
     ROW(MISSED_HOST_TRANSFERS, "unwatched_transfers") \
-    ROW(MISSED_HISTORY, "dropped_accesses")      \
-    ROW(MISSED_TRACE_OPS, "dropped_trace_ops")   \
+    ROW(MISSED_HISTORY, "dropped_accesses")           \
+    ROW(MISSED_TRACE_OPS, "dropped_trace_ops")        \
     ROW(MISSED_FINDINGS, "dropped_findings")
 
 #define COUNTER_ENUMERATOR(counter, field) counter,

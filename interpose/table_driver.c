@@ -3,6 +3,7 @@
 
 #include "interpose/allocations.h"
 #include "interpose/driver_copies.h"
+#include "interpose/host/access.h"
 #include "interpose/launches.h"
 #include "interpose/syncs.h"
 #include "interpose/wrap.h"
@@ -95,6 +96,8 @@ STREAMED(cuLaunchHostFunc, , 10000, _ptsz, 10000, on_host_function(call, stream)
     STREAM, (CUhostFn, function), (void *, data))
 STREAMED(cuStreamAddCallback, , 5000, _ptsz, 7000, on_host_function(call, stream),
     STREAM, (CUstreamCallback, function), (void *, data), (unsigned, flags))
+DRIVER(cuDevicePrimaryCtxReset, _v2, 11000, host_access_end_context(), (CUdevice, device))
+DRIVER(cuCtxDestroy, _v2, 4000, host_access_end_context(), (CUcontext, context))
 DRIVER(cuModuleUnload, , 2000, on_unload(call), (CUmodule, module))
 DRIVER(cuLibraryUnload, , 12000, on_unload(call), (CUlibrary, library))
 

@@ -1,6 +1,7 @@
 /* The wrapped functions of the CUDA runtime. The others are seen when they reach the driver. */
 #include "interpose/allocations.h"
 #include "interpose/copies.h"
+#include "interpose/host/access.h"
 #include "interpose/launches.h"
 #include "interpose/syncs.h"
 #include "interpose/wrap.h"
@@ -143,4 +144,5 @@ STREAMED(cudaStreamSynchronize, _ptsz, on_host_wait_stream(call, stream, ORDERED
 STREAMED(cudaStreamQuery, _ptsz, on_host_wait_stream(call, stream, ORDERED_BY_LUCK), STREAM)
 RUNTIME(cudaStreamDestroy, on_stream_destroy(call, stream), STREAM)
 RUNTIME(cudaDeviceSynchronize, on_host_wait_context(call, NULL))
+RUNTIME(cudaDeviceReset, host_access_end_context())
 // clang-format on

@@ -168,3 +168,12 @@ void host_access_forget(struct range range)
         pages_release_where(lies_in, &range);
     }
 }
+
+void host_access_end_context(void)
+{
+    if (is_on) {
+        reducers_lock();
+        host_access_forget(RANGE_OF_EVERYTHING);
+        reducers_unlock();
+    }
+}

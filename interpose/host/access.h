@@ -13,6 +13,9 @@ void host_access_stop(void);
 /* Before memory is registered, without the reducers' lock. Some must never be protected. */
 void host_access_note_registration(uint64_t address, uint64_t size, unsigned flags);
 
+/* Likewise before a context goes, and takes pinned memory with it. */
+void host_access_end_context(void);
+
 /* The rest need the reducers' lock. This one follows the op's order check. */
 void host_access_watch(const struct op *op);
 void host_access_release_awaited(void);
