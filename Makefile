@@ -66,6 +66,7 @@ help:
 	@echo "make torch-env   only that environment: $(DEPS)/torch/bin/python"
 	@echo "make planted     how many planted NaNs and infs are traced to their launch"
 	@echo "make healthy     every model, precision and strategy, which must raise no alarm"
+	@echo "make frameworks  order findings in DeepSpeed, DDP and FSDP, and whether they do harm"
 	@echo "make overflow    the guard beside transformers' DebugUnderflowOverflow"
 	@echo "make gpu-check   the tests and the driver probes on a real GPU"
 	@echo "make bench       the host cost of a call, on the simulator"

@@ -12,3 +12,12 @@ healthy: $(TRIAL_INPUTS) $(call dep,$(RECENT_DEEPSPEED))
 	$(Q)$(TRIAL) trials.$@ --deepspeed $(DEPS)/$(RECENT_DEEPSPEED)/site $(ARGS)
 
 test-torch: $(call dep,$(RECENT_DEEPSPEED))
+
+# See docs/frameworks.md.
+BUCKET_RELEASES := $(addprefix deepspeed-,0.14.2 0.14.3 0.17.4 0.17.5)
+
+.PHONY: frameworks
+frameworks: $(TRIAL_INPUTS) $(call dep,$(RECENT_DEEPSPEED) $(BUCKET_RELEASES))
+	$(Q)$(TRIAL) trials.$@ $(ARGS)
+
+test-torch: $(call dep,$(BUCKET_RELEASES))

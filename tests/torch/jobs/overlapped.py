@@ -161,7 +161,7 @@ def checksum(tensors):
     return digest.hexdigest()
 
 
-def train(trainer, steps, accumulated):
+def train(trainer, steps, accumulated, synchronizes):
     """The losses are read at the end, since reading one would make the host wait."""
     torch.manual_seed(1 + dist.get_rank())
     batches = torch.randn(steps * accumulated, 2, BATCH, WIDTH).to("cuda", trainer.dtype)
@@ -171,7 +171,10 @@ def train(trainer, steps, accumulated):
         def compute_loss(inputs=inputs, targets=targets):
             return mse_loss(trainer.model(inputs).float(), targets.float())
 
-        losses.append(trainer.micro_step(compute_loss, number % accumulated == 0).detach())
+        is_last = number % accumulated == 0
+        losses.append(trainer.micro_step(compute_loss, is_last).detach())
+        if is_last and synchronizes:
+            torch.cuda.current_stream().synchronize()
     return torch.stack(losses).tolist()
 
 
@@ -181,6 +184,7 @@ def main():
     parser.add_argument("--options", type=json.loads, default={}, help="the framework's, as JSON")
     parser.add_argument("--steps", type=int, default=3)
     parser.add_argument("--accumulate", type=int, default=1, help="batches to a step")
+    parser.add_argument("--synchronize", action="store_true", help="after each step")
     parser.add_argument("--site", help="a folder to import from first, as of a DeepSpeed release")
     arguments = parser.parse_args()
     if arguments.site:
@@ -188,7 +192,7 @@ def main():
     torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     torch.manual_seed(0)
     trainer = FRAMEWORKS[arguments.framework](arguments.accumulate, **arguments.options)
-    losses = train(trainer, arguments.steps, arguments.accumulate)
+    losses = train(trainer, arguments.steps, arguments.accumulate, arguments.synchronize)
     torch.cuda.synchronize()
     result = {"losses": losses, "checksum": checksum(trainer.shards())}
     dist.destroy_process_group()
