@@ -7,7 +7,6 @@ import sys
 from dataclasses import dataclass, field
 
 import guarded
-
 from trials import launcher
 from trials.healthy import blind_spots
 from trials.launcher import Launcher
