@@ -7,6 +7,7 @@ from pathlib import Path
 import guarded
 import pytest
 from trials import healthy, overflow, planted
+from trials.survey import Launch
 
 pytest.importorskip("transformers")
 
@@ -79,6 +80,15 @@ def test_planted_values_that_do_harm_are_traced_to_their_launch(launcher, survey
         planted.carry_out(trial, launcher, surveys[trial.setup])
         assert not (trial.flaw or trial.is_missed or trial.other_alarms), str(trial)
     assert {trial.launch.phase for trial in trials if trial.has_reached} == set(planted.PHASES)
+
+
+def test_the_very_launch_is_one_run_of_a_kernel_in_the_same_sequence():
+    runs = [("add", 1), ("gemm", 1), ("add", 2)]
+    launches = [Launch(name, run, 1, "forward", []) for name, run in runs]
+    ops = ["add", "cudaMemcpyAsync", "gemm", "add", "add"]
+    footprints = [{"op": op, "index": index} for index, op in enumerate(ops, 1)]
+    assert [planted.index_in_log(launch, launches, footprints) for launch in launches] == [1, 3, 4]
+    assert planted.index_in_log(launches[-1], launches, footprints[1:]) is None
 
 
 def compare(launcher, model):
