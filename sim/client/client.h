@@ -45,6 +45,12 @@
     X(cuMemAllocPitch, 3020) \
     X(cuMemAllocManaged, 6000) \
     X(cuMemAllocAsync, 11020) \
+    X(cuMemAllocFromPoolAsync, 11020) \
+    X(cuDeviceGetDefaultMemPool, 11020) \
+    X(cuMemPoolSetAttribute, 11020) \
+    X(cuMemPoolGetAttribute, 11020) \
+    X(cuMemPoolSetAccess, 11020) \
+    X(cuMemPoolTrimTo, 11020) \
     X(cuMemFree, 3020) \
     X(cuMemFreeAsync, 11020) \
     X(cuMemHostAlloc, 2020) \

@@ -24,22 +24,6 @@ static CUresult allocate(CUdeviceptr *address, enum memory_kind kind, size_t siz
     return CUDA_SUCCESS;
 }
 
-static struct allocation *find_start(CUdeviceptr address)
-{
-    struct allocation *allocation = memory_find(address);
-    bool is_start = allocation != NULL && allocation->base == address;
-    return is_start && !allocation->is_being_freed ? allocation : NULL;
-}
-
-/* Waiting gives up the lock, and a reset on another thread may free the memory meanwhile. */
-static void free_if_live(CUdeviceptr address, uint64_t id)
-{
-    struct allocation *allocation = memory_find(address);
-    if (allocation != NULL && allocation->id == id) {
-        memory_free(allocation);
-    }
-}
-
 /* Like the real driver, this waits for the whole context. */
 static CUresult free_when_idle(struct allocation *allocation)
 {
@@ -49,7 +33,8 @@ static CUresult free_when_idle(struct allocation *allocation)
     log_call("bytes=%zu blocks", allocation->size);
     allocation->is_being_freed = true;
     CUresult result = schedule_drain(allocation->context);
-    free_if_live(address, id);
+    /* Waiting gave up the lock, and a reset on another thread may have freed the memory. */
+    memory_free_if_live(address, id);
     return result;
 }
 
@@ -83,63 +68,11 @@ CUresult cuMemFree_v2(CUdeviceptr address)
     if (address == 0) {
         return CUDA_SUCCESS;
     }
-    struct allocation *allocation = find_start(address);
+    struct allocation *allocation = memory_find_start(address);
     REQUIRE(allocation != NULL && !memory_is_on_host(allocation));
-    return free_when_idle(allocation);
-}
-
-CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream handle)
-{
-    struct stream *stream = NULL;
-    ENTER();
-    REQUIRE(address != NULL);
-    TRY(stream_find(handle, &stream));
-    TRY(capture_check_use(stream));
-    if (stream->capture != NULL) {
-        return not_supported("cuMemAllocAsync during capture");
-    }
-    log_call("stream=%llu bytes=%zu", (unsigned long long)stream->handle.id, size);
-    *address = 0;
-    if (size == 0) {
-        return CUDA_SUCCESS;
-    }
-    struct allocation *allocation = memory_allocate(stream->handle.context, MEMORY_DEVICE, size);
-    if (allocation == NULL) {
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
-    *address = allocation->base;
-    return CUDA_SUCCESS;
-}
-
-static CUresult free_in_stream_order(void *data)
-{
-    const struct allocation *copy = data;
-    free_if_live(copy->base, copy->id);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle)
-{
-    struct stream *stream = NULL;
-    ENTER();
-    TRY(stream_find(handle, &stream));
-    TRY(capture_check_use(stream));
-    if (stream->capture != NULL) {
-        return not_supported("cuMemFreeAsync during capture");
-    }
-    if (address == 0) {
-        return CUDA_SUCCESS;
-    }
-    struct allocation *allocation = find_start(address);
-    REQUIRE(allocation != NULL && allocation->kind == MEMORY_DEVICE);
-    allocation->is_being_freed = true;
-    struct sim_task task = {
-        .name = "free",
-        .data = sim_duplicate(allocation, sizeof *allocation),
-        .step = free_in_stream_order,
-        .release = free,
-    };
-    return stream_submit_task(stream, &task, false);
+    REQUIRE(allocation->origin != ORIGIN_MAPPING);
+    return allocation->origin == ORIGIN_POOL ? pool_free_now(allocation)
+                                             : free_when_idle(allocation);
 }
 
 CUresult cuMemHostAlloc(void **pointer, size_t size, unsigned flags)
@@ -167,7 +100,7 @@ CUresult cuMemFreeHost(void *pointer)
     if (pointer == NULL) {
         return CUDA_SUCCESS;
     }
-    struct allocation *allocation = find_start((CUdeviceptr)pointer);
+    struct allocation *allocation = memory_find_start((CUdeviceptr)pointer);
     REQUIRE(allocation != NULL && allocation->kind == MEMORY_PINNED);
     return free_when_idle(allocation);
 }
@@ -194,7 +127,7 @@ CUresult cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags)
 CUresult cuMemHostUnregister(void *pointer)
 {
     ENTER();
-    struct allocation *allocation = find_start((CUdeviceptr)pointer);
+    struct allocation *allocation = memory_find_start((CUdeviceptr)pointer);
     if (allocation == NULL || allocation->kind != MEMORY_REGISTERED) {
         return CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
     }
@@ -274,7 +207,7 @@ static CUresult read_attribute(void *data, CUpointer_attribute attribute, CUdevi
         *(unsigned *)data = memory->kind == MEMORY_MANAGED;
         break;
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-        *(int *)data = found != NULL ? found->context->device : CU_DEVICE_INVALID;
+        *(int *)data = found != NULL ? found->device : CU_DEVICE_INVALID;
         break;
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
         *(CUdeviceptr *)data = memory->base;

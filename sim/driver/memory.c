@@ -41,7 +41,7 @@ CUresult memory_reserve_addresses(void)
 
 bool memory_is_device_address(CUdeviceptr address)
 {
-    return address - arena < arena_size;
+    return address - arena < arena_size || mapping_is_reserved(address);
 }
 
 /* The index of the first allocation that ends after the address. */
@@ -73,13 +73,40 @@ struct allocation *memory_find(CUdeviceptr address)
     return find_overlap(address, 1);
 }
 
+struct allocation *memory_find_start(CUdeviceptr address)
+{
+    struct allocation *allocation = memory_find(address);
+    bool is_start = allocation != NULL && allocation->base == address;
+    return is_start && !allocation->is_being_freed ? allocation : NULL;
+}
+
+/* The mapping that carries on from this one, in the same reservation. */
+static const struct allocation *next_mapping(const struct allocation *mapping)
+{
+    const struct allocation *next = memory_find(mapping->base + mapping->size);
+    bool carries_on = mapping->origin == ORIGIN_MAPPING && next != NULL &&
+                      next->origin == ORIGIN_MAPPING &&
+                      next->bytes == mapping->bytes + mapping->size;
+    return carries_on ? next : NULL;
+}
+
 struct allocation *memory_find_range(CUdeviceptr address, size_t size)
 {
     struct allocation *allocation = memory_find(address);
-    if (allocation == NULL || size > allocation->base + allocation->size - address) {
-        return NULL;
+    for (const struct allocation *part = allocation; part != NULL; part = next_mapping(part)) {
+        if (part->origin == ORIGIN_MAPPING && part->access == 0) {
+            return NULL;
+        }
+        if (size <= part->base + part->size - address) {
+            return allocation;
+        }
     }
-    return allocation;
+    return NULL;
+}
+
+struct allocation *memory_at_index(size_t index)
+{
+    return index < allocations.count ? allocations.items[index] : NULL;
 }
 
 /* The lowest fit, so that freed addresses come back as they do on a real device. 0 if none. */
@@ -93,11 +120,11 @@ static CUdeviceptr find_free_addresses(size_t size)
         }
         start = (next->base + next->size + 2 * GRANULE - 1) / GRANULE * GRANULE;
     }
-    return memory_is_device_address(start + size) ? start : 0;
+    return start + size - arena < arena_size ? start : 0;
 }
 
-/* The same at every offset in every run. A mapping ends on a page, so whole words fit. */
-static void fill_with_garbage(unsigned char *bytes, size_t size)
+/* Backing memory ends on a page, so whole words fit. */
+void memory_fill_with_garbage(unsigned char *bytes, size_t size)
 {
     uint64_t *words = (uint64_t *)bytes;
     for (size_t i = 0; i * sizeof *words < size; i++) {
@@ -105,7 +132,7 @@ static void fill_with_garbage(unsigned char *bytes, size_t size)
     }
 }
 
-static struct allocation *insert(struct allocation allocation)
+struct allocation *memory_insert(struct allocation allocation)
 {
     allocation.id = ++last_id;
     struct allocation *copy = sim_duplicate(&allocation, sizeof allocation);
@@ -113,9 +140,17 @@ static struct allocation *insert(struct allocation allocation)
     return copy;
 }
 
+void memory_renew(struct allocation *allocation)
+{
+    allocation->id = ++last_id;
+    allocation->is_being_freed = false;
+    allocation->is_idle = false;
+}
+
 struct allocation *memory_allocate(struct context *context, enum memory_kind kind, size_t size)
 {
-    struct allocation allocation = {.size = size, .kind = kind, .context = context};
+    struct allocation allocation = {
+        .size = size, .kind = kind, .context = context, .device = context->device};
     size_t used = kind == MEMORY_DEVICE ? used_bytes[context->device] : 0;
     if (size > DEVICE_MEMORY_BYTES - used) {
         return NULL;
@@ -132,13 +167,13 @@ struct allocation *memory_allocate(struct context *context, enum memory_kind kin
     if (allocation.bytes == NULL) {
         return NULL;
     }
-    fill_with_garbage(allocation.bytes, size);
+    memory_fill_with_garbage(allocation.bytes, size);
     if (kind == MEMORY_DEVICE) {
         used_bytes[context->device] += size;
     } else {
         allocation.base = (CUdeviceptr)(kind == MEMORY_PINNED ? for_host : allocation.bytes);
     }
-    return insert(allocation);
+    return memory_insert(allocation);
 }
 
 struct allocation *memory_register(struct context *context, void *bytes, size_t size)
@@ -146,21 +181,21 @@ struct allocation *memory_register(struct context *context, void *bytes, size_t 
     if (find_overlap((CUdeviceptr)bytes, size) != NULL) {
         return NULL;
     }
-    return insert((struct allocation){
+    return memory_insert((struct allocation){
         .base = (CUdeviceptr)bytes,
         .size = size,
         .bytes = bytes,
         .kind = MEMORY_REGISTERED,
         .context = context,
+        .device = context->device,
     });
 }
 
 void memory_free(struct allocation *allocation)
 {
-    if (allocation->kind == MEMORY_DEVICE) {
-        used_bytes[allocation->context->device] -= allocation->size;
-    }
-    if (allocation->kind != MEMORY_REGISTERED) {
+    if (allocation->kind != MEMORY_REGISTERED && allocation->origin != ORIGIN_MAPPING) {
+        memory_give_back(allocation->device,
+                         allocation->kind == MEMORY_DEVICE ? allocation->size : 0);
         munmap(allocation->bytes, allocation->size);
     }
     if (allocation->kind == MEMORY_PINNED) {
@@ -168,6 +203,14 @@ void memory_free(struct allocation *allocation)
     }
     list_remove(&allocations, allocation);
     free(allocation);
+}
+
+void memory_free_if_live(CUdeviceptr address, uint64_t id)
+{
+    struct allocation *allocation = memory_find(address);
+    if (allocation != NULL && allocation->id == id) {
+        memory_free(allocation);
+    }
 }
 
 void memory_free_all(const struct context *context)
@@ -185,8 +228,23 @@ size_t memory_used(CUdevice device)
     return used_bytes[device];
 }
 
+bool memory_take(CUdevice device, size_t size)
+{
+    bool fits = size <= DEVICE_MEMORY_BYTES - used_bytes[device];
+    used_bytes[device] += fits ? size : 0;
+    return fits;
+}
+
+void memory_give_back(CUdevice device, size_t size)
+{
+    used_bytes[device] -= size;
+}
+
 bool memory_is_reachable(const struct allocation *allocation, const struct context *context)
 {
+    if (allocation->origin != ORIGIN_PLAIN) {
+        return allocation->access >> context->device & 1;
+    }
     return allocation->kind != MEMORY_DEVICE || allocation->context == context ||
            list_contains(&context->peers, allocation->context);
 }

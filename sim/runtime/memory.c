@@ -42,6 +42,38 @@ cudaError_t cudaMallocAsync(void **pointer, size_t size, cudaStream_t stream)
     FORWARD(cuMemAllocAsync((CUdeviceptr *)pointer, size, stream));
 }
 
+cudaError_t cudaMallocFromPoolAsync(void **pointer, size_t size, cudaMemPool_t pool,
+                                    cudaStream_t stream)
+{
+    FORWARD(cuMemAllocFromPoolAsync((CUdeviceptr *)pointer, size, pool, stream));
+}
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device)
+{
+    FORWARD(cuDeviceGetDefaultMemPool(pool, device));
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value)
+{
+    FORWARD(cuMemPoolSetAttribute(pool, (CUmemPool_attribute)attribute, value));
+}
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value)
+{
+    FORWARD(cuMemPoolGetAttribute(pool, (CUmemPool_attribute)attribute, value));
+}
+
+cudaError_t cudaMemPoolSetAccess(cudaMemPool_t pool, const struct cudaMemAccessDesc *descriptions,
+                                 size_t count)
+{
+    FORWARD(cuMemPoolSetAccess(pool, (const CUmemAccessDesc *)descriptions, count));
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t kept_bytes)
+{
+    FORWARD(cuMemPoolTrimTo(pool, kept_bytes));
+}
+
 cudaError_t cudaFree(void *pointer)
 {
     FORWARD(cuMemFree((CUdeviceptr)pointer));

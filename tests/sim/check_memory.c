@@ -177,6 +177,59 @@ START_TEST(a_use_after_a_stream_ordered_free_faults)
     FAILS(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
+START_TEST(a_pool_keeps_memory_up_to_its_threshold_but_not_its_contents)
+{
+    CUmemoryPool pool = NULL;
+    CUdeviceptr word = 0;
+    CUdeviceptr again = 0;
+    cuuint64_t bytes = sizeof(uint32_t);
+    start("lazy");
+    CUstream owner = new_stream();
+    OK(cuDeviceGetDefaultMemPool(&pool, 0));
+    OK(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &bytes));
+    OK(cuMemAllocAsync(&word, bytes, owner));
+    OK(cuMemsetD32Async(word, 1, 1, owner));
+    OK(cuMemFreeAsync(word, owner));
+    OK(cuMemAllocAsync(&again, bytes, owner));
+    ck_assert_uint_eq(again, word);
+    ck_assert_uint_ne(read_word(again), 1);
+
+    OK(cuMemFree(again));
+    OK(cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes));
+    ck_assert_uint_eq(bytes, sizeof(uint32_t));
+    OK(cuMemPoolTrimTo(pool, 0));
+    OK(cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes));
+    ck_assert_uint_eq(bytes, 0);
+}
+
+START_TEST(mappings_need_access_and_share_their_memory)
+{
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE}};
+    CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemGenericAllocationHandle handle = 0;
+    CUdeviceptr base = 0;
+    size_t page = 0;
+    start("lazy");
+    OK(cuMemGetAllocationGranularity(&page, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+    OK(cuMemAddressReserve(&base, 2 * page, 0, 0, 0));
+    OK(cuMemCreate(&handle, page, &properties, 0));
+    OK(cuMemMap(base, page, 0, handle, 0));
+    FAILS(cuMemMap(base, page, 0, handle, 0), CUDA_ERROR_INVALID_VALUE);
+    OK(cuMemMap(base + page, page, 0, handle, 0));
+    OK(cuMemRelease(handle));
+    FAILS(cuMemsetD32(base, 7, 1), CUDA_ERROR_INVALID_VALUE);
+
+    OK(cuMemSetAccess(base, 2 * page, &access, 1));
+    OK(cuMemsetD32(base + page - sizeof(uint32_t), 7, 2));
+    ck_assert_uint_eq(read_word(base), 7);
+    FAILS(cuMemFree(base), CUDA_ERROR_INVALID_VALUE);
+    FAILS(cuMemAddressFree(base, 2 * page), CUDA_ERROR_INVALID_VALUE);
+    OK(cuMemUnmap(base, page));
+    FAILS(cuMemsetD32(base, 7, 1), CUDA_ERROR_INVALID_VALUE);
+    ck_assert_uint_eq(read_word(base + page), 7);
+}
+
 START_TEST(kernels_need_peer_access_and_copies_do_not)
 {
     watch_stderr();
@@ -208,5 +261,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_batch_is_checked_whole);
     tcase_add_test(tests, registered_memory_is_mapped);
     tcase_add_test(tests, a_use_after_a_stream_ordered_free_faults);
+    tcase_add_test(tests, a_pool_keeps_memory_up_to_its_threshold_but_not_its_contents);
+    tcase_add_test(tests, mappings_need_access_and_share_their_memory);
     tcase_add_test(tests, kernels_need_peer_access_and_copies_do_not);
 }
