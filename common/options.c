@@ -35,6 +35,8 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
                            "end the job after this step", .least = 1, .most = INT32_MAX},
     [OPTION_FOOTPRINTS] = {"GUARD_FOOTPRINTS", "footprints", "off|on", "off",
                            "log the memory that each op is taken to read and write"},
+    [OPTION_QUERIES] = {"GUARD_QUERIES", "queries", "note|error", "note",
+                        "what a pair of accesses is that only a successful query orders"},
     [OPTION_NVTX] = {"GUARD_NVTX", "nvtx", "on|off", "on", "label ops with the job's NVTX ranges"},
     [OPTION_HOST_ACCESS] = {"GUARD_HOST_ACCESS", "host-access", "0|1", "0",
                             "trap the host's access to pinned memory while a copy is pending"},

@@ -17,6 +17,7 @@ enum option_id {
     OPTION_FOOTPRINTS,
     OPTION_NVTX,
     OPTION_HOST_ACCESS,
+    OPTION_QUERIES,
     OPTION_COUNT
 };
 
@@ -33,6 +34,10 @@ enum on_error {
 enum nvtx_use {
     NVTX_USE_ON,
     NVTX_USE_OFF
+};
+enum queries {
+    QUERIES_NOTE,
+    QUERIES_ERROR
 };
 enum option_switch {
     SWITCH_OFF,

@@ -4,19 +4,42 @@
 
 #include "interpose/handles.h"
 #include "interpose/host/access.h"
+#include "interpose/issue.h"
 #include "interpose/lifecycle.h"
-#include "interpose/place.h"
+#include "interpose/thread.h"
 #include "reducers/contents.h"
 #include "reducers/order.h"
 #include "reducers/scan/queue.h"
 
-static void forget(struct range range)
+/* Whether it is the job's duty to order a buffer's uses before its release. */
+enum release {
+    RELEASE_UNCHECKED,
+    RELEASE_CHECKED
+};
+
+static void forget_buffers(struct range range)
 {
     struct view view = view_of_bytes(range.start, range.end - range.start);
     memory_remove_allocations(range);
-    order_forget(range);
     host_access_forget(range);
     contents_erase(&view);
+}
+
+static void forget(struct range range)
+{
+    forget_buffers(range);
+    order_forget(range);
+}
+
+static struct op_label label_here(const struct call *call)
+{
+    struct stamp stamp = issue_stamp_here();
+    struct op_label label = {call->hook->name, stamp.place.site, stamp.place.scope,
+                             .step = stamp.step};
+    if (call->stream != NULL) {
+        label.stream = call->stream->label;
+    }
+    return label;
 }
 
 static void add_allocation(struct call *call)
@@ -71,10 +94,25 @@ void on_allocate_pitched(struct call *call, const void *address, const size_t *p
     call->finish = add_pitched_allocation;
 }
 
+static void add_allocation_on_stream(struct call *call)
+{
+    add_allocation(call);
+    if (call->subject == 0) {
+        return;
+    }
+    struct op_label label = label_here(call);
+    struct range range = {call->subject, call->subject + call->amount};
+    call->thread->last_pool_allocation = range;
+    reducers_lock();
+    order_check_lifetime(ACT_ALLOCATE, range, label, call->stream);
+    reducers_unlock();
+}
+
 void on_allocate_on_stream(struct call *call, const void *address, uint64_t size, void *stream)
 {
     if (call_find_stream(call, stream)) {
         on_allocate(call, address, size, MEMORY_STREAM_ORDERED);
+        call->finish = add_allocation_on_stream;
     }
 }
 
@@ -90,54 +128,87 @@ void on_share(struct call *call, uint64_t address)
 }
 
 /*
- * Memory is forgotten before the call: afterwards another thread may already have been given it.
- * Drivers wait for the device before they free, though NVIDIA does not promise that.
+ * Once a free has returned, another thread may already have been given the address. So allocations
+ * are marked before the call, which also keeps scans off them, and only marked ones are forgotten.
  */
-static void release(struct call *call, uint64_t address, bool may_wait_for_device)
+static struct buffer *marked_allocation_at(uint64_t address)
 {
+    struct buffer *allocation = memory_allocation_at(address);
+    return allocation != NULL && allocation->is_being_freed ? allocation : NULL;
+}
+
+/* The allocations from the subject on, as far as the amount reaches. */
+static void finish_release(struct call *call)
+{
+    bool is_checked = call->variety == RELEASE_CHECKED && call->status == 0;
+    struct op_label label = is_checked ? label_here(call) : (struct op_label){0};
     reducers_lock();
-    const struct buffer *allocation = memory_allocation_at(address);
-    bool is_known = allocation != NULL && allocation->node.range.start == address;
-    if (is_known && may_wait_for_device && allocation->kind != MEMORY_STREAM_ORDERED) {
-        note_work_of_context(allocation->context, &call->awaited);
-        call->awaited_ordering = ORDERED_BY_LUCK;
-    }
-    if (is_known) {
-        forget(allocation->node.range);
+    struct buffer *allocation = marked_allocation_at(call->subject);
+    while (allocation != NULL) {
+        struct range range = allocation->node.range;
+        allocation->is_being_freed = false;
+        if (is_checked) {
+            order_check_lifetime(ACT_FREE, range, label, call->stream);
+            forget_buffers(range);
+        } else if (call->status == 0) {
+            forget(range);
+        }
+        allocation =
+            range.end - call->subject < call->amount ? marked_allocation_at(range.end) : NULL;
     }
     reducers_unlock();
-    if (is_known && may_wait_for_device) {
+}
+
+/* Returns the first of the allocations that it has marked, or NULL. The lock must be held. */
+static const struct buffer *plan_release(struct call *call, uint64_t address, uint64_t size)
+{
+    struct buffer *first = memory_allocation_at(address);
+    if (first == NULL || first->node.range.start != address) {
+        return NULL;
+    }
+    for (struct buffer *allocation = first; allocation != NULL;) {
+        uint64_t end = allocation->node.range.end;
+        allocation->is_being_freed = true;
+        host_access_forget(allocation->node.range); /* the driver must get its pages back open */
+        allocation = end - address < size ? memory_allocation_at(end) : NULL;
+    }
+    call->subject = address;
+    call->amount = size;
+    call->finish = finish_release;
+    call->finishes_on_failure = true;
+    return first;
+}
+
+/* Drivers wait for the device first, though NVIDIA does not promise that; never for a pool's
+ * memory. */
+void on_free(struct call *call, uint64_t address)
+{
+    reducers_lock();
+    const struct buffer *allocation = plan_release(call, address, 0);
+    if (allocation != NULL && allocation->kind == MEMORY_STREAM_ORDERED) {
+        call->variety = RELEASE_CHECKED;
+    } else if (allocation != NULL) {
+        note_work_of_context(allocation->context, &call->awaited);
+        call->awaited_ordering = ORDERED_IN_PRACTICE;
+    }
+    reducers_unlock();
+    if (allocation != NULL) {
         scan_queue_settle();
     }
 }
 
-void on_free(struct call *call, uint64_t address)
+void on_free_on_stream(struct call *call, uint64_t address, void *stream)
 {
-    release(call, address, true);
-}
-
-/* Given any other memory the call fails, and that memory must stay known. */
-void on_free_host(struct call *call, uint64_t address)
-{
+    call->variety = call_find_stream(call, stream) ? RELEASE_CHECKED : RELEASE_UNCHECKED;
     reducers_lock();
-    const struct buffer *allocation = memory_allocation_at(address);
-    bool is_pinned = allocation != NULL && allocation->kind == MEMORY_PINNED;
+    plan_release(call, address, 0);
     reducers_unlock();
-    if (is_pinned) {
-        on_free(call, address);
-    }
-}
-
-void on_free_on_stream(struct call *call, uint64_t address)
-{
-    release(call, address, false);
 }
 
 void on_unmap(struct call *call, uint64_t address, uint64_t size)
 {
-    (void)call;
     reducers_lock();
-    forget((struct range){address, address + size});
+    plan_release(call, address, size);
     reducers_unlock();
     scan_queue_settle();
 }

@@ -19,8 +19,7 @@ void on_register(struct call *call, uint64_t address, uint64_t size, enum memory
 void on_share(struct call *call, uint64_t address);
 
 void on_free(struct call *call, uint64_t address);
-void on_free_host(struct call *call, uint64_t address);
-void on_free_on_stream(struct call *call, uint64_t address);
+void on_free_on_stream(struct call *call, uint64_t address, void *stream);
 void on_unmap(struct call *call, uint64_t address, uint64_t size);
 
 #endif

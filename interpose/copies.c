@@ -19,7 +19,7 @@ static bool is_on_host(enum placement place)
     return place == PLACE_PINNED || place == PLACE_PAGEABLE;
 }
 
-/* For memory whose allocation was not seen, such as a module's variables. */
+/* For mappings, and memory whose allocation was not seen, such as a module's variables. */
 static enum placement ask_driver(uint64_t address)
 {
     CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
@@ -41,7 +41,7 @@ static enum placement place_of(const struct view *view)
     const struct buffer *allocation = memory_allocation_at(view->base);
     enum memory_kind kind = allocation != NULL ? allocation->kind : MEMORY_DEVICE;
     reducers_unlock();
-    if (allocation == NULL) {
+    if (allocation == NULL || kind == MEMORY_MAPPED) {
         return ask_driver(view->base);
     }
     if (kind == MEMORY_MANAGED) {
@@ -52,7 +52,7 @@ static enum placement place_of(const struct view *view)
 
 /*
  * From NVIDIA's "API synchronization behavior". Where that says "might", and drivers do block, the
- * host is taken to have passed the copy by luck: that raises no error.
+ * host is taken to have passed the copy in practice: that raises no error.
  */
 static enum ordering how_copy_blocks(enum placement target, enum placement source, enum form form)
 {
@@ -60,12 +60,12 @@ static enum ordering how_copy_blocks(enum placement target, enum placement sourc
         return ORDERED;
     }
     if (form == FORM_ASYNC) {
-        return target == PLACE_PAGEABLE ? ORDERED_BY_LUCK : UNORDERED;
+        return target == PLACE_PAGEABLE ? ORDERED_IN_PRACTICE : UNORDERED;
     }
     if (is_on_host(target) || source == PLACE_PINNED) {
         return ORDERED;
     }
-    return target == PLACE_MANAGED || source == PLACE_MANAGED ? ORDERED_BY_LUCK : UNORDERED;
+    return target == PLACE_MANAGED || source == PLACE_MANAGED ? ORDERED_IN_PRACTICE : UNORDERED;
 }
 
 /*
@@ -84,7 +84,9 @@ static void add_transfer(struct call *call, struct op *op, struct transfer trans
 {
     enum placement target = place_of(&transfer.target);
     enum placement source = place_of(&transfer.source);
-    add_side(op, transfer.source, source, READS);
+    if (!transfer.reads_during_call || !is_on_host(source)) {
+        add_side(op, transfer.source, source, READS);
+    }
     add_side(op, transfer.target, target, WRITES);
     if (is_on_host(source)) {
         op->effect = EFFECT_UPLOAD;
@@ -146,7 +148,8 @@ static struct view view_of_box(struct pitched side, struct extent extent)
 struct transfer transfer_of_boxes(struct pitched target, struct pitched source,
                                   struct extent extent)
 {
-    return (struct transfer){view_of_box(target, extent), view_of_box(source, extent)};
+    return (struct transfer){.target = view_of_box(target, extent),
+                             .source = view_of_box(source, extent)};
 }
 
 void on_box_copy(struct call *call, struct pitched target, struct pitched source,
@@ -161,6 +164,7 @@ struct linear_batch {
     const char *targets;
     const char *sources;
     const size_t *sizes;
+    struct batch_attributes attributes;
 };
 
 static struct view linear_view(const char *addresses, size_t index, size_t size)
@@ -170,34 +174,47 @@ static struct view linear_view(const char *addresses, size_t index, size_t size)
     return view_of_bytes(address, size);
 }
 
+static bool is_read_during_call(struct batch_attributes attributes, size_t index)
+{
+    const CUmemcpyAttributes *items = attributes.items;
+    for (size_t i = attributes.count; i-- > 0;) {
+        if (attributes.first_indices[i] <= index) {
+            return items[i].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
+        }
+    }
+    return false;
+}
+
 static struct transfer transfer_in_linear_batch(const void *data, size_t index)
 {
     const struct linear_batch *batch = data;
     return (struct transfer){linear_view(batch->targets, index, batch->sizes[index]),
-                             linear_view(batch->sources, index, batch->sizes[index])};
+                             linear_view(batch->sources, index, batch->sizes[index]),
+                             is_read_during_call(batch->attributes, index)};
 }
 
 void on_copy_batch(struct call *call, const void *targets, const void *sources, const size_t *sizes,
-                   size_t count, void *stream)
+                   size_t count, struct batch_attributes attributes, void *stream)
 {
-    struct linear_batch batch = {targets, sources, sizes};
-    if (targets != NULL && sources != NULL && sizes != NULL) {
+    struct linear_batch batch = {targets, sources, sizes, attributes};
+    if (targets != NULL && sources != NULL && sizes != NULL && attributes.items != NULL &&
+        attributes.first_indices != NULL) {
         on_copies(call, transfer_in_linear_batch, &batch, count, stream, FORM_ASYNC);
     }
 }
 
-/* A lucky pass of everything is the cheapest thing that orders both devices' past and future. */
+/* A weak pass of everything is the cheapest thing that orders both devices' past and future. */
 void on_peer_copy(struct call *call, struct transfer transfer)
 {
     if (!call_is_nested(call) && guard_is_running()) {
         struct clock everything = {0};
         reducers_lock();
         note_work_of_context(NULL, &everything);
-        host_pass(&everything, ORDERED_BY_LUCK);
+        host_pass(&everything, ORDERED_IN_PRACTICE);
         reducers_unlock();
         clock_free(&everything);
     }
-    call->blocks_host = ORDERED_BY_LUCK;
+    call->blocks_host = ORDERED_IN_PRACTICE;
     on_copies(call, transfer_in_array, &transfer, 1, NULL, FORM_SYNC);
 }
 

@@ -29,6 +29,15 @@ struct pitched {
 struct transfer {
     struct view target;
     struct view source;
+    bool
+        reads_during_call; /* the job may change a source on the host as soon as the call returns */
+};
+
+/* The runtime's attributes are laid out like the driver's. */
+struct batch_attributes {
+    const void *items;
+    const size_t *first_indices;
+    size_t count;
 };
 
 static inline struct pitched rows_at(uint64_t address, uint64_t pitch)
@@ -38,7 +47,8 @@ static inline struct pitched rows_at(uint64_t address, uint64_t pitch)
 
 static inline struct transfer transfer_of_bytes(uint64_t target, uint64_t source, uint64_t size)
 {
-    return (struct transfer){view_of_bytes(target, size), view_of_bytes(source, size)};
+    return (struct transfer){.target = view_of_bytes(target, size),
+                             .source = view_of_bytes(source, size)};
 }
 
 struct transfer transfer_of_boxes(struct pitched target, struct pitched source,
@@ -53,7 +63,7 @@ void on_copy(struct call *call, uint64_t target, uint64_t source, uint64_t size,
 void on_box_copy(struct call *call, struct pitched target, struct pitched source,
                  struct extent extent, void *stream, enum form form);
 void on_copy_batch(struct call *call, const void *targets, const void *sources, const size_t *sizes,
-                   size_t count, void *stream);
+                   size_t count, struct batch_attributes attributes, void *stream);
 
 /* The synchronous peer copy is ordered with all work on both devices, but does not block the host.
  */

@@ -68,8 +68,10 @@ static struct transfer transfer_in_batch(const void *batch, size_t index)
         return transfer_of_bytes(0, 0, 0);
     }
     struct extent extent = {copy->extent.width, copy->extent.height, copy->extent.depth};
-    return transfer_of_boxes(batch_side(&copy->dst, extent), batch_side(&copy->src, extent),
-                             extent);
+    struct transfer transfer =
+        transfer_of_boxes(batch_side(&copy->dst, extent), batch_side(&copy->src, extent), extent);
+    transfer.reads_during_call = copy->srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
+    return transfer;
 }
 
 void on_driver_copy_batch_3d(struct call *call, const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count,

@@ -12,6 +12,7 @@
 #include "interpose/host/access.h"
 #include "reducers/contents.h"
 #include "reducers/history.h"
+#include "reducers/race.h"
 #include "reducers/scaling.h"
 #include "reducers/scan/queue.h"
 #include "report/process.h"
@@ -122,6 +123,9 @@ static void start(void)
 {
     options_warn_of_mistakes();
     history_set_depth(option_number_from_environment(OPTION_FRAMES));
+    if (option_choice_from_environment(OPTION_QUERIES) == QUERIES_ERROR) {
+        race_distrust_queries();
+    }
     process_begin();
     pthread_atfork(NULL, NULL, stop_in_child);
     stage = STAGE_RUNNING;

@@ -17,6 +17,7 @@ enum change {
     WAIT_IN_CONTEXT,
     WAIT_FOR_UNSEEN,
     IMPORT,
+    ACT,
     REPLAY,
 };
 
@@ -43,6 +44,9 @@ static void apply_change(struct call *call)
         break;
     case WAIT_IN_CONTEXT:
         event_wait_in_context(call->subject, call->result);
+        break;
+    case ACT:
+        stream_advance(call->stream);
         break;
     case WAIT_FOR_UNSEEN:
         stream_wait_for_unseen(call->stream);
@@ -151,8 +155,12 @@ void on_host_wait_event(struct call *call, void *event, enum ordering ordering)
     reducers_lock();
     note_work_of_event((uintptr_t)event, &call->awaited);
     reducers_unlock();
-    call->awaited_ordering =
-        ordering == ORDERED ? ORDERED : housekeeping_worth_of_query((uintptr_t)event);
+    if (ordering != ORDERED) {
+        /* A library polls its events to recycle its own memory. */
+        ordering = call_is_nested(call) ? ORDERED_FOR_REUSE
+                                        : housekeeping_worth_of_query((uintptr_t)event);
+    }
+    call->awaited_ordering = ordering;
 }
 
 void on_host_wait_stream(struct call *call, void *stream, enum ordering ordering)
@@ -177,9 +185,13 @@ void on_host_wait_context(struct call *call, void *handle)
     }
 }
 
-void on_host_function(struct call *call, void *stream)
+void on_elapsed_time(struct call *call, void *start, void *end)
 {
-    if (!call_is_nested(call)) {
-        on_host_wait_stream(call, stream, ORDERED_BY_LUCK);
-    }
+    on_host_wait_event(call, start, ORDERED_BY_LUCK);
+    on_host_wait_event(call, end, ORDERED_BY_LUCK);
+}
+
+void on_stream_action(struct call *call, void *stream)
+{
+    plan_on_stream(call, ACT, NULL, stream);
 }

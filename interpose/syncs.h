@@ -21,8 +21,11 @@ void on_host_wait_event(struct call *call, void *event, enum ordering ordering);
 void on_host_wait_stream(struct call *call, void *stream, enum ordering ordering);
 void on_host_wait_context(struct call *call, void *context);
 
-/* The function may wake another host thread, which then knows that earlier work is done. */
-void on_host_function(struct call *call, void *stream);
+/* It succeeds only once both events have happened, so it is a query of each. */
+void on_elapsed_time(struct call *call, void *start, void *end);
+
+/* Work with no accesses to check. On the legacy stream it still stands between blocking streams. */
+void on_stream_action(struct call *call, void *stream);
 
 void on_graph_launch(struct call *call, void *stream);
 

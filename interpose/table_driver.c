@@ -4,6 +4,7 @@
 #include "interpose/allocations.h"
 #include "interpose/driver_copies.h"
 #include "interpose/host/access.h"
+#include "interpose/host_functions.h"
 #include "interpose/launches.h"
 #include "interpose/syncs.h"
 #include "interpose/wrap.h"
@@ -29,6 +30,7 @@ static void on_memory_operations(struct call *call, CUstream stream,
             return;
         }
     }
+    on_stream_action(call, stream);
 }
 
 // clang-format off
@@ -61,6 +63,8 @@ static void on_memory_operations(struct call *call, CUstream stream,
 #define LAUNCH (CUfunction, kernel), (unsigned, grid_x), (unsigned, grid_y), (unsigned, grid_z), \
     (unsigned, block_x), (unsigned, block_y), (unsigned, block_z), (unsigned, shared_bytes), STREAM, \
     (void **, arguments)
+#define ON_BATCH on_copy_batch(call, targets, sources, sizes, count, \
+    (struct batch_attributes){attributes, attribute_indices, attribute_count}, stream)
 #define ON_LAUNCH(extra) on_driver_launch(call, kernel, (dim3){grid_x, grid_y, grid_z}, \
     (dim3){block_x, block_y, block_z}, arguments, extra, stream)
 #define ON_COPY(stream, form) on_copy(call, AT(target), AT(source), size, stream, form)
@@ -92,9 +96,10 @@ STREAMED(cuLaunchCooperativeKernel, , 9000, _ptsz, 9000, ON_LAUNCH(NULL), LAUNCH
 STREAMED(cuLaunchKernelEx, , 11060, _ptsz, 11060, on_driver_launch_ex(call, config, kernel, arguments, extra),
     (const CUlaunchConfig *, config), (CUfunction, kernel), (void **, arguments), (void **, extra))
 STREAMED(cuGraphLaunch, , 10000, _ptsz, 10000, on_graph_launch(call, stream), (CUgraphExec, graph), STREAM)
-STREAMED(cuLaunchHostFunc, , 10000, _ptsz, 10000, on_host_function(call, stream),
+STREAMED(cuLaunchHostFunc, , 10000, _ptsz, 10000, on_host_function(call, stream, &function, &data),
     STREAM, (CUhostFn, function), (void *, data))
-STREAMED(cuStreamAddCallback, , 5000, _ptsz, 7000, on_host_function(call, stream),
+STREAMED(cuStreamAddCallback, , 5000, _ptsz, 7000,
+    function = (__typeof__(function))on_stream_callback(call, stream, (any_function)function, &data),
     STREAM, (CUstreamCallback, function), (void *, data), (unsigned, flags))
 DRIVER(cuDevicePrimaryCtxReset, _v2, 11000, host_access_end_context(), (CUdevice, device))
 DRIVER(cuCtxDestroy, _v2, 4000, host_access_end_context(), (CUcontext, context))
@@ -123,9 +128,9 @@ STREAMED(cuMemcpy3DPeer, , 4000, _ptds, 7000, on_driver_peer_copy_3d(call, copy,
     (const CUDA_MEMCPY3D_PEER *, copy))
 STREAMED(cuMemcpy3DPeerAsync, , 4000, _ptsz, 7000, on_driver_peer_copy_3d(call, copy, stream, FORM_ASYNC),
     (const CUDA_MEMCPY3D_PEER *, copy), STREAM)
-STREAMED(cuMemcpyBatchAsync, , 12080, _ptsz, 12080, on_copy_batch(call, targets, sources, sizes, count, stream),
+STREAMED(cuMemcpyBatchAsync, , 12080, _ptsz, 12080, ON_BATCH,
     BATCH, (size_t *, failed_index), STREAM)
-STREAMED(cuMemcpyBatchAsync, _v2, 13000, _ptsz, 13000, on_copy_batch(call, targets, sources, sizes, count, stream),
+STREAMED(cuMemcpyBatchAsync, _v2, 13000, _ptsz, 13000, ON_BATCH,
     BATCH, STREAM)
 STREAMED(cuMemcpy3DBatchAsync, , 12080, _ptsz, 12080, on_driver_copy_batch_3d(call, copies, count, stream),
     BATCH_3D, (size_t *, failed_index), (unsigned long long, flags), STREAM)
@@ -154,9 +159,9 @@ DRIVER(cuMemMap, , 10020, on_register(call, address, size, MEMORY_MAPPED), (CUde
 DRIVER(cuMemUnmap, , 10020, on_unmap(call, address, size), (CUdeviceptr, address), (size_t, size))
 DRIVER(cuIpcGetMemHandle, , 4010, on_share(call, address), (CUipcMemHandle *, handle), (CUdeviceptr, address))
 DRIVER(cuMemFree, _v2, 3020, on_free(call, address), (CUdeviceptr, address))
-DRIVER(cuMemFreeHost, , 2000, on_free_host(call, AT(address)), (void *, address))
-DRIVER(cuMemHostUnregister, , 4000, on_free_host(call, AT(address)), (void *, address))
-STREAMED(cuMemFreeAsync, , 11020, _ptsz, 11020, on_free_on_stream(call, address), (CUdeviceptr, address), STREAM)
+DRIVER(cuMemFreeHost, , 2000, on_free(call, AT(address)), (void *, address))
+DRIVER(cuMemHostUnregister, , 4000, on_free(call, AT(address)), (void *, address))
+STREAMED(cuMemFreeAsync, , 11020, _ptsz, 11020, on_free_on_stream(call, address, stream), (CUdeviceptr, address), STREAM)
 
 STREAMED(cuEventRecord, , 2000, _ptsz, 7000, on_event_record(call, event, stream, false), EVENT, STREAM)
 STREAMED(cuEventRecordWithFlags, , 11010, _ptsz, 11010,
@@ -166,11 +171,17 @@ DRIVER(cuCtxRecordEvent, , 12050, on_context_record_event(call, context, event),
 DRIVER(cuCtxWaitEvent, , 12050, on_context_wait_event(call, context, event), (CUcontext, context), EVENT)
 DRIVER(cuEventSynchronize, , 2000, on_host_wait_event(call, event, ORDERED), EVENT)
 DRIVER(cuEventQuery, , 2000, on_host_wait_event(call, event, ORDERED_BY_LUCK), EVENT)
+DRIVER(cuEventElapsedTime, , 2000, on_elapsed_time(call, start, end), (float *, time), (CUevent, start), (CUevent, end))
+DRIVER(cuEventElapsedTime, _v2, 12080, on_elapsed_time(call, start, end), (float *, time), (CUevent, start), (CUevent, end))
 DRIVER(cuEventDestroy, _v2, 4000, on_event_destroy(call, event), EVENT)
 DRIVER(cuIpcOpenEventHandle, , 4010, on_event_import(call, event), (CUevent *, event), (CUipcEventHandle, handle))
 STREAMED(cuStreamWaitValue32, _v2, 11070, _ptsz, 11070, on_stream_wait_value(call, stream),
     STREAM, (CUdeviceptr, address), (cuuint32_t, value), (unsigned, flags))
 STREAMED(cuStreamWaitValue64, _v2, 11070, _ptsz, 11070, on_stream_wait_value(call, stream),
+    STREAM, (CUdeviceptr, address), (cuuint64_t, value), (unsigned, flags))
+STREAMED(cuStreamWriteValue32, _v2, 11070, _ptsz, 11070, on_stream_action(call, stream),
+    STREAM, (CUdeviceptr, address), (cuuint32_t, value), (unsigned, flags))
+STREAMED(cuStreamWriteValue64, _v2, 11070, _ptsz, 11070, on_stream_action(call, stream),
     STREAM, (CUdeviceptr, address), (cuuint64_t, value), (unsigned, flags))
 STREAMED(cuStreamBatchMemOp, _v2, 11070, _ptsz, 11070, on_memory_operations(call, stream, operations, count),
     STREAM, (unsigned, count), (CUstreamBatchMemOpParams *, operations), (unsigned, flags))

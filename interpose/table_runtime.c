@@ -2,6 +2,7 @@
 #include "interpose/allocations.h"
 #include "interpose/copies.h"
 #include "interpose/host/access.h"
+#include "interpose/host_functions.h"
 #include "interpose/launches.h"
 #include "interpose/syncs.h"
 #include "interpose/wrap.h"
@@ -72,6 +73,8 @@ static void on_copy_3d(struct call *call, const struct cudaMemcpy3DParms *copy, 
 #define SET_2D (void *, target), (size_t, pitch), (int, value), (size_t, width), (size_t, height)
 #define SET_3D (struct cudaPitchedPtr, target), (int, value), (struct cudaExtent, extent)
 
+#define ON_BATCH on_copy_batch(call, targets, sources, sizes, count, \
+    (struct batch_attributes){attributes, attribute_indices, attribute_count}, stream)
 #define ON_LAUNCH on_runtime_launch(call, kernel, grid, block, arguments, stream)
 #define ON_COPY_2D(stream, form) on_box_copy(call, rows_at(AT(target), target_pitch), \
     rows_at(AT(source), source_pitch), (struct extent){width, height, 1}, stream, form)
@@ -86,9 +89,10 @@ STREAMED(__cudaLaunchKernel, _ptsz, ON_LAUNCH, (cudaKernel_t, kernel), LAUNCH)
 STREAMED(cudaLaunchKernelExC, _ptsz, on_runtime_launch_ex(call, config, kernel, arguments),
     (const cudaLaunchConfig_t *, config), (const void *, kernel), (void **, arguments))
 STREAMED(cudaGraphLaunch, _ptsz, on_graph_launch(call, stream), (cudaGraphExec_t, graph), STREAM)
-STREAMED(cudaLaunchHostFunc, _ptsz, on_host_function(call, stream),
+STREAMED(cudaLaunchHostFunc, _ptsz, on_host_function(call, stream, &function, &data),
     STREAM, (cudaHostFn_t, function), (void *, data))
-STREAMED(cudaStreamAddCallback, _ptsz, on_host_function(call, stream),
+STREAMED(cudaStreamAddCallback, _ptsz,
+    function = (__typeof__(function))on_stream_callback(call, stream, (any_function)function, &data),
     STREAM, (cudaStreamCallback_t, function), (void *, data), (unsigned, flags))
 
 STREAMED(cudaMemcpy, _ptds, on_copy(call, AT(target), AT(source), size, NULL, FORM_SYNC), COPY)
@@ -100,9 +104,9 @@ STREAMED(cudaMemcpy3DAsync, _ptsz, on_copy_3d(call, copy, stream, FORM_ASYNC),
     (const struct cudaMemcpy3DParms *, copy), STREAM)
 RUNTIME(cudaMemcpyPeer, on_peer_copy(call, transfer_of_bytes(AT(target), AT(source), size)), PEER_COPY)
 RUNTIME(cudaMemcpyPeerAsync, on_copy(call, AT(target), AT(source), size, stream, FORM_ASYNC), PEER_COPY, STREAM)
-ONLY_IN(12, cudaMemcpyBatchAsync, on_copy_batch(call, targets, sources, sizes, count, stream),
+ONLY_IN(12, cudaMemcpyBatchAsync, ON_BATCH,
     (void **, targets), (void **, sources), (size_t *, sizes), BATCH_ATTRIBUTES, (size_t *, failed_index), STREAM)
-ONLY_IN(13, cudaMemcpyBatchAsync, on_copy_batch(call, targets, sources, sizes, count, stream),
+ONLY_IN(13, cudaMemcpyBatchAsync, ON_BATCH,
     (void *const *, targets), (const void *const *, sources), (const size_t *, sizes), BATCH_ATTRIBUTES, STREAM)
 
 STREAMED(cudaMemset, _ptds, on_memset(call, AT(target), size, NULL, FORM_SYNC), SET)
@@ -128,9 +132,9 @@ STREAMED(cudaMallocFromPoolAsync, _ptsz, on_allocate_on_stream(call, address, si
     (void **, address), (size_t, size), (cudaMemPool_t, pool), STREAM)
 RUNTIME(cudaIpcGetMemHandle, on_share(call, AT(address)), (cudaIpcMemHandle_t *, handle), (void *, address))
 RUNTIME(cudaFree, on_free(call, AT(address)), (void *, address))
-RUNTIME(cudaFreeHost, on_free_host(call, AT(address)), (void *, address))
-RUNTIME(cudaHostUnregister, on_free_host(call, AT(address)), (void *, address))
-STREAMED(cudaFreeAsync, _ptsz, on_free_on_stream(call, AT(address)), (void *, address), STREAM)
+RUNTIME(cudaFreeHost, on_free(call, AT(address)), (void *, address))
+RUNTIME(cudaHostUnregister, on_free(call, AT(address)), (void *, address))
+STREAMED(cudaFreeAsync, _ptsz, on_free_on_stream(call, AT(address), stream), (void *, address), STREAM)
 
 STREAMED(cudaEventRecord, _ptsz, on_event_record(call, event, stream, false), EVENT, STREAM)
 STREAMED(cudaEventRecordWithFlags, _ptsz, on_event_record(call, event, stream, flags & cudaEventRecordExternal),

@@ -20,6 +20,8 @@ struct thread {
     struct autograd_state autograd;
     struct recent_events recent_events;
     uint64_t last_block; /* where PyTorch last allocated on this thread */
+    struct range last_pool_allocation;
+    struct pinned_request pinned_request;
 };
 
 struct thread *this_thread(void);

@@ -7,8 +7,10 @@
 /* From the weakest to the strongest. A query may succeed only because the GPU was quick. */
 enum ordering {
     UNORDERED,
-    ORDERED_FOR_REUSE, /* by a query that only a framework's memory management knows of */
-    ORDERED_BY_LUCK,   /* by a query that the job may have acted on */
+    ORDERED_FOR_REUSE,        /* by a query that only a framework's memory management knows of */
+    ORDERED_FOR_PINNED_REUSE, /* the same, but the host may then write to the memory */
+    ORDERED_BY_LUCK,          /* by a query that the job may have acted on */
+    ORDERED_IN_PRACTICE,      /* by a host function, or a wait that the guard cannot be sure of */
     ORDERED,
 };
 

@@ -7,6 +7,7 @@
 static struct intervals allocations;
 static struct intervals blocks;
 static struct interval_list found;
+static bool has_had_blocks;
 static uint64_t last_serial;
 static uint64_t last_touched_serial;
 static uint64_t last_doubtful_serial;
@@ -35,10 +36,12 @@ struct buffer *memory_add(struct range range, enum memory_kind kind, const struc
     buffer->site = site;
     buffer->serial = ++last_serial;
     if (kind == MEMORY_BLOCK) {
-        struct buffer *allocation = memory_allocation_at(range.start);
-        if (allocation != NULL) {
-            allocation->has_blocks = true;
+        /* A block may span several mappings. */
+        intervals_find(&allocations, range, &found);
+        for (size_t i = 0; i < found.count; i++) {
+            buffer_of(found.items[i])->has_blocks = true;
         }
+        has_had_blocks = true;
         remove_all(&blocks, range);
         intervals_insert(&blocks, &buffer->node);
     } else {
@@ -78,6 +81,11 @@ struct buffer *memory_buffer_at(uint64_t address)
     }
     struct buffer *allocation = memory_allocation_at(address);
     return allocation != NULL && !allocation->has_blocks ? allocation : NULL;
+}
+
+bool memory_has_had_blocks(void)
+{
+    return has_had_blocks;
 }
 
 struct range buffer_range(const struct buffer *buffer)
@@ -135,7 +143,7 @@ bool fits_its_block(const struct view *view)
 bool memory_is_scannable(struct range range, const struct context *context)
 {
     const struct buffer *allocation = memory_allocation_at(range.start);
-    if (allocation == NULL || allocation->context != context) {
+    if (allocation == NULL || allocation->context != context || allocation->is_being_freed) {
         return false;
     }
     if (allocation->kind == MEMORY_MAPPED) {

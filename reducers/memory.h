@@ -32,6 +32,8 @@ struct buffer {
     bool is_touched; /* some op may have used it */
     bool is_written; /* some op may have written to it */
     bool is_shared;  /* other processes can write to it */
+    bool is_being_freed;
+    const void *own_stream; /* of a block: the handle of the stream it was allocated on, or NULL */
     struct tensor tensor;
 };
 
@@ -46,6 +48,9 @@ struct buffer *memory_block_at(uint64_t address);
 
 /* The block there, or else the allocation, unless a caching allocator has cut that into blocks. */
 struct buffer *memory_buffer_at(uint64_t address);
+
+/* Whether a framework's allocator is at work in this process. */
+bool memory_has_had_blocks(void);
 
 /* The bytes that belong to a buffer's user, without the allocator's rounding. */
 struct range buffer_range(const struct buffer *buffer);

@@ -54,24 +54,21 @@ static enum overlap overlap_of(const struct race_side *a, const struct race_side
     return must_meet ? OVERLAP_YES : OVERLAP_UNDECIDED;
 }
 
-/* Returns their race, or NULL. */
+/* Returns their race, or NULL. Without a stream, the later side is the host's. */
 static const struct race *check_pair(const struct pending *earlier, const struct race_side *later,
                                      const struct stream *stream, enum ordering ordering)
 {
     if (!((earlier->side.access.direction | later->access.direction) & WRITES)) {
         return NULL;
     }
-    /* Polling is how allocators and most C programs order things on purpose. */
-    bool is_same_tensor =
-        later->block_serial != 0 && later->block_serial == earlier->side.block_serial;
-    if (ordering != UNORDERED && !is_same_tensor) {
+    if (!race_is_worth_reporting(&earlier->side, later, ordering)) {
         return NULL;
     }
     enum overlap overlap = overlap_of(&earlier->side, later);
     if (overlap == OVERLAP_NO) {
         return NULL;
     }
-    if (overlap == OVERLAP_UNDECIDED || stream->has_unseen_order ||
+    if (overlap == OVERLAP_UNDECIDED || (stream != NULL && stream->has_unseen_order) ||
         stream_in_lane(earlier->moment.lane)->has_unseen_order) {
         coverage_add(MISSED_PAIRS, 1);
         return NULL;
@@ -98,14 +95,28 @@ static const struct race *surer_race(const struct race *a, const struct race *b)
     return a != NULL && (a->is_certain || b == NULL) ? a : b;
 }
 
-static const struct race *check_access(const struct race_side *side, const struct stream *stream,
-                                       struct moment now)
+static enum ordering ordering_of(const struct pending *earlier, const struct stream *stream)
+{
+    if (earlier->side.act == ACT_FREE) {
+        /* Once the free has run, the address may be memory that the guard does not know. */
+        return host_has_passed(earlier->moment) == UNORDERED ? UNORDERED : ORDERED;
+    }
+    return stream != NULL ? clock_has_passed(&stream->clock, earlier->moment)
+                          : host_has_passed(earlier->moment);
+}
+
+static const struct race *check_access(const struct race_side *side, const struct stream *stream)
 {
     const struct race *race = NULL;
+    const struct pending *allocation = NULL;
     intervals_find(&history, view_range(&side->access.view), &found);
     for (size_t i = 0; i < found.count; i++) {
         struct pending *earlier = pending_of(found.items[i]);
-        enum ordering ordering = clock_has_passed(&stream->clock, earlier->moment);
+        enum ordering ordering = ordering_of(earlier, stream);
+        if (ordering != ORDERED && earlier->side.act == ACT_ALLOCATE) {
+            allocation = earlier;
+            continue;
+        }
         if (ordering != ORDERED) {
             race = surer_race(race, check_pair(earlier, side, stream, ordering));
         }
@@ -114,12 +125,20 @@ static const struct race *check_access(const struct race_side *side, const struc
             drop(earlier);
         }
     }
+    /* The wait that mends a race with a use of the buffer mostly covers its allocation too. */
+    if (allocation != NULL && race == NULL) {
+        race = check_pair(allocation, side, stream, ordering_of(allocation, stream));
+    }
+    return race;
+}
+
+static void remember(const struct race_side *side, struct moment now)
+{
     struct pending *pending = HEAP_NEW(struct pending);
     pending->node.range = view_range(&side->access.view);
     pending->side = *side;
     pending->moment = now;
     intervals_insert(&history, &pending->node);
-    return race;
 }
 
 /* Drops what the host has waited for, since all later work comes after it. */
@@ -138,6 +157,18 @@ static void sweep(void)
     next_sweep = min_u64(max_u64(FIRST_SWEEP, 2 * history.count), HISTORY_LIMIT);
 }
 
+static void place_in(struct race_side *side, const struct buffer *buffer,
+                     const struct stream *stream)
+{
+    side->block_serial = buffer->kind == MEMORY_BLOCK ? buffer->serial : 0;
+    /* PyTorch hands one pinned allocation to tensor after tensor, unseen. */
+    side->buffer_serial =
+        buffer->kind == MEMORY_PINNED && memory_has_had_blocks() ? 0 : buffer->serial;
+    side->is_on_own_stream =
+        stream != NULL && buffer->own_stream != NULL && buffer->own_stream == stream->handle;
+    side->allocated_at = buffer->site;
+}
+
 static struct race_side side_of(const struct op *op, const struct access *access)
 {
     struct race_side side = {.access = *access, .label = label_of(op), .is_copy = op->is_copy};
@@ -148,7 +179,7 @@ static struct race_side side_of(const struct op *op, const struct access *access
     if (buffer == NULL) {
         return side;
     }
-    side.block_serial = buffer->kind == MEMORY_BLOCK ? buffer->serial : 0;
+    place_in(&side, buffer, op->stream);
     /* A pointer into the middle of a buffer was worked out in order to use what it points at. */
     if (is_located(&side) && access->view.base != buffer->node.range.start) {
         side.access.view = view_of_bytes(access->view.base, 1);
@@ -173,13 +204,46 @@ const struct race *order_check(const struct op *op)
     for (size_t i = 0; i < op->access_count; i++) {
         if (op->accesses[i].certainty != CERTAINTY_UNKNOWN && !repeats_previous(op, i)) {
             struct race_side side = side_of(op, &op->accesses[i]);
-            race = surer_race(race, check_access(&side, op->stream, now));
+            race = surer_race(race, check_access(&side, op->stream));
+            remember(&side, now);
         }
     }
     if (history.count >= next_sweep) {
         sweep();
     }
     return race;
+}
+
+void order_check_lifetime(enum act act, struct range range, struct op_label label,
+                          struct stream *stream)
+{
+    struct race_side side = {
+        .act = act,
+        .access = {.view = view_of_bytes(range.start, range.end - range.start),
+                   .direction = WRITES},
+        .label = label,
+    };
+    const struct buffer *buffer = memory_buffer_at(range.start);
+    if (buffer != NULL) {
+        place_in(&side, buffer, stream);
+    }
+    struct moment now = stream != NULL ? stream_advance(stream) : (struct moment){0};
+    check_access(&side, stream);
+    order_forget(range);
+    if (stream != NULL) {
+        remember(&side, now);
+    }
+}
+
+void order_note_block_free(struct range range, uint64_t serial, const struct site *site)
+{
+    intervals_find(&history, range, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        struct race_side *side = &pending_of(found.items[i])->side;
+        if (side->block_serial == serial) {
+            side->freed_at = site;
+        }
+    }
 }
 
 void order_forget(struct range range)

@@ -2,13 +2,23 @@
 #ifndef GUARD_ORDER_H
 #define GUARD_ORDER_H
 
-#include "common/op.h"
+#include "reducers/race.h"
 
 /*
  * Advances the op's stream, checks its accesses against earlier ones and remembers them.
  * Returns a race that the op is in, or NULL.
  */
 const struct race *order_check(const struct op *op);
+
+/*
+ * The same for allocating or freeing in stream order. A free forgets what came before it, and
+ * without a stream it is the host's.
+ */
+void order_check_lifetime(enum act act, struct range range, struct op_label label,
+                          struct stream *stream);
+
+/* A block's accesses may still be running when it is reused, so they stay on record. */
+void order_note_block_free(struct range range, uint64_t serial, const struct site *site);
 
 /* Forgets the accesses to memory that went back to the driver. */
 void order_forget(struct range range);

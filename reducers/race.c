@@ -9,6 +9,7 @@
 #include "reducers/memory.h"
 
 static struct table races;
+static bool distrusts_queries;
 
 struct wording {
     const char *kind;
@@ -35,11 +36,50 @@ static const struct wording ORDERED_BY_QUERY = {
     "ordered-by-query", "two accesses are ordered only because the first was seen to have finished",
     "first access", "second"};
 
+static const struct wording USE_BEFORE_ALLOCATION = {
+    "use-before-allocation", "use of memory that another stream may not have allocated yet",
+    "allocation", "use"};
+static const struct wording FREE_DURING_USE = {
+    "free-during-use", "memory freed while another stream may still be using it", "last use",
+    "free"};
+static const struct wording USE_AFTER_FREE = {
+    "use-after-free", "use of memory that has been freed in stream order", "free", "use"};
+
+void race_distrust_queries(void)
+{
+    distrusts_queries = true;
+}
+
+static bool is_distrusted(enum ordering ordering)
+{
+    return distrusts_queries && ordering == ORDERED_BY_LUCK;
+}
+
+bool race_is_worth_reporting(const struct race_side *earlier, const struct race_side *later,
+                             enum ordering ordering)
+{
+    if (ordering == UNORDERED || ordering == ORDERED) {
+        return ordering == UNORDERED;
+    }
+    if (is_distrusted(ordering)) {
+        return later->buffer_serial != 0 && later->buffer_serial == earlier->buffer_serial;
+    }
+    /* Polling is how allocators and most C programs order things on purpose. */
+    return later->act == ACT_ACCESS && later->block_serial != 0 &&
+           later->block_serial == earlier->block_serial;
+}
+
 static const struct wording *wording_of(const struct race_side *earlier,
                                         const struct race_side *later, enum ordering ordering)
 {
-    if (ordering == ORDERED_BY_LUCK) {
+    if (ordering >= ORDERED_BY_LUCK) {
         return &ORDERED_BY_QUERY;
+    }
+    if (earlier->act != ACT_ACCESS) {
+        return earlier->act == ACT_FREE ? &USE_AFTER_FREE : &USE_BEFORE_ALLOCATION;
+    }
+    if (later->act == ACT_FREE) {
+        return &FREE_DURING_USE;
     }
     if (earlier->block_serial != later->block_serial && earlier->block_serial != 0 &&
         later->block_serial != 0) {
@@ -64,14 +104,36 @@ static struct finding_access *add_side(struct finding *finding, const struct rac
 {
     static const char *const ROLES[] = {
         [READS] = "read", [WRITES] = "written", [UPDATES] = "updated"};
+    static const char *const ACTS[] = {[ACT_ALLOCATE] = "allocated", [ACT_FREE] = "freed"};
     struct finding_access *access = &finding->accesses[finding->access_count++];
-    access->role = ROLES[side->access.direction];
+    access->role = side->act == ACT_ACCESS ? ROLES[side->access.direction] : ACTS[side->act];
     access->op = side->label.name;
     access->site = side->label.site;
     access->scope = side->label.scope;
     struct text stream = TEXT_IN(access->stream);
     stream_describe(side->label.stream, &stream);
     return access;
+}
+
+/* These follow the pair, which keeps the first two places in every order finding. */
+static void add_life_event(struct finding *finding, const char *role, const struct site *site)
+{
+    if (site != NULL) {
+        finding->accesses[finding->access_count++] =
+            (struct finding_access){.role = role, .op = "the first tensor", .site = site};
+    }
+}
+
+static void describe_slice(const struct buffer *buffer, struct range shared, struct text *text)
+{
+    uint64_t start = shared.start - buffer->node.range.start;
+    uint64_t end = shared.end - buffer->node.range.start;
+    uint64_t size = buffer->tensor.element.size;
+    text_add(text, "bytes %" PRIu64 " to %" PRIu64, start, end);
+    if (size != 0 && start % size == 0 && end % size == 0) {
+        text_add(text, " (elements %" PRIu64 " to %" PRIu64 ")", start / size, end / size);
+    }
+    text_add(text, " of ");
 }
 
 static void describe_buffer(struct finding *finding, struct range shared)
@@ -82,42 +144,57 @@ static void describe_buffer(struct finding *finding, struct range shared)
         text_add(&text, "%" PRIu64 " bytes at %#" PRIx64, shared.end - shared.start, shared.start);
         return;
     }
-    struct range whole = buffer_range(buffer);
-    if (!range_contains(shared, whole)) {
-        text_add(&text, "bytes %" PRIu64 " to %" PRIu64 " of ", shared.start - whole.start,
-                 shared.end - whole.start);
+    if (!range_contains(shared, buffer_range(buffer))) {
+        describe_slice(buffer, shared, &text);
     }
     buffer_describe(buffer, &text);
     finding->buffer_site = buffer->site;
 }
 
+/* Writes what comes before "... wait for ...". */
+static void open_advice(struct text *advice, const struct wording *wording,
+                        const struct race_side *earlier, const char *earlier_stream)
+{
+    if (wording == &ORDERED_BY_QUERY) {
+        text_add(advice, "That is fine if the job waits for that on purpose. If not, make ");
+        return;
+    }
+    text_add(advice, "Nothing orders the %s before the %s. ", wording->earlier, wording->later);
+    bool is_lifetime = wording == &BLOCK_REUSE || wording == &FREE_DURING_USE;
+    if (!is_lifetime || earlier->block_serial == 0) {
+        text_add(advice, "Make ");
+    } else if (earlier->is_on_own_stream) {
+        /* PyTorch ignores record_stream with a tensor's own stream. */
+        text_add(advice, "A new tensor is ready only on the stream that allocated it. Make ");
+    } else {
+        text_add(advice, "Call record_stream with %s on the %stensor, or make ", earlier_stream,
+                 wording == &BLOCK_REUSE ? "first " : "");
+    }
+}
+
 /* `relay` is a third stream that the later one waits for: NCCL's own is out of the job's reach. */
-static void advise(struct finding *finding, const struct wording *wording, const char *relay,
-                   bool is_guess)
+static void advise(struct finding *finding, const struct wording *wording,
+                   const struct race_side *earlier_side, const char *relay)
 {
     const char *earlier = finding->accesses[0].stream;
-    const char *later = finding->accesses[1].stream;
     struct text advice = TEXT_IN(finding->advice);
-    if (wording == &ORDERED_BY_QUERY) {
-        text_add(&advice, "That is fine if the job waits for that on purpose. If not, make ");
-    } else {
-        text_add(&advice, "Nothing orders the %s before the %s. ", wording->earlier,
-                 wording->later);
-        if (wording == &BLOCK_REUSE) {
-            text_add(&advice, "Call record_stream with %s on the first tensor, or make ", earlier);
-        } else {
-            text_add(&advice, "Make ");
-        }
+    if (wording == &USE_AFTER_FREE) {
+        text_add(&advice, "Issue the free after the last use, on a stream that has waited for it.");
+        return;
     }
-    text_add(&advice, "%s", later);
+    open_advice(&advice, wording, earlier_side, earlier);
+    text_add(&advice, "%s", finding->accesses[1].stream);
     if (relay[0] != '\0' && strcmp(relay, earlier) != 0) {
         text_add(&advice, " (or %s, ahead of it)", relay);
     }
     text_add(&advice, " wait for %s after the %s.", earlier, wording->earlier);
-    if (is_guess) {
-        text_add(&advice,
-                 " This is a guess: what a kernel touches was inferred from its parameters.");
-    }
+}
+
+static void admit_guess(struct finding *finding)
+{
+    size_t used = strlen(finding->advice);
+    struct text rest = text_in(finding->advice + used, sizeof(finding->advice) - used);
+    text_add(&rest, " This is a guess: what a kernel touches was inferred from its parameters.");
 }
 
 const struct race *race_report(const struct race_side *earlier, const struct race_side *later,
@@ -135,7 +212,7 @@ const struct race *race_report(const struct race_side *earlier, const struct rac
     finding->kind = wording->kind;
     finding->step = later->label.step;
     finding->severity = is_guess ? SEVERITY_WARNING : SEVERITY_ERROR;
-    if (ordering == ORDERED_BY_LUCK) {
+    if (wording == &ORDERED_BY_QUERY && !is_distrusted(ordering)) {
         finding->severity = SEVERITY_NOTE;
     }
     struct text message = TEXT_IN(finding->message);
@@ -146,11 +223,20 @@ const struct race *race_report(const struct race_side *earlier, const struct rac
     struct text detail = TEXT_IN(add_side(finding, later)->detail);
     char relay[STREAM_NAME_SIZE];
     struct text relay_text = TEXT_IN(relay);
-    if (later_stream->has_waited) {
+    if (later_stream == NULL) {
+        strcpy(finding->accesses[1].stream, "the host");
+    } else if (later_stream->has_waited) {
         stream_describe(later_stream->last_waited_for, &relay_text);
         text_add(&detail, "which last waited for %s", relay);
     }
-    advise(finding, wording, relay, is_guess);
+    if (wording == &BLOCK_REUSE) {
+        add_life_event(finding, "allocated", earlier->allocated_at);
+        add_life_event(finding, "freed", earlier->freed_at);
+    }
+    advise(finding, wording, earlier, relay);
+    if (is_guess) {
+        admit_guess(finding);
+    }
     finding_publish(finding);
 
     struct race *race = table_get(&races, key);

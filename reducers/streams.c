@@ -16,6 +16,7 @@ static size_t stream_count;
 static size_t stream_capacity;
 static struct table events;
 static struct clock host_clock;
+static struct clock before_host_functions;
 static uint64_t host_version;
 static bool has_several_devices;
 
@@ -39,14 +40,24 @@ struct stream *stream_in_lane(uint32_t lane)
     return lane < stream_count ? streams[lane] : NULL;
 }
 
+/* What it only waited for counts too, since synchronising its device would cover that. */
+static bool is_finished(const struct stream *stream)
+{
+    for (uint32_t lane = 0; lane < stream->clock.size; lane++) {
+        if (host_has_passed(clock_last(&stream->clock, lane)) != ORDERED) {
+            return false;
+        }
+    }
+    return stream->oldest_scan == NULL;
+}
+
 /* Clocks would grow without end in a job that keeps making streams, so finished lanes are reused.
  */
 static struct stream *stream_with_free_lane(void)
 {
     for (size_t lane = 0; lane < stream_count; lane++) {
         struct stream *old = streams[lane];
-        if (old->is_destroyed && old->oldest_scan == NULL &&
-            host_has_passed(clock_last(&old->clock, old->lane)) == ORDERED) {
+        if (old->is_destroyed && is_finished(old)) {
             /* Ticks go on from where they were, so that old moments stay in the past. */
             clock_clear(&old->clock);
             clock_join(&old->clock, &host_clock, ORDERED);
@@ -123,6 +134,15 @@ void stream_wait_for_unseen(struct stream *stream)
     stream->has_unseen_order = true;
 }
 
+/* The function may block until an earlier one, on any stream, has woken it. */
+void stream_add_host_function(struct stream *stream, struct clock *work)
+{
+    clock_join(&stream->clock, &before_host_functions, ORDERED_IN_PRACTICE);
+    stream_advance(stream);
+    note_work_of_stream(stream, work);
+    clock_join(&before_host_functions, work, ORDERED);
+}
+
 void stream_describe(struct stream_label label, struct text *text)
 {
     if (label.kind == STREAM_LEGACY) {
@@ -169,9 +189,11 @@ void event_record_context(uint64_t key, const struct context *context)
 
 void event_wait(uint64_t key, struct stream *stream, enum wait_owner owner)
 {
+    /* With nothing to wait for, it is still an action that the legacy stream's rules apply to. */
+    static const struct event NEVER_RECORDED;
     const struct event *event = table_get(&events, key);
     if (event == NULL) {
-        return;
+        event = &NEVER_RECORDED;
     }
     if (event->is_unseen) {
         stream_wait_for_unseen(stream);
@@ -193,7 +215,7 @@ void event_wait_in_context(uint64_t key, const struct context *context)
 {
     struct clock work = {0};
     note_work_of_event(key, &work);
-    host_pass(&work, ORDERED_BY_LUCK);
+    host_pass(&work, ORDERED_IN_PRACTICE);
     clock_free(&work);
     for (size_t lane = 0; lane < stream_count; lane++) {
         if (streams[lane]->context == context) {

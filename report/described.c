@@ -23,5 +23,5 @@ struct scope scope_of_finding(const struct finding *finding)
     if (finding->access_count == 0) {
         return (struct scope){0};
     }
-    return finding->accesses[is_order_finding(finding) ? finding->access_count - 1 : 0].scope;
+    return finding->accesses[is_order_finding(finding) && finding->access_count > 1 ? 1 : 0].scope;
 }

@@ -52,7 +52,7 @@ static void add_access(struct text *text, const struct finding_access *access)
 {
     add_label(text, access->role);
     text_add_printable(text, access->op);
-    text_add(text, " on ");
+    text_add(text, "%s", access->stream[0] != '\0' ? " on " : "");
     text_add_printable(text, access->stream);
     text_add(text, "%s", access->detail[0] != '\0' ? ", " : "");
     text_add_printable(text, access->detail);

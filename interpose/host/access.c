@@ -59,7 +59,8 @@ void host_access_start(void)
         return;
     }
     signals_keep_unblocked();
-    weakest_wait = pinned_allocator_polls_in_background() ? ORDERED_FOR_REUSE : ORDERED_BY_LUCK;
+    weakest_wait =
+        pinned_allocator_polls_in_background() ? ORDERED_FOR_REUSE : ORDERED_FOR_PINNED_REUSE;
     witness_prepare();
     pthread_atfork(NULL, NULL, leave_child_alone);
     is_on = guard_start_thread(witness_serve);

@@ -1,5 +1,5 @@
 /*
- * Interposes four C++ functions that PyTorch's libraries call across each other. They give the life
+ * Interposes C++ functions that PyTorch's libraries call across each other. They give the life
  * of each allocator block, the birth of each tensor and the operands of most kernels.
  * The real functions may throw, so nothing is held across them.
  */
@@ -9,12 +9,15 @@
 #include "interpose/place.h"
 #include "interpose/thread.h"
 #include "interpose/torch/companion.h"
+#include "interpose/torch/current_stream.h"
 #include "interpose/torch/real.h"
 #include "interpose/torch/scalar_type.h"
 #include "reducers/contents.h"
 #include "reducers/memory.h"
+#include "reducers/order.h"
 
 #define REPORT_MEMORY_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+#define GET_HOST_ALLOCATOR "_ZN2at16getHostAllocatorEN3c1010DeviceTypeE"
 #define ITERATOR_DATA_PTR "_ZNK2at18TensorIteratorBase8data_ptrEl"
 #define EMPTY_GENERIC                                                                          \
     "_ZN2at6detail13empty_genericEN3c108ArrayRefIlEEPNS1_9AllocatorENS1_14DispatchKeySetENS1_" \
@@ -37,6 +40,7 @@ struct integers {
 /* A tensor is returned through a hidden first parameter. */
 EXPORTED void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved,
                                   struct device device) __asm__(REPORT_MEMORY_USAGE);
+EXPORTED void *get_host_allocator(int8_t device_type) __asm__(GET_HOST_ALLOCATOR);
 EXPORTED void *iterator_data_ptr(const void *iterator, int64_t operand) __asm__(ITERATOR_DATA_PTR);
 EXPORTED void *empty_generic(void *tensor, struct integers sizes, void *allocator, uint64_t keys,
                              int8_t type, uint16_t memory_format) __asm__(EMPTY_GENERIC);
@@ -45,6 +49,7 @@ EXPORTED void *empty_strided_generic(void *tensor, struct integers sizes, struct
                                      int8_t type) __asm__(EMPTY_STRIDED_GENERIC);
 
 DEFINE_REAL(report_memory_usage, REPORT_MEMORY_USAGE);
+DEFINE_REAL(get_host_allocator, GET_HOST_ALLOCATOR);
 DEFINE_REAL(iterator_data_ptr, ITERATOR_DATA_PTR);
 DEFINE_REAL(empty_generic, EMPTY_GENERIC);
 DEFINE_REAL(empty_strided_generic, EMPTY_STRIDED_GENERIC);
@@ -55,24 +60,28 @@ static void forget_contents(struct range range)
     contents_erase(&view);
 }
 
-static void add_block(uint64_t address, uint64_t size)
+static void add_block(uint64_t address, uint64_t size, const void *stream)
 {
     const struct site *site = site_here();
     struct range range = {address, address + size};
     this_thread()->last_block = address;
     reducers_lock();
-    memory_add(range, MEMORY_BLOCK, NULL, site);
+    memory_add(range, MEMORY_BLOCK, NULL, site)->own_stream = stream;
     forget_contents(range);
     reducers_unlock();
     companion_request_start();
 }
 
-/* The accesses to the block stay on record: they may still be running when it is reused. */
 static void remove_block(uint64_t address)
 {
     reducers_lock();
+    bool can_race = stream_in_lane(1) != NULL;
+    reducers_unlock();
+    const struct site *site = can_race ? site_here() : NULL;
+    reducers_lock();
     struct buffer *block = memory_block_at(address);
     if (block != NULL) {
+        order_note_block_free(block->node.range, block->serial, site);
         forget_contents(block->node.range);
         memory_remove_block(block);
     }
@@ -85,8 +94,10 @@ void report_memory_usage(void *address, int64_t size, size_t allocated, size_t r
     if (device.type == TORCH_DEVICE_CUDA && size != 0 && guard_is_running()) {
         int job_errno = errno;
         if (size > 0) {
-            housekeeping_locate_allocator((uintptr_t)__builtin_return_address(0));
-            add_block((uintptr_t)address, (uint64_t)size);
+            const void *allocator = __builtin_return_address(0);
+            housekeeping_locate_allocator((uintptr_t)allocator);
+            add_block((uintptr_t)address, (uint64_t)size,
+                      torch_current_stream(allocator, device.index));
         } else {
             housekeeping_note_block_free();
             remove_block((uintptr_t)address);
@@ -94,6 +105,15 @@ void report_memory_usage(void *address, int64_t size, size_t allocated, size_t r
         errno = job_errno;
     }
     REAL(report_memory_usage)(address, size, allocated, reserved, device);
+}
+
+void *get_host_allocator(int8_t device_type)
+{
+    void *allocator = REAL(get_host_allocator)(device_type);
+    if (device_type == TORCH_DEVICE_CUDA && allocator != NULL && guard_is_running()) {
+        housekeeping_note_pinned_request(allocator);
+    }
+    return allocator;
 }
 
 void *iterator_data_ptr(const void *iterator, int64_t operand)
@@ -109,6 +129,7 @@ static void expect_birth(void)
 {
     if (guard_is_running()) {
         this_thread()->last_block = 0;
+        this_thread()->last_pool_allocation = (struct range){0};
         companion_request_start(); /* other allocators than the caching one report no blocks */
     }
 }
@@ -124,10 +145,23 @@ static uint64_t elements_spanned(struct integers sizes, const int64_t *strides)
     return count;
 }
 
+/* With the cudaMallocAsync backend, each tensor's block is a whole allocation from a pool. */
+static uint64_t newborn_block(void)
+{
+    struct thread *thread = this_thread();
+    struct range pooled = thread->last_pool_allocation;
+    if (thread->last_block == 0 && pooled.start != 0) {
+        int job_errno = errno;
+        add_block(pooled.start, pooled.end - pooled.start, NULL);
+        errno = job_errno;
+    }
+    return thread->last_block;
+}
+
 /* The tensor lies in the block that was allocated while it was being made, if there was one. */
 static void note_birth(struct integers sizes, const int64_t *strides, int8_t type)
 {
-    uint64_t address = guard_is_running() ? this_thread()->last_block : 0;
+    uint64_t address = guard_is_running() ? newborn_block() : 0;
     if (address == 0) {
         return;
     }

@@ -8,18 +8,62 @@
 #include "interpose/place.h"
 #include "interpose/python_frames.h"
 #include "interpose/thread.h"
+#include "reducers/memory.h"
 #include "reducers/streams.h"
 
-static atomic_uint_fast64_t allocator_start;
-static atomic_uint_fast64_t allocator_end;
+struct library {
+    atomic_uint_fast64_t start;
+    atomic_uint_fast64_t end; /* 0 until it is known */
+};
+
+static struct library device_allocator;
+static struct library pinned_allocator;
+
+static void locate(struct library *library, uintptr_t address_in_it)
+{
+    struct loaded_object object;
+    if (library->end == 0 && loaded_object_at(address_in_it, &object)) {
+        library->start = object.range.start;
+        library->end = object.range.end;
+    }
+}
+
+static bool is_called_from(const struct library *library)
+{
+    uintptr_t caller = 0;
+    return library->end != 0 && unwinder_backtrace(&caller, 1) > 0 && caller >= library->start &&
+           caller < library->end;
+}
 
 void housekeeping_locate_allocator(uintptr_t address_in_it)
 {
-    struct loaded_object library;
-    if (allocator_end == 0 && loaded_object_at(address_in_it, &library)) {
-        allocator_start = library.range.start;
-        allocator_end = library.range.end;
+    locate(&device_allocator, address_in_it);
+}
+
+static struct python_frame innermost_frame(void)
+{
+    struct python_frame frame = {0};
+    python_backtrace(&frame, 1);
+    return frame;
+}
+
+/* An object's table of virtual functions lies in the library that has their code. */
+void housekeeping_note_pinned_request(const void *allocator)
+{
+    locate(&pinned_allocator, *(const uintptr_t *)allocator);
+    this_thread()->pinned_request = (struct pinned_request){true, innermost_frame()};
+}
+
+/* Each allocation polls first. The same library polls for Work.is_completed, from another line. */
+static bool is_allocating_pinned_memory(void)
+{
+    const struct pinned_request *request = &this_thread()->pinned_request;
+    if (!request->is_open) {
+        return false;
     }
+    struct python_frame now = innermost_frame();
+    return now.identity == request->asker.identity &&
+           now.byte_offset == request->asker.byte_offset && is_called_from(&pinned_allocator);
 }
 
 /* NULL on a thread without Python. */
@@ -31,9 +75,8 @@ static const struct site *python_site(void)
 
 void housekeeping_note_record(uint64_t event)
 {
-    uintptr_t caller = 0;
-    if (allocator_end == 0 || unwinder_backtrace(&caller, 1) == 0 || caller < allocator_start ||
-        caller >= allocator_end) {
+    this_thread()->pinned_request.is_open = false;
+    if (!is_called_from(&device_allocator)) {
         return;
     }
     struct recent_events *recent = &this_thread()->recent_events;
@@ -63,13 +106,14 @@ void housekeeping_note_block_free(void)
 
 enum ordering housekeeping_worth_of_query(uint64_t event)
 {
-    if (allocator_end == 0) {
-        return ORDERED_BY_LUCK;
+    if (is_allocating_pinned_memory()) {
+        return ORDERED_FOR_PINNED_REUSE;
     }
     reducers_lock();
+    bool is_pytorch = memory_has_had_blocks();
     bool is_allocators = event_is_for_reuse(event);
     reducers_unlock();
     /* A native thread that issues no work can only be keeping watch. */
-    bool is_watchdogs = python_runs_elsewhere() && !this_thread()->has_issued_work;
+    bool is_watchdogs = is_pytorch && python_runs_elsewhere() && !this_thread()->has_issued_work;
     return is_allocators || is_watchdogs ? ORDERED_FOR_REUSE : ORDERED_BY_LUCK;
 }

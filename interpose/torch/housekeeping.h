@@ -1,5 +1,5 @@
 /*
- * Tells PyTorch's own polling of events from the job's. The caching allocator and NCCL's watchdog
+ * Tells PyTorch's own polling of events from the job's. The caching allocators and NCCL's watchdog
  * poll in order to reuse memory, and the job never learns the answers. On a GPU that keeps up with
  * the host those queries all succeed, and would make every race look ordered.
  */
@@ -7,6 +7,7 @@
 #define GUARD_HOUSEKEEPING_H
 
 #include "common/site.h"
+#include "interpose/python_frames.h"
 #include "reducers/clock.h"
 
 enum {
@@ -20,8 +21,15 @@ struct recent_events {
     uint64_t events[MAX_ALLOCATOR_EVENTS];
 };
 
+/* The thread has asked for the pinned-memory allocator, and recorded no event since. */
+struct pinned_request {
+    bool is_open;
+    struct python_frame asker; /* zeroed without Python */
+};
+
 /* None of these may be called with the reducers' lock. */
 void housekeeping_locate_allocator(uintptr_t address_in_it);
+void housekeeping_note_pinned_request(const void *allocator);
 void housekeeping_note_record(uint64_t event);
 void housekeeping_note_block_free(void);
 

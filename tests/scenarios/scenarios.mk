@@ -65,7 +65,7 @@ $(DEPS)/cuda%/lib/libcudart_static.a: | $(DEPS)/cuda%/.ready ;
 
 $(foreach toolkit,$(SCENARIO_TOOLKITS), \
 	$(call with_each_runtime,$(SCENARIO_DIR)/plain,$(toolkit), \
-		$(call scenario_base,$(toolkit),kernels fixture races healthy bad_values)) \
+		$(call scenario_base,$(toolkit),kernels fixture races rules healthy bad_values)) \
 	$(call with_each_runtime,$(SCENARIO_DIR)/runtime_forms,$(toolkit), \
 		$(call scenario_base,$(toolkit),kernels contest runtime_forms) $(SIM_DIR)/libcuda.so.1))
 
