@@ -3,6 +3,7 @@
 -include tests/unit/unit.mk
 -include tests/scan/scan.mk
 -include tests/scenarios/scenarios.mk
+-include tests/property/property.mk
 -include tests/harmless/harmless.mk
 -include tests/by_hand/by_hand.mk
 -include tests/host_access/host_access.mk
