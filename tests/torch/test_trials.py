@@ -52,6 +52,8 @@ def surveys():
 
 @pytest.mark.parametrize("name", SPREAD)
 def test_healthy_training_raises_no_alarm(launcher, name):
+    if BUNDLED_RELEASES and name.endswith(("zero1", "zero2")):
+        pytest.skip("the bundled DeepSpeed refills a gradient bucket that is still being reduced")
     cell = healthy.run_cell(launcher, name)
     assert list(cell.flaws()) == []
     assert cell.run.alarms == []

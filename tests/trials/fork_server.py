@@ -15,6 +15,7 @@ from pathlib import Path
 from unittest import mock
 
 import torch
+from zero_hpz import import_deepspeed
 
 
 def import_without_cuda(names):
@@ -24,7 +25,10 @@ def import_without_cuda(names):
         mock.patch("torch.cuda._device_count_nvml", return_value=0),
     ):
         for name in names:
-            importlib.import_module(name)
+            if name == "deepspeed":
+                import_deepspeed()
+            else:
+                importlib.import_module(name)
     assert not torch.cuda.is_initialized()
 
 
