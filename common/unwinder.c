@@ -13,6 +13,7 @@
 #include "common/loaded.h"
 #include "common/message.h"
 #include "common/site.h"
+#include "common/table.h"
 
 #define LIBUNWIND "libunwind.so.8"
 #define QUOTED(name) #name
@@ -113,6 +114,22 @@ static void add_function_name(uintptr_t address, struct text *text)
     heap_free(demangled);
 }
 
+/* libunwind opens the object's file for each name, and findings share most of their frames. */
+static const char *function_name(uintptr_t address, const struct loaded_object *object)
+{
+    static struct table names;
+    uint64_t key = hash_string(hash_mix(hash_mix(0, address), object->load_bias), object->path);
+    char *name = table_get(&names, key);
+    if (name == NULL) {
+        char storage[FRAME_TEXT_SIZE];
+        struct text text = TEXT_IN(storage);
+        add_function_name(address, &text);
+        name = heap_copy_string(storage);
+        table_put(&names, key, name);
+    }
+    return name;
+}
+
 void unwinder_describe(uintptr_t address, struct text *text)
 {
     /* A return address lies after its call, perhaps on the next line. */
@@ -122,7 +139,7 @@ void unwinder_describe(uintptr_t address, struct text *text)
         text_add(text, "? (%#lx)", call);
         return;
     }
-    add_function_name(call, text);
+    text_add(text, "%s", function_name(call, &object));
     const char *file =
         object.path[0] != '\0' ? basename(object.path) : program_invocation_short_name;
     text_add(text, " (%s+%#lx)", file, call - object.load_bias);

@@ -18,7 +18,7 @@ size_t unwinder_backtrace(uintptr_t *addresses, size_t capacity);
 /* The same for any thread that a signal has stopped with these registers. */
 size_t unwinder_backtrace_from(ucontext_t *context, uintptr_t *addresses, size_t capacity);
 
-/* "function (object+0xoffset)". This reads files, so no lock should be held. */
+/* "function (object+0xoffset)". It reads files, so it is for the log's writer alone. */
 void unwinder_describe(uintptr_t address, struct text *text);
 
 #endif
