@@ -7,6 +7,7 @@
 #include "interpose/issue.h"
 #include "interpose/lifecycle.h"
 #include "interpose/thread.h"
+#include "reducers/aliases.h"
 #include "reducers/contents.h"
 #include "reducers/order.h"
 #include "reducers/scan/queue.h"
@@ -116,6 +117,35 @@ void on_allocate_on_stream(struct call *call, const void *address, uint64_t size
     }
 }
 
+/* Until the call returns, the result is the handle. */
+static void add_mapping(struct call *call)
+{
+    uint64_t handle = (uintptr_t)call->result;
+    call->result = NULL;
+    add_allocation(call);
+    reducers_lock();
+    struct buffer *mapping = memory_allocation_at(call->subject);
+    if (mapping != NULL) {
+        aliases_note_mapping(mapping, handle);
+    }
+    reducers_unlock();
+}
+
+void on_map(struct call *call, uint64_t address, uint64_t size, uint64_t handle)
+{
+    on_register(call, address, size, MEMORY_MAPPED);
+    call->result = (const void *)handle;
+    call->finish = add_mapping;
+}
+
+void on_handle_release(struct call *call, uint64_t handle)
+{
+    (void)call;
+    reducers_lock();
+    aliases_forget_handle(handle);
+    reducers_unlock();
+}
+
 void on_share(struct call *call, uint64_t address)
 {
     (void)call;
@@ -131,10 +161,10 @@ void on_share(struct call *call, uint64_t address)
  * Once a free has returned, another thread may already have been given the address. So allocations
  * are marked before the call, which also keeps scans off them, and only marked ones are forgotten.
  */
-static struct buffer *marked_allocation_at(uint64_t address)
+static struct buffer *marked_allocation_at(const struct call *call, uint64_t address)
 {
     struct buffer *allocation = memory_allocation_at(address);
-    return allocation != NULL && allocation->is_being_freed ? allocation : NULL;
+    return allocation != NULL && allocation->freeing_call == call ? allocation : NULL;
 }
 
 /* The allocations from the subject on, as far as the amount reaches. */
@@ -143,10 +173,10 @@ static void finish_release(struct call *call)
     bool is_checked = call->variety == RELEASE_CHECKED && call->status == 0;
     struct op_label label = is_checked ? label_here(call) : (struct op_label){0};
     reducers_lock();
-    struct buffer *allocation = marked_allocation_at(call->subject);
+    struct buffer *allocation = marked_allocation_at(call, call->subject);
     while (allocation != NULL) {
         struct range range = allocation->node.range;
-        allocation->is_being_freed = false;
+        allocation->freeing_call = NULL;
         if (is_checked) {
             order_check_lifetime(ACT_FREE, range, label, call->stream);
             forget_buffers(range);
@@ -154,7 +184,7 @@ static void finish_release(struct call *call)
             forget(range);
         }
         allocation =
-            range.end - call->subject < call->amount ? marked_allocation_at(range.end) : NULL;
+            range.end - call->subject < call->amount ? marked_allocation_at(call, range.end) : NULL;
     }
     reducers_unlock();
 }
@@ -168,7 +198,7 @@ static const struct buffer *plan_release(struct call *call, uint64_t address, ui
     }
     for (struct buffer *allocation = first; allocation != NULL;) {
         uint64_t end = allocation->node.range.end;
-        allocation->is_being_freed = true;
+        allocation->freeing_call = call;
         host_access_forget(allocation->node.range); /* the driver must get its pages back open */
         allocation = end - address < size ? memory_allocation_at(end) : NULL;
     }

@@ -15,6 +15,9 @@ void on_allocate_on_stream(struct call *call, const void *address, uint64_t size
 void on_register_host(struct call *call, uint64_t address, uint64_t size, unsigned flags);
 void on_register(struct call *call, uint64_t address, uint64_t size, enum memory_kind kind);
 
+void on_map(struct call *call, uint64_t address, uint64_t size, uint64_t handle);
+void on_handle_release(struct call *call, uint64_t handle);
+
 /* Other processes can write to the allocation from now on. */
 void on_share(struct call *call, uint64_t address);
 

@@ -66,7 +66,8 @@ static bool plan_relay(struct call *call, void *stream, any_function function, v
     call_hold_stream(call);
     struct clock work = {0};
     reducers_lock();
-    stream_add_host_function(call->stream, &work);
+    stream_advance(call->stream);
+    note_work_of_stream(call->stream, &work);
     reducers_unlock();
     if (call->has_returned) {
         /* Too late to learn when it runs, so it is taken to have run. */

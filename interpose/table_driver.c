@@ -154,8 +154,9 @@ STREAMED(cuMemAllocAsync, , 11020, _ptsz, 11020, on_allocate_on_stream(call, add
     (CUdeviceptr *, address), (size_t, size), STREAM)
 STREAMED(cuMemAllocFromPoolAsync, , 11020, _ptsz, 11020, on_allocate_on_stream(call, address, size, stream),
     (CUdeviceptr *, address), (size_t, size), (CUmemoryPool, pool), STREAM)
-DRIVER(cuMemMap, , 10020, on_register(call, address, size, MEMORY_MAPPED), (CUdeviceptr, address), (size_t, size),
+DRIVER(cuMemMap, , 10020, on_map(call, address, size, handle), (CUdeviceptr, address), (size_t, size),
     (size_t, offset), (CUmemGenericAllocationHandle, handle), (unsigned long long, flags))
+DRIVER(cuMemRelease, , 10020, on_handle_release(call, handle), (CUmemGenericAllocationHandle, handle))
 DRIVER(cuMemUnmap, , 10020, on_unmap(call, address, size), (CUdeviceptr, address), (size_t, size))
 DRIVER(cuIpcGetMemHandle, , 4010, on_share(call, address), (CUipcMemHandle *, handle), (CUdeviceptr, address))
 DRIVER(cuMemFree, _v2, 3020, on_free(call, address), (CUdeviceptr, address))

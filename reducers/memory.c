@@ -143,7 +143,7 @@ bool fits_its_block(const struct view *view)
 bool memory_is_scannable(struct range range, const struct context *context)
 {
     const struct buffer *allocation = memory_allocation_at(range.start);
-    if (allocation == NULL || allocation->context != context || allocation->is_being_freed) {
+    if (allocation == NULL || allocation->context != context || allocation->freeing_call != NULL) {
         return false;
     }
     if (allocation->kind == MEMORY_MAPPED) {

@@ -22,6 +22,11 @@ struct tensor {
 
 struct context;
 
+struct mapping_id {
+    uint64_t address;
+    uint64_t serial;
+};
+
 struct buffer {
     struct interval node;
     enum memory_kind kind;
@@ -29,10 +34,11 @@ struct buffer {
     const struct site *site;
     uint64_t serial; /* tells one life of an address from the next */
     bool has_blocks;
-    bool is_touched; /* some op may have used it */
-    bool is_written; /* some op may have written to it */
-    bool is_shared;  /* other processes can write to it */
-    bool is_being_freed;
+    bool is_touched;                 /* some op may have used it */
+    bool is_written;                 /* some op may have written to it */
+    bool is_shared;                  /* other processes can write to it */
+    const void *freeing_call;        /* the call that is freeing it right now, or NULL */
+    struct mapping_id first_mapping; /* of the same memory, if this is a further one */
     const void *own_stream; /* of a block: the handle of the stream it was allocated on, or NULL */
     struct tensor tensor;
 };

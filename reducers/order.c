@@ -2,6 +2,7 @@
 
 #include "common/coverage.h"
 #include "common/heap.h"
+#include "reducers/aliases.h"
 #include "reducers/memory.h"
 #include "reducers/race.h"
 
@@ -175,14 +176,16 @@ static struct race_side side_of(const struct op *op, const struct access *access
     if (access->may_only_read) {
         side.access.direction = READS;
     }
-    const struct buffer *buffer = memory_buffer_at(access->view.base);
+    aliases_resolve(&side.access.view);
+    uint64_t base = side.access.view.base;
+    const struct buffer *buffer = memory_buffer_at(base);
     if (buffer == NULL) {
         return side;
     }
     place_in(&side, buffer, op->stream);
     /* A pointer into the middle of a buffer was worked out in order to use what it points at. */
-    if (is_located(&side) && access->view.base != buffer->node.range.start) {
-        side.access.view = view_of_bytes(access->view.base, 1);
+    if (is_located(&side) && base != buffer->node.range.start) {
+        side.access.view = view_of_bytes(base, 1);
         side.access.certainty = CERTAINTY_INFERRED;
     }
     return side;

@@ -16,7 +16,6 @@ static size_t stream_count;
 static size_t stream_capacity;
 static struct table events;
 static struct clock host_clock;
-static struct clock before_host_functions;
 static uint64_t host_version;
 static bool has_several_devices;
 
@@ -132,15 +131,6 @@ void stream_wait_for_unseen(struct stream *stream)
     note_work_of_context(NULL, &stream->clock);
     stream_advance(stream);
     stream->has_unseen_order = true;
-}
-
-/* The function may block until an earlier one, on any stream, has woken it. */
-void stream_add_host_function(struct stream *stream, struct clock *work)
-{
-    clock_join(&stream->clock, &before_host_functions, ORDERED_IN_PRACTICE);
-    stream_advance(stream);
-    note_work_of_stream(stream, work);
-    clock_join(&before_host_functions, work, ORDERED);
 }
 
 void stream_describe(struct stream_label label, struct text *text)

@@ -54,9 +54,6 @@ struct moment stream_advance(struct stream *stream);
 /* The stream waits for a value in memory or an event of another process. */
 void stream_wait_for_unseen(struct stream *stream);
 
-/* Notes the work that is done by the time the function runs. */
-void stream_add_host_function(struct stream *stream, struct clock *work);
-
 void stream_describe(struct stream_label label, struct text *text);
 
 /* Findings tell of the waits that the job made, not of those inside a library. */

@@ -16,6 +16,7 @@ static cudaStream_t streams[DEVICES][ROLES];
 static cudaEvent_t events[EVENTS];
 static uint32_t *buffers[BUFFERS];
 static uint32_t pageable[WORDS];
+static size_t page_words;
 
 static void create_stream(struct stream stream)
 {
@@ -29,7 +30,7 @@ static void create_event(int event)
     CHECK(cudaEventCreateWithFlags(&events[event], cudaEventDisableTiming));
 }
 
-/* The buffer is the last bytes of a page. */
+/* The buffer is the last bytes of a page, which is mapped twice in a row. */
 static uint32_t *map_buffer(const CUmemAccessDesc *access)
 {
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -38,10 +39,12 @@ static uint32_t *map_buffer(const CUmemAccessDesc *access)
     CUdeviceptr page = 0;
     size_t size = 0;
     CHECK(cuMemGetAllocationGranularity(&size, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
-    CHECK(cuMemAddressReserve(&page, size, 0, 0, 0));
+    CHECK(cuMemAddressReserve(&page, 2 * size, 0, 0, 0));
     CHECK(cuMemCreate(&handle, size, &properties, 0));
     CHECK(cuMemMap(page, size, 0, handle, 0));
-    CHECK(cuMemSetAccess(page, size, access, DEVICES));
+    CHECK(cuMemMap(page + size, size, 0, handle, 0));
+    CHECK(cuMemSetAccess(page, 2 * size, access, DEVICES));
+    page_words = size / WORD;
     return (uint32_t *)(page + size - BYTES);
 }
 
@@ -125,7 +128,8 @@ uint64_t finish_and_hash_memory(void)
 
 static uint32_t *address_of(struct region region)
 {
-    return buffers[region.buffer] + region.first;
+    bool takes_second_mapping = region.buffer == MAPPED && region.width % 2 == 0;
+    return buffers[region.buffer] + region.first + (takes_second_mapping ? page_words : 0);
 }
 
 static bool is_between_devices(const struct step *step)

@@ -38,7 +38,7 @@ enum buffer {
     NEAR_2,
     POOLED, /* by cudaMallocAsync, while the program has it allocated */
     FAR,
-    MAPPED, /* by cuMemMap */
+    MAPPED, /* by cuMemMap, at two addresses */
     PINNED,
     PAGEABLE,
     BUFFERS

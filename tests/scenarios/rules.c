@@ -117,16 +117,11 @@ static void post_as_callback(cudaStream_t stream, cudaError_t status, void *sema
     post(semaphore);
 }
 
-static void create_semaphores(void)
-{
-    CHECK(sem_init(&may_run, 0, 0));
-    CHECK(sem_init(&has_run, 0, 0));
-}
-
 /* The first function holds the stream back, so the second cannot have run by luck. */
 REPEATED(host_function_not_awaited)
 {
-    create_semaphores();
+    CHECK(sem_init(&may_run, 0, 0));
+    CHECK(sem_init(&has_run, 0, 0));
     CHECK(cudaLaunchHostFunc(stream_a, take, &may_run));
     produce();
     CHECK(cudaStreamAddCallback(stream_a, post_as_callback, &has_run, 0));
@@ -137,19 +132,6 @@ REPEATED(host_function_not_awaited)
         while (sem_trywait(&has_run) != 0) {
             EXPECT(cudaStreamQuery(stream_a) == cudaErrorNotReady);
         }
-    }
-    consume();
-    post(&may_run);
-}
-
-REPEATED(host_function_that_waits_for_another)
-{
-    create_semaphores();
-    CHECK(cudaLaunchHostFunc(stream_a, take, &may_run));
-    produce();
-    CHECK(cudaLaunchHostFunc(stream_a, post, &has_run));
-    if (is_fixed()) {
-        CHECK(cudaLaunchHostFunc(stream_b, take, &has_run));
     }
     consume();
     post(&may_run);
@@ -239,7 +221,7 @@ REPEATED(use_after_free)
     copy(buffer, x, BYTES, stream_a);
 }
 
-static CUdeviceptr map_two_pages(size_t *page)
+static CUdeviceptr map_two_pages(size_t *page, bool are_one_memory)
 {
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                       .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE}};
@@ -248,12 +230,15 @@ static CUdeviceptr map_two_pages(size_t *page)
     CHECK(
         DRIVER(cuMemGetAllocationGranularity)(page, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
     CHECK(DRIVER(cuMemAddressReserve)(&base, 2 * *page, 0, 0, 0));
-    for (size_t i = 0; i < 2; i++) {
-        CUmemGenericAllocationHandle handle = 0;
-        CHECK(DRIVER(cuMemCreate)(&handle, *page, &properties, 0));
-        CHECK(DRIVER(cuMemMap)(base + i * *page, *page, 0, handle, 0));
+    CUmemGenericAllocationHandle handle = 0;
+    CHECK(DRIVER(cuMemCreate)(&handle, *page, &properties, 0));
+    CHECK(DRIVER(cuMemMap)(base, *page, 0, handle, 0));
+    if (!are_one_memory) {
         CHECK(DRIVER(cuMemRelease)(handle));
+        CHECK(DRIVER(cuMemCreate)(&handle, *page, &properties, 0));
     }
+    CHECK(DRIVER(cuMemMap)(base + *page, *page, 0, handle, 0));
+    CHECK(DRIVER(cuMemRelease)(handle));
     CHECK(DRIVER(cuMemSetAccess)(base, 2 * *page, &access, 1));
     return base;
 }
@@ -261,7 +246,7 @@ static CUdeviceptr map_two_pages(size_t *page)
 REPEATED(copy_across_mappings_then_refused_unmap)
 {
     size_t page = 0;
-    CUdeviceptr base = map_two_pages(&page);
+    CUdeviceptr base = map_two_pages(&page, false);
     copy((void *)(base + page - BYTES / 2), pinned, BYTES, stream_a);
     EXPECT(DRIVER(cuMemUnmap)(base + page, BYTES) != CUDA_SUCCESS);
     wait_if_fixed(stream_b, stream_a);
@@ -270,6 +255,14 @@ REPEATED(copy_across_mappings_then_refused_unmap)
     EXPECT(!is_fixed() || *(const float *)download(y, BYTES, stream_b) == 1);
     CHECK(DRIVER(cuMemUnmap)(base, 2 * page));
     CHECK(DRIVER(cuMemAddressFree)(base, 2 * page));
+}
+
+REPEATED(copy_through_a_second_mapping)
+{
+    size_t page = 0;
+    CUdeviceptr base = map_two_pages(&page, !is_fixed());
+    copy((void *)base, pinned, BYTES, stream_a);
+    copy(y, (void *)(base + page), BYTES, stream_b);
 }
 
 REPEATED(download_then_refused_free)

@@ -14,7 +14,6 @@ RULES = {
     "word_as_barrier": UNFINISHED_COPY,
     "host_function_as_barrier": UNFINISHED_COPY,
     "host_function_not_awaited": UNFINISHED_COPY,
-    "host_function_that_waits_for_another": UNFINISHED_COPY,
     "polled_elapsed_time": UNFINISHED_COPY,
     "batch_source_overwritten": ("write-during-read", "cudaMemcpyBatchAsync", COPY),
     "use_before_allocation": ("use-before-allocation", "cudaMallocFromPoolAsync", COPY),
@@ -22,6 +21,7 @@ RULES = {
     "host_frees_during_use": ("free-during-use", COPY, "cudaFree"),
     "use_after_free": ("use-after-free", "cudaFreeAsync", COPY),
     "copy_across_mappings_then_refused_unmap": UNFINISHED_COPY,
+    "copy_through_a_second_mapping": UNFINISHED_COPY,
     "download_then_refused_free": UNFINISHED_COPY,
 }
 
