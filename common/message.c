@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -25,6 +26,18 @@ static void discard_pending(int signal_number)
     sigtimedwait(&only, NULL, &no_wait);
 }
 
+/* GUARD_HOST_ACCESS may have protected the heap page, which only a load can get past. */
+static ssize_t write_from_any_page(int descriptor, const char *bytes, size_t size)
+{
+    ssize_t written = write(descriptor, bytes, size);
+    if (written >= 0 || errno != EFAULT) {
+        return written;
+    }
+    char copy[MESSAGE_SIZE];
+    size = min_u64(size, sizeof(copy));
+    return write(descriptor, memcpy(copy, bytes, size), size);
+}
+
 bool write_quietly(int descriptor, const char *bytes, size_t size)
 {
     sigset_t fatal;
@@ -36,7 +49,7 @@ bool write_quietly(int descriptor, const char *bytes, size_t size)
 
     int error = 0;
     while (size > 0 && error == 0) {
-        ssize_t written = write(descriptor, bytes, size);
+        ssize_t written = write_from_any_page(descriptor, bytes, size);
         if (written >= 0) {
             bytes += written;
             size -= (size_t)written;

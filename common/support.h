@@ -11,6 +11,9 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define EXPORTED __attribute__((visibility("default")))
 
+/* Thread-local data that a signal handler can reach: the other models may call malloc. */
+#define HANDLER_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

@@ -29,7 +29,7 @@ struct stack {
 };
 
 static _Thread_local struct stack *own;
-static _Thread_local uint64_t ignoring_depth;
+static HANDLER_LOCAL uint64_t ignoring_depth;
 static struct stack *all_stacks;
 static pthread_key_t cleanup_key;
 static bool has_cleanup_key;
@@ -143,4 +143,9 @@ void region_end_ignoring(void)
     if (ignoring_depth > 0) {
         ignoring_depth--;
     }
+}
+
+bool region_is_ignoring(void)
+{
+    return ignoring_depth > 0;
 }

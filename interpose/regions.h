@@ -31,5 +31,6 @@ void region_close(struct region_key key);
 
 void region_begin_ignoring(void);
 void region_end_ignoring(void);
+bool region_is_ignoring(void); /* safe in a signal handler */
 
 #endif

@@ -41,27 +41,27 @@ static void add_stream_side(struct finding *finding, const struct transfer_in_fl
     stream_describe(transfer->label.stream, &stream);
 }
 
-static void add_host_side(struct finding *finding, uint64_t offset, enum direction direction,
-                          const struct site *site)
+static void add_host_side(struct finding *finding, const struct host_access *host, uint64_t offset)
 {
     struct finding_access *access = &finding->accesses[finding->access_count++];
     *access = (struct finding_access){
-        .role = direction == READS ? "read" : "written",
-        .op = direction == READS ? "load" : "store",
+        .role = host->direction == READS ? "read" : "written",
+        .op = host->direction == READS ? "load" : "store",
         .stream = "the host",
-        .site = site,
+        .site = host->site,
+        .scope = host->scope,
     };
     struct text detail = TEXT_IN(access->detail);
     text_add(&detail, "at byte %" PRIu64, offset);
 }
 
-void host_race_report(const struct transfer_in_flight *transfer, uint64_t address,
-                      enum direction direction, const struct site *site)
+void host_race_report(const struct transfer_in_flight *transfer, const struct host_access *host)
 {
     const struct op_label *label = &transfer->label;
-    const struct wording *wording = wording_of(transfer->access.direction, direction);
+    const struct wording *wording = wording_of(transfer->access.direction, host->direction);
     uint64_t key = hash_string(finding_scope_key(&label->scope), wording->kind);
-    key = hash_mix(hash_mix(hash_string(key, label->name), label->site->digest), site->digest);
+    key = hash_mix(hash_string(key, label->name), label->site->digest);
+    key = hash_mix(hash_mix(key, finding_scope_key(&host->scope)), host->site->digest);
     struct finding *finding = finding_open(key);
     if (finding == NULL) {
         return;
@@ -76,7 +76,7 @@ void host_race_report(const struct transfer_in_flight *transfer, uint64_t addres
              work, wording->stream_verb);
     describe_buffer(finding, &transfer->access.view);
     add_stream_side(finding, transfer);
-    add_host_side(finding, address - transfer->access.view.base, direction, site);
+    add_host_side(finding, host, host->address - transfer->access.view.base);
     struct text advice = TEXT_IN(finding->advice);
     text_add(&advice,
              "The host has not waited for the %s. Synchronize %s first, or an event recorded on it "

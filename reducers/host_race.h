@@ -13,7 +13,13 @@ struct transfer_in_flight {
     struct moment moment;
 };
 
-void host_race_report(const struct transfer_in_flight *transfer, uint64_t address,
-                      enum direction direction, const struct site *site);
+struct host_access {
+    uint64_t address;
+    enum direction direction;
+    const struct site *site;
+    struct scope scope;
+};
+
+void host_race_report(const struct transfer_in_flight *transfer, const struct host_access *host);
 
 #endif

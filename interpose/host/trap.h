@@ -4,9 +4,6 @@
 
 #include <signal.h>
 
-/* Thread-local data that a handler can reach: the other models may call malloc. */
-#define HANDLER_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
-
 /* For SIGSEGV and SIGTRAP. It allocates nothing and waits for no lock of the job's. */
 void trap_handle(int number, siginfo_t *information, void *context);
 

@@ -8,8 +8,8 @@
 #include "common/coverage.h"
 #include "common/deadline.h"
 #include "interpose/host/stack.h"
-#include "interpose/host/trap.h"
 #include "interpose/lifecycle.h"
+#include "interpose/regions.h"
 
 enum {
     ANSWER_WAIT_MILLISECONDS = 5000,
@@ -33,7 +33,7 @@ static _Atomic enum stage stage;
 static sem_t question;
 static sem_t progress;
 static struct transfer_in_flight transfer;
-static struct fault asked;
+static struct host_access access;
 static struct paused_stack stack;
 static enum access_verdict verdict;
 
@@ -56,9 +56,9 @@ static void answer(void)
     coverage_add(MISSED_HOST_TRANSFERS, owner == STACK_UNREADABLE);
     move_to(STAGE_REPORTING);
     if (owner == STACK_OF_JOB) {
-        const struct site *site = stack_site(&stack);
+        access.site = stack_site(&stack);
         reducers_lock();
-        host_race_report(&transfer, asked.address, asked.direction, site);
+        host_race_report(&transfer, &access);
         reducers_unlock();
     }
 }
@@ -136,7 +136,8 @@ static enum access_verdict ask(const struct fault *fault, const greg_t *register
     if (!pages_transfer_of(fault->watch, &transfer)) {
         return ACCESS_SETTLED;
     }
-    asked = *fault;
+    access = (struct host_access){.address = fault->address, .direction = fault->direction};
+    access.scope.region.is_ignored = region_is_ignoring();
     stack_pause(&stack, registers);
     stage = STAGE_ASKED;
     sem_post(&question);

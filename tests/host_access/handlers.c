@@ -21,7 +21,9 @@ static char alternate_stack[ALTERNATE_STACK_BYTES];
 
 static void say(const char *line)
 {
-    EXPECT(write(STDOUT_FILENO, line, strlen(line)) > 0 && write(STDOUT_FILENO, "\n", 1) > 0);
+    if (write(STDOUT_FILENO, line, strlen(line)) < 0 || write(STDOUT_FILENO, "\n", 1) < 0) {
+        _exit(EXIT_FAILURE);
+    }
 }
 
 static void say_mask(void)

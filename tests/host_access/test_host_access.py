@@ -89,6 +89,12 @@ def test_a_buffer_on_the_stack_is_counted_and_left_alone():
     assert (outcome.findings, unwatched(outcome)) == ([], 1)
 
 
+def test_an_access_in_an_ignored_region_is_suppressed():
+    outcome = run("ignored_read")
+    assert outcome.findings == []
+    assert "1 suppressed" in outcome.stderrs[0]
+
+
 def test_a_device_reset_ends_every_watch():
     assert run("reset_while_pending").findings == []
 

@@ -3,8 +3,10 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "common/guard.h"
 #include "tests/host_access/buffers.h"
 
 enum {
@@ -210,6 +212,16 @@ SCENARIO(healthy_many_uploads_of_one_buffer)
     store(buffer, 1);
 }
 
+SCENARIO(ignored_read)
+{
+    float *buffer = new_pinned(BYTES);
+    start_download(buffer);
+    guard_ignore_begin();
+    load(buffer);
+    guard_ignore_end();
+    finish();
+}
+
 SCENARIO(busy_neighbour)
 {
     float *pages = new_pinned(2 * PAGE);
@@ -238,4 +250,33 @@ SCENARIO(system_calls)
     puts(outcome_of_system_call(write(ends[1], buffer, BYTES)));
     finish();
     puts(outcome_of_system_call(write(ends[1], buffer, BYTES)));
+}
+
+static double microseconds_now(void)
+{
+    const double per_second = 1e6;
+    const double nanoseconds_in_one = 1e3;
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec * per_second + (double)now.tv_nsec / nanoseconds_in_one;
+}
+
+/* The figures of the manual. */
+SCENARIO(cost)
+{
+    const int repeats = 2000;
+    float *page = new_pinned(PAGE);
+    double start = microseconds_now();
+    for (int i = 0; i < repeats; i++) {
+        start_download(page);
+        finish();
+    }
+    printf("%.1f us for a copy and its wait\n", (microseconds_now() - start) / repeats);
+    start_download(page);
+    start = microseconds_now();
+    for (int i = 0; i < repeats; i++) {
+        load(&page[COUNT]);
+    }
+    printf("%.1f us for a neighbour's load\n", (microseconds_now() - start) / repeats);
+    finish();
 }
