@@ -11,6 +11,7 @@ struct transfer_in_flight {
     struct op_label label;
     bool is_copy;
     struct moment moment;
+    bool may_be_recycled; /* an allocator knows that it is over, and may have reused its memory */
 };
 
 struct host_access {

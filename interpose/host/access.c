@@ -15,7 +15,7 @@
 #include "reducers/streams.h"
 
 static bool is_on;
-static enum ordering weakest_wait;
+static enum ordering weakest_recycling;
 static struct intervals exempt;
 static struct interval_list found;
 
@@ -33,8 +33,8 @@ __attribute__((constructor)) static void prepare(void)
     }
 }
 
-/* A watchdog's queries tell the host nothing, but then that thread cannot be told from one. */
-static bool pinned_allocator_polls_in_background(void)
+/* Then PyTorch's pinned allocator polls on a thread that cannot be told from a watchdog. */
+static bool has_background_allocator(void)
 {
     static const char *const VARIABLES[] = {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"};
     for (size_t i = 0; i < COUNT_OF(VARIABLES); i++) {
@@ -59,8 +59,7 @@ void host_access_start(void)
         return;
     }
     signals_keep_unblocked();
-    weakest_wait =
-        pinned_allocator_polls_in_background() ? ORDERED_FOR_REUSE : ORDERED_FOR_PINNED_REUSE;
+    weakest_recycling = has_background_allocator() ? ORDERED_FOR_REUSE : ORDERED_FOR_PINNED_REUSE;
     witness_prepare();
     pthread_atfork(NULL, NULL, leave_child_alone);
     is_on = guard_start_thread(witness_serve);
@@ -115,12 +114,8 @@ void host_access_note_registration(uint64_t address, uint64_t size, unsigned fla
     reducers_unlock();
 }
 
-static void watch(const struct op *op, const struct access *access)
+static void watch(const struct op *op, const struct access *access, const struct buffer *allocation)
 {
-    const struct buffer *allocation = memory_allocation_at(access->view.base);
-    if (allocation == NULL || allocation->kind != MEMORY_PINNED) {
-        return;
-    }
     /* A stream that waits for a word in memory may be waiting for this very access. */
     if (op->stream->has_unseen_order || intervals_at(&exempt, access->view.base) != NULL ||
         !range_contains(allocation->node.range, view_range(&access->view))) {
@@ -136,11 +131,30 @@ static void watch(const struct op *op, const struct access *access)
     });
 }
 
+static bool lies_in(const struct transfer_in_flight *transfer, const void *range)
+{
+    return range_overlaps(view_range(&transfer->access.view), *(const struct range *)range);
+}
+
+static bool is_recycled_by(const struct transfer_in_flight *transfer, const void *range)
+{
+    return transfer->may_be_recycled && lies_in(transfer, range);
+}
+
 void host_access_watch(const struct op *op)
 {
-    for (size_t i = 0; is_on && !op->blocks_host && i < op->access_count; i++) {
-        if (op->accesses[i].certainty == CERTAINTY_EXACT) {
-            watch(op, &op->accesses[i]);
+    for (size_t i = 0; is_on && i < op->access_count; i++) {
+        const struct access *access = &op->accesses[i];
+        const struct buffer *allocation = memory_allocation_at(access->view.base);
+        if (allocation == NULL || allocation->kind != MEMORY_PINNED) {
+            continue;
+        }
+        if (access->direction & WRITES) {
+            struct range range = view_range(&access->view);
+            pages_release_where(is_recycled_by, &range);
+        }
+        if (access->certainty == CERTAINTY_EXACT && !op->blocks_host) {
+            watch(op, access, allocation);
         }
     }
 }
@@ -148,19 +162,20 @@ void host_access_watch(const struct op *op)
 static bool is_awaited(const struct transfer_in_flight *transfer, const void *unused)
 {
     (void)unused;
-    return host_has_passed(transfer->moment) >= weakest_wait;
+    return host_has_passed(transfer->moment) >= ORDERED_BY_LUCK;
+}
+
+static bool may_be_recycled(const struct transfer_in_flight *transfer)
+{
+    return host_has_passed(transfer->moment) >= weakest_recycling;
 }
 
 void host_access_release_awaited(void)
 {
     if (is_on) {
         pages_release_where(is_awaited, NULL);
+        pages_note_recycling(may_be_recycled);
     }
-}
-
-static bool lies_in(const struct transfer_in_flight *transfer, const void *range)
-{
-    return range_overlaps(view_range(&transfer->access.view), *(const struct range *)range);
 }
 
 void host_access_forget(struct range range)

@@ -143,18 +143,39 @@ void pages_release_where(bool (*is_over)(const struct transfer_in_flight *, cons
     }
 }
 
+void pages_note_recycling(bool (*may_be_recycled)(const struct transfer_in_flight *))
+{
+    for (size_t i = slots_in_use; i-- > 0;) {
+        struct transfer_in_flight *transfer = &watches[i].transfer;
+        if (watches[i].id == 0 || transfer->may_be_recycled || !may_be_recycled(transfer)) {
+            continue;
+        }
+        uint64_t mask = signal_safe_lock(&lock);
+        transfer->may_be_recycled = true;
+        if (transfer->access.direction == READS) {
+            release(&watches[i]);
+        }
+        signal_safe_unlock(&lock, mask);
+    }
+}
+
 struct fault pages_explain(uint64_t address, enum direction direction)
 {
     struct fault fault = {.address = address, .direction = direction};
     struct view byte = view_of_bytes(address, 1);
     uint64_t mask = signal_safe_lock(&lock);
     for (size_t i = 0; i < slots_in_use; i++) {
-        const struct watch *watch = &watches[i];
+        struct watch *watch = &watches[i];
         const struct access *access = &watch->transfer.access;
         if (!holds(watch->guarded, address) || !((access->direction | direction) & WRITES)) {
             continue;
         }
-        if (view_overlap(&access->view, &byte) == OVERLAP_YES) {
+        bool is_inside = view_overlap(&access->view, &byte) == OVERLAP_YES;
+        if (is_inside && direction == WRITES && watch->transfer.may_be_recycled) {
+            release(watch);
+            continue;
+        }
+        if (is_inside) {
             fault.watch = max_u64(fault.watch, watch->id);
         }
         fault.cause = fault.watch != 0 ? FAULT_CONFLICT : FAULT_NEIGHBOUR;

@@ -1,6 +1,6 @@
 /*
- * The transfers that the host has not waited for, and the protection of their pages. All but
- * pages_watch and pages_release_where may be called from a signal handler.
+ * The transfers that the host has not waited for, and the protection of their pages. What does not
+ * need the reducers' lock may be called from a signal handler.
  */
 #ifndef GUARD_HOST_PAGES_H
 #define GUARD_HOST_PAGES_H
@@ -15,10 +15,13 @@ static inline struct range pages_of(struct range bytes)
     return (struct range){bytes.start & -PAGE_BYTES, (bytes.end + PAGE_BYTES - 1) & -PAGE_BYTES};
 }
 
-/* These two need the reducers' lock. What cannot be watched is counted. */
+/* These three need the reducers' lock. What cannot be watched is counted. */
 void pages_watch(const struct transfer_in_flight *transfer);
 void pages_release_where(bool (*is_over)(const struct transfer_in_flight *, const void *),
                          const void *argument);
+
+/* A recycled block's next user writes to it first, so from now on only reads count. */
+void pages_note_recycling(bool (*may_be_recycled)(const struct transfer_in_flight *));
 
 enum fault_cause {
     FAULT_UNEXPLAINED, /* no watch forbids the access now, though one may have a moment ago */
