@@ -69,6 +69,7 @@ struct op {
     enum effect effect;
     enum sink reads_into; /* where its inputs go */
     bool writes_loss;
+    bool fills_with_finite; /* its constant is known, and is no inf or NaN */
     bool is_copy;
     bool blocks_host; /* it is over when its call returns */
     bool has_unseen_inputs;

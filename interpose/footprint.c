@@ -1,5 +1,6 @@
 #include "interpose/footprint.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "interpose/inference.h"
@@ -38,6 +39,13 @@ uint64_t launch_read_whole(const struct launch *launch, size_t index)
     return launch_read(launch, index, 0, launch->kernel->parameters[index].size);
 }
 
+bool launch_has_nonfinite(const struct launch *launch, size_t index, enum dtype dtype)
+{
+    const struct float_format *format = float_format_of(dtype);
+    uint64_t sign = 1ULL << (format->size * CHAR_BIT - 1);
+    return (launch_read(launch, index, 0, format->size) & ~sign) >= format->first_nonfinite;
+}
+
 void footprint_of_launch(struct op *op, const struct launch *launch,
                          const struct iterator_snapshot *iterator)
 {
@@ -52,5 +60,5 @@ void footprint_of_launch(struct op *op, const struct launch *launch,
         !family_footprint(op, launch)) {
         infer_footprint(op, launch);
     }
-    family_set_effect(op, family);
+    family_set_effect(op, launch);
 }

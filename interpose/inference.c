@@ -1,7 +1,5 @@
 #include "interpose/inference.h"
 
-#include <limits.h>
-
 #include "reducers/memory.h"
 
 enum {
@@ -150,14 +148,6 @@ static void add_sniffed_pointers(struct op *op, const struct launch *launch, siz
     }
 }
 
-static bool is_nonfinite_constant(const struct launch *launch, size_t index)
-{
-    const struct float_format *format =
-        float_format_of(launch->kernel->parameters[index].element.dtype);
-    uint64_t sign = 1ULL << (format->size * CHAR_BIT - 1);
-    return (launch_read(launch, index, 0, format->size) & ~sign) >= format->first_nonfinite;
-}
-
 void infer_footprint(struct op *op, const struct launch *launch)
 {
     for (size_t i = 0; i < launch->kernel->parameter_count; i++) {
@@ -166,7 +156,8 @@ void infer_footprint(struct op *op, const struct launch *launch)
             add_pointer(op, launch, i);
         } else if (parameter->kind == PARAMETER_AGGREGATE || parameter->kind == PARAMETER_UNTYPED) {
             add_sniffed_pointers(op, launch, i);
-        } else if (parameter->kind == PARAMETER_FLOAT && is_nonfinite_constant(launch, i)) {
+        } else if (parameter->kind == PARAMETER_FLOAT &&
+                   launch_has_nonfinite(launch, i, parameter->element.dtype)) {
             op->effect = EFFECT_MOVE; /* it was handed the inf or NaN that it writes */
         }
     }

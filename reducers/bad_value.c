@@ -34,11 +34,6 @@ static const struct {
     [CAUSE_COMPUTED] = {"nan", "computed by"},
 };
 
-static bool is_overflow(const struct origin *origin)
-{
-    return origin->maker.cause == CAUSE_COMPUTED && origin->badness == BAD_INF;
-}
-
 static void describe_birth(struct finding *finding, const struct origin *origin)
 {
     const struct scan_result *result = &origin->result;
@@ -63,7 +58,7 @@ static void describe_harm(struct finding *finding, const struct origin *origin, 
 {
     struct text message = TEXT_IN(finding->message);
     const char *op = origin->maker.label.name;
-    if (is_overflow(origin)) {
+    if (origin_is_overflow(origin)) {
         text_add(&message, "%s overflow in %s", float_format_of(origin->dtype)->name, op);
     } else {
         text_add(&message, "%s %s %s", BADNESS_NAMES[origin->badness],
@@ -107,7 +102,7 @@ static void describe_last_clean_step(struct finding *finding)
 void bad_value_report(const struct origin *origin, enum severity severity, struct harm harm)
 {
     const struct op_label *maker = &origin->maker.label;
-    const char *kind = is_overflow(origin) ? "overflow" : CAUSES[origin->maker.cause].kind;
+    const char *kind = origin_is_overflow(origin) ? "overflow" : CAUSES[origin->maker.cause].kind;
     if (harm.sink == SINK_LOSS_SCALER) {
         kind = STALL_KIND;
     }
@@ -159,18 +154,33 @@ void bad_value_report_stall(struct harm harm)
     finding_publish(finding);
 }
 
+/* Sums with a mask at the type's minimum overflow by design. */
+static bool is_overflowing_activation(const struct origin *origin)
+{
+    return origin_is_overflow(origin) && origin->dtype == DTYPE_F16 && !origin->is_scaled_number &&
+           origin->maker.label.scope.phase == PHASE_FORWARD &&
+           origin->input_abs_max < float_limit(DTYPE_F16);
+}
+
 void bad_value_report_harmless(const struct origin *origin)
 {
+    /* Activations have a note of their own, or some routine inf would stand for them. */
+    bool is_activation = is_overflowing_activation(origin);
     struct finding *finding =
-        value_finding_open("harmless", SEVERITY_NOTE, 0, &origin->maker.label);
+        value_finding_open("harmless", SEVERITY_NOTE, is_activation, &origin->maker.label);
     if (finding == NULL) {
         return;
     }
     describe_birth(finding, origin);
     struct text message = TEXT_IN(finding->message);
-    text_add(&message, "inf or NaN appeared but was not seen to do harm; the first is shown");
+    text_add(&message, "%s but was not seen to do harm; the first is shown",
+             is_activation ? "an fp16 activation overflowed" : "inf or NaN appeared");
     struct text advice = TEXT_IN(finding->advice);
-    text_add(&advice,
-             "Masks, clamps and a loss scaler's skipped steps do this in healthy training.");
+    if (is_activation) {
+        text_add(&advice, "A clamp, as in T5, or a saturating function removed the inf. After a "
+                          "clamp the result differs from that in bf16 or fp32.");
+    } else {
+        text_add(&advice, "Masks and a loss scaler's skipped steps do this in healthy training.");
+    }
     finding_publish(finding);
 }

@@ -12,7 +12,7 @@ void bad_value_report_known(const struct origin *origin, struct harm harm);
 /* For a stuck loss scaler whose overflow was not seen. */
 void bad_value_report_stall(struct harm harm);
 
-/* All origins that led nowhere are counted in one note, which shows the first. */
+/* Origins that led nowhere are counted in a note, which shows the first. */
 void bad_value_report_harmless(const struct origin *origin);
 
 #endif

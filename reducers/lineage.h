@@ -88,6 +88,7 @@ struct link {
     enum effect effect;
     enum sink reads_into;
     bool writes_loss;
+    bool fills_with_finite;
     const struct race *race;
     bool is_bookkeeping; /* no op of the job's */
     bool has_unseen_inputs;

@@ -9,7 +9,8 @@ static bool is_corrupted(const struct link *link, const struct output *output)
         return false;
     }
     if (link->effect == EFFECT_FILL) {
-        return value->result.nan_count + value->result.inf_count < value_element_count(value);
+        uint64_t bad_count = value->result.nan_count + value->result.inf_count;
+        return link->fills_with_finite || bad_count < value_element_count(value);
     }
     return link->effect == EFFECT_COPY && link->input_count > 0;
 }

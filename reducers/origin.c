@@ -74,6 +74,11 @@ void origin_release(struct origin *origin)
     heap_free(origin);
 }
 
+bool origin_is_overflow(const struct origin *origin)
+{
+    return origin->maker.cause == CAUSE_COMPUTED && origin->badness == BAD_INF;
+}
+
 bool origin_is_deliberate(const struct origin *origin)
 {
     /* Masks are made of -inf; data from the host that holds +inf is more likely a bad batch. */
@@ -169,7 +174,9 @@ static bool may_be_padding(const struct origin *origin)
 
 void origin_reaches(struct origin *origin, struct harm harm)
 {
-    if (harm.op->scope.region.is_ignored) {
+    /* An fp16 loss times its scale may be inf. Only the gradients show whether that matters. */
+    bool is_scaled_loss = origin->is_scaled_number && harm.sink == SINK_LOSS && harm.as == BAD_INF;
+    if (is_scaled_loss || harm.op->scope.region.is_ignored) {
         return;
     }
     if (harm.sink == SINK_HOST || harm.sink == SINK_COLLECTIVE) {

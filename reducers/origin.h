@@ -23,7 +23,8 @@ struct origin {
     const struct race *race;
     double input_abs_max;
     bool is_masked_softmax;
-    bool is_merged; /* it has flowed into another, which stands for both */
+    bool is_scaled_number; /* an fp16 overflow in arithmetic on single numbers, outside modules */
+    bool is_merged;        /* it has flowed into another, which stands for both */
     bool is_reported;
     bool is_error;
     bool became_nan;
@@ -53,6 +54,8 @@ void origins_gain_insight(enum insight insight);
 struct origin *origin_create(const struct value *value, enum badness badness);
 struct origin *origin_hold(struct origin *origin);
 void origin_release(struct origin *origin);
+
+bool origin_is_overflow(const struct origin *origin);
 
 /* Whether the value was put there on purpose, as masks are. */
 bool origin_is_deliberate(const struct origin *origin);

@@ -169,6 +169,17 @@ static bool may_be_left_over(const struct output *output, enum badness badness)
     return new->first_bad == old->first_bad || new->last_bad == old->last_bad;
 }
 
+static bool is_scaled_number(const struct link *link, const struct origin *origin)
+{
+    for (size_t i = 0; i < link->input_count; i++) {
+        if (link->inputs[i].operand_bytes != float_format_of(link->inputs[i].value->dtype)->size) {
+            return false;
+        }
+    }
+    return origin_is_overflow(origin) && origin->dtype == DTYPE_F16 && origin->element_count == 1 &&
+           link->label.scope.module == NULL && !link->writes_loss;
+}
+
 /* Returns references, or none. */
 static struct taint taint_for(const struct link *link, const struct inheritance *inherited,
                               const struct output *output, enum badness badness)
@@ -195,6 +206,7 @@ static struct taint taint_for(const struct link *link, const struct inheritance 
     }
     struct origin *origin = origin_create(value, badness);
     origin->input_abs_max = link->kind == LINK_OP ? inherited->abs_max : 0;
+    origin->is_scaled_number = is_scaled_number(link, origin);
     origin->is_masked_softmax =
         is_masked_softmax(link, inherited) && inherited->taints[BAD_INF].origin != NULL;
     return (struct taint){origin, trail_extend(NULL, &value->maker.label)};

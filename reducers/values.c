@@ -211,6 +211,7 @@ void values_commit(const struct op *op, struct scan_list *scans)
     link->reads_into = op->reads_into;
     link->race = op->race;
     link->writes_loss = op->writes_loss;
+    link->fills_with_finite = op->fills_with_finite;
     link->is_bookkeeping = op->reads_into >= SINK_LOSS && op->reads_into != SINK_CHECK;
     link->has_unseen_inputs = op->has_unseen_inputs;
     add_inputs(link, op);

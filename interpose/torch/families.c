@@ -88,11 +88,27 @@ static bool converts(const struct op *op)
     return dtype_is_float(written);
 }
 
-void family_set_effect(struct op *op, const struct family *family)
+/* A dense fill takes its functor as a parameter, and that holds the constant alone. */
+static bool fills_with_finite(const struct op *op, const struct launch *launch)
 {
+    enum dtype dtype = op->access_count == 1 ? op->accesses[0].dtype : DTYPE_UNKNOWN;
+    for (size_t i = 0; i < launch->kernel->parameter_count && dtype_is_float(dtype); i++) {
+        const struct parameter *parameter = &launch->kernel->parameters[i];
+        if (parameter->size == float_format_of(dtype)->size &&
+            span_contains(parameter->type, "FillFunctor")) {
+            return !launch_has_nonfinite(launch, i, dtype);
+        }
+    }
+    return false;
+}
+
+void family_set_effect(struct op *op, const struct launch *launch)
+{
+    const struct family *family = launch->kernel->family;
     if (family != NULL) {
         bool is_conversion = family->effect == EFFECT_COPY && converts(op);
         op->effect = is_conversion ? EFFECT_CONVERT : family->effect;
         op->writes_loss = family->writes_loss;
+        op->fills_with_finite = family->effect == EFFECT_FILL && fills_with_finite(op, launch);
     }
 }

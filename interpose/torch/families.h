@@ -21,7 +21,7 @@ const struct family *family_of(const struct kernel *kernel);
 
 /* Decodes the launch if its family or a recipe can; otherwise leaves the op as it was. */
 bool family_footprint(struct op *op, const struct launch *launch);
-void family_set_effect(struct op *op, const struct family *family);
+void family_set_effect(struct op *op, const struct launch *launch);
 
 bool decode_cat(struct op *op, const struct launch *launch);
 bool decode_efficient_forward(struct op *op, const struct launch *launch);

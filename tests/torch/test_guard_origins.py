@@ -116,6 +116,12 @@ def test_shrinking_headroom_is_noted_a_step_before_the_overflow(run):
     assert note["share"] == pytest.approx(8 * 5**5 / 65504, rel=1e-3)
 
 
+def test_an_fp16_loss_may_overflow_only_by_being_scaled(run):
+    assert run("fp16_loss_overflows_when_scaled").alarms == []
+    finding = only_error(run("fp16_loss_overflows_by_itself"), "overflow")
+    assert marker_in(finding["accesses"][0]["stack"]) == "sum"
+
+
 def test_underflow_is_a_note_with_its_share(run):
     (note,) = run("tiny_gradients").findings
     assert (note["severity"], note["kind"], note["share"]) == ("note", "underflow", 1)

@@ -36,7 +36,7 @@ SPREAD = [
     "convnet-fp16-zero1",
 ]
 # Each phase of each model, in one precision or another.
-SEEDS = [*range(0, 3), *range(12, 15), *range(24, 27), *range(27, 30)]
+SEEDS = [*range(0, 3), *range(12, 15), *range(24, 27), *range(27, 30), 185]
 
 
 @pytest.fixture(scope="module")

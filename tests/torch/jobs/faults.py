@@ -155,6 +155,19 @@ def scaler_that_starts_too_high():
     assert 2.0**10 < scaler.get_scale() < 2.0**20
 
 
+def fp16_loss_overflows_when_scaled():
+    model = make_model().half()
+    loss = model(plain_batch(0).half().cuda()).mean() + 10
+    scaled = loss * 2.0**14
+    scaled.backward()
+    assert scaled.isinf() and all(weight.grad.isfinite().all() for weight in model.parameters())
+
+
+def fp16_loss_overflows_by_itself():
+    outputs = make_model().half()(plain_batch(0).half().cuda())
+    (outputs + 30_000).sum().backward()  # sum
+
+
 def tiny_gradients():
     train(make_model(), steps=1, scaler=torch.amp.GradScaler(init_scale=2.0**-14))
 
