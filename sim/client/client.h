@@ -107,6 +107,15 @@
     X(cuGraphInstantiateWithFlags, 11040) \
     X(cuGraphLaunch, 10000) \
     X(cuGraphGetNodes, 10000) \
+    X(cuGraphCreate, 10000) \
+    X(cuGraphClone, 10000) \
+    X(cuGraphAddKernelNode, 12000) \
+    X(cuGraphKernelNodeSetParams, 12000) \
+    X(cuGraphExecKernelNodeSetParams, 12000) \
+    X(cuGraphExecUpdate, 12000) \
+    X(cuGraphNodeSetEnabled, 11060) \
+    X(cuGraphNodeGetType, 10000) \
+    X(cuGraphDestroyNode, 10000) \
     X(cuGraphDestroy, 10000) \
     X(cuGraphExecDestroy, 10000) \
     X(cuLibraryLoadData, 12000) \

@@ -106,6 +106,7 @@ CUresult capture_forbid_in_context(const struct context *context)
 void capture_add_node(struct stream *stream, struct action *action)
 {
     struct node *node = graph_add_node(stream->capture->graph, action, &stream->frontier);
+    node->is_captured = true;
     stream->frontier.count = 0;
     list_append(&stream->frontier, node);
 }
@@ -150,6 +151,7 @@ static struct graph *end_capture(struct capture *capture)
         stream->capture = NULL;
         list_clear(&stream->frontier);
     }
+    graph->is_being_captured = false;
     list_clear(&capture->streams);
     list_remove(&captures, capture);
     free(capture);
@@ -189,6 +191,7 @@ CUresult cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode)
     capture->thread = pthread_self();
     capture->origin = stream;
     capture->graph = graph_create(HANDLE_GRAPH, stream->handle.context);
+    capture->graph->is_being_captured = true;
     list_append(&captures, capture);
     join(stream, capture);
     return CUDA_SUCCESS;
@@ -205,7 +208,8 @@ static CUresult check_complete(const struct capture *capture)
     }
     for (size_t i = 0; i < capture->graph->nodes.count; i++) {
         const struct node *node = capture->graph->nodes.items[i];
-        if (!node->has_successor && !list_contains(&capture->origin->frontier, node)) {
+        if (node->is_captured && node->successors == 0 &&
+            !list_contains(&capture->origin->frontier, node)) {
             return CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
         }
     }
@@ -236,6 +240,18 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph_handle)
     return result;
 }
 
+/* All edges are of the default kind. Earlier arrays stay, since the program may hold them. */
+static const CUgraphEdgeData *default_edge_data(size_t count)
+{
+    static CUgraphEdgeData *zeros;
+    static size_t capacity;
+    if (count > capacity) {
+        capacity = 2 * count;
+        zeros = sim_allocate(capacity * sizeof *zeros);
+    }
+    return zeros;
+}
+
 CUresult cuStreamGetCaptureInfo_v3(CUstream handle, CUstreamCaptureStatus *status, cuuint64_t *id,
                                    CUgraph *graph, const CUgraphNode **dependencies,
                                    const CUgraphEdgeData **edge_data, size_t *dependency_count)
@@ -254,7 +270,8 @@ CUresult cuStreamGetCaptureInfo_v3(CUstream handle, CUstreamCaptureStatus *statu
         return CUDA_SUCCESS;
     }
     if (edge_data != NULL) {
-        return not_supported("cuStreamGetCaptureInfo with edge data");
+        REQUIRE(dependencies != NULL);
+        *edge_data = default_edge_data(stream->frontier.count);
     }
     *status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
     if (id != NULL) {

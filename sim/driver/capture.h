@@ -1,22 +1,9 @@
-/* Stream capture, and the graphs it makes. */
+/* Stream capture. */
 #ifndef SIM_DRIVER_CAPTURE_H
 #define SIM_DRIVER_CAPTURE_H
 
+#include "sim/driver/graph.h"
 #include "sim/driver/stream.h"
-
-struct node {
-    size_t index;
-    struct action *action;
-    struct list after; /* nodes, all of lower index */
-    bool has_successor;
-};
-
-/* A graph, or with the other kind of handle an executable copy of one. */
-struct graph {
-    struct handle handle;
-    struct list nodes;
-    struct work *last_launch;
-};
 
 struct capture {
     uint64_t id;
@@ -27,10 +14,6 @@ struct capture {
     struct graph *graph;
     bool is_invalidated;
 };
-
-struct graph *graph_create(enum handle_kind kind, struct context *context);
-struct node *graph_add_node(struct graph *graph, struct action *action, const struct list *after);
-void graph_destroy(struct graph *graph);
 
 /* Each of these checks invalidates the captures that the call would break. */
 

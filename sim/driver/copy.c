@@ -182,6 +182,7 @@ CUresult copy_submit(const struct copy *copy, CUstream handle, enum copy_mode mo
     }
     struct sim_task task = {
         .name = "copy",
+        .node_type = CU_GRAPH_NODE_TYPE_MEMCPY,
         .data = pending,
         .step = run_copy,
         .release = release_copy,

@@ -93,6 +93,7 @@ enum handle_kind {
     HANDLE_LIBRARY,
     HANDLE_KERNEL,
     HANDLE_GRAPH,
+    HANDLE_GRAPH_NODE,
     HANDLE_GRAPH_EXEC,
 };
 

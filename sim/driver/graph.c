@@ -1,7 +1,6 @@
-/* Captured graphs. A launch issues each node as work, so the schedule reorders branches too. */
-#include "sim/driver/capture.h"
+/* Graphs: their nodes and edges, whether captured or added one by one. */
+#include "sim/driver/graph.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 struct graph *graph_create(enum handle_kind kind, struct context *context)
@@ -11,31 +10,60 @@ struct graph *graph_create(enum handle_kind kind, struct context *context)
     return graph;
 }
 
-/* The nodes in the list may be those of a graph that is being copied: their index counts. */
+static void add_edge(struct node *from, struct node *to)
+{
+    from->successors++;
+    list_append(&to->after, from);
+}
+
 struct node *graph_add_node(struct graph *graph, struct action *action, const struct list *after)
 {
     struct node *node = sim_allocate(sizeof *node);
+    if (graph->handle.kind == HANDLE_GRAPH) {
+        handle_open(&node->handle, HANDLE_GRAPH_NODE, graph->handle.context);
+    }
+    node->graph = graph;
     node->index = graph->nodes.count;
     node->action = action_retain(action);
-    for (size_t i = 0; i < after->count; i++) {
-        const struct node *named = after->items[i];
-        struct node *earlier = graph->nodes.items[named->index];
-        earlier->has_successor = true;
-        list_append(&node->after, earlier);
+    for (size_t i = 0; after != NULL && i < after->count; i++) {
+        add_edge(after->items[i], node);
     }
     list_append(&graph->nodes, node);
     return node;
 }
 
+struct graph *graph_copy(const struct graph *graph, enum handle_kind kind)
+{
+    struct graph *copy = graph_create(kind, graph->handle.context);
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const struct node *node = graph->nodes.items[i];
+        graph_add_node(copy, node->action, NULL)->source_id = node->handle.id;
+    }
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const struct node *node = graph->nodes.items[i];
+        for (size_t j = 0; j < node->after.count; j++) {
+            const struct node *earlier = node->after.items[j];
+            add_edge(copy->nodes.items[earlier->index], copy->nodes.items[i]);
+        }
+    }
+    return copy;
+}
+
+static void free_node(struct node *node)
+{
+    action_release(node->action);
+    list_clear(&node->after);
+    handle_close(&node->handle);
+    free(node);
+}
+
 void graph_destroy(struct graph *graph)
 {
     for (size_t i = 0; i < graph->nodes.count; i++) {
-        struct node *node = graph->nodes.items[i];
-        action_release(node->action);
-        list_clear(&node->after);
-        free(node);
+        free_node(graph->nodes.items[i]);
     }
     list_clear(&graph->nodes);
+    list_clear(&graph->run_order);
     work_release(graph->last_launch);
     handle_close(&graph->handle);
     free(graph);
@@ -45,7 +73,7 @@ static CUresult destroy_handle(const void *handle, enum handle_kind kind)
 {
     ENTER();
     struct graph *graph = handle_find(handle, kind);
-    REQUIRE(graph != NULL);
+    REQUIRE(graph != NULL && !graph->is_being_captured);
     graph_destroy(graph);
     return CUDA_SUCCESS;
 }
@@ -58,6 +86,25 @@ CUresult cuGraphDestroy(CUgraph graph)
 CUresult cuGraphExecDestroy(CUgraphExec executable)
 {
     return destroy_handle(executable, HANDLE_GRAPH_EXEC);
+}
+
+CUresult cuGraphCreate(CUgraph *graph, unsigned flags)
+{
+    struct context *context = NULL;
+    ENTER();
+    REQUIRE(graph != NULL && flags == 0);
+    TRY(context_current(&context));
+    *graph = (CUgraph)graph_create(HANDLE_GRAPH, context);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphClone(CUgraph *clone, CUgraph original)
+{
+    ENTER();
+    const struct graph *graph = handle_find(original, HANDLE_GRAPH);
+    REQUIRE(graph != NULL && clone != NULL);
+    *clone = (CUgraph)graph_copy(graph, HANDLE_GRAPH);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphGetNodes(CUgraph handle, CUgraphNode *nodes, size_t *count)
@@ -74,67 +121,119 @@ CUresult cuGraphGetNodes(CUgraph handle, CUgraphNode *nodes, size_t *count)
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph handle,
-                                     unsigned long long flags)
+CUresult cuGraphGetEdges_v2(CUgraph handle, CUgraphNode *from, CUgraphNode *to,
+                            CUgraphEdgeData *data, size_t *count)
 {
     ENTER();
     const struct graph *graph = handle_find(handle, HANDLE_GRAPH);
-    REQUIRE(graph != NULL && executable != NULL);
-    if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0) {
-        return not_supported("a graph that the device launches");
+    REQUIRE(graph != NULL && count != NULL && (from == NULL) == (to == NULL));
+    REQUIRE(data == NULL || from != NULL);
+    size_t room = from != NULL ? *count : 0;
+    for (size_t i = 0; i < room; i++) {
+        from[i] = to[i] = NULL;
+        if (data != NULL) {
+            data[i] = (CUgraphEdgeData){0};
+        }
     }
-    struct graph *copy = graph_create(HANDLE_GRAPH_EXEC, graph->handle.context);
+    size_t edges = 0;
     for (size_t i = 0; i < graph->nodes.count; i++) {
-        const struct node *node = graph->nodes.items[i];
-        graph_add_node(copy, node->action, &node->after);
+        struct node *node = graph->nodes.items[i];
+        for (size_t j = 0; j < node->after.count; j++, edges++) {
+            if (edges < room) {
+                from[edges] = node->after.items[j];
+                to[edges] = (CUgraphNode)node;
+            }
+        }
     }
-    *executable = (CUgraphExec)copy;
+    *count = from != NULL && room < edges ? room : edges;
     return CUDA_SUCCESS;
 }
 
-static void replay(struct graph *graph, struct stream *stream)
+CUresult cuGraphNodeGetType(CUgraphNode handle, CUgraphNodeType *type)
 {
-    /* Launches of one executable graph never overlap. */
-    struct work *start = stream_begin_work(stream, NULL);
-    work_run_after(start, graph->last_launch);
-    stream_issue(stream, start);
-
-    struct work *end = stream_begin_work(stream, NULL);
-    struct work **runs = sim_allocate(graph->nodes.count * sizeof(struct work *));
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        const struct node *node = graph->nodes.items[i];
-        struct work *run = work_create(graph->handle.context, stream->handle.id, node->action);
-        work_run_after(run, start);
-        for (size_t j = 0; j < node->after.count; j++) {
-            const struct node *earlier = node->after.items[j];
-            work_run_after(run, runs[earlier->index]);
-        }
-        runs[i] = run;
-        schedule_issue(run);
-        if (!node->has_successor) {
-            work_run_after(end, run);
-        }
-    }
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        work_release(runs[i]);
-    }
-    free(runs);
-    work_hold(&graph->last_launch, end);
-    stream_issue(stream, end);
-}
-
-CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle)
-{
-    struct stream *stream = NULL;
     ENTER();
-    struct graph *graph = handle_find(executable, HANDLE_GRAPH_EXEC);
-    REQUIRE(graph != NULL);
-    TRY(stream_find(handle, &stream));
-    TRY(capture_check_use(stream));
-    if (stream->capture != NULL) {
-        return capture_forbid_in_stream(stream);
-    }
-    log_call("stream=%" PRIu64 " nodes=%zu", stream->handle.id, graph->nodes.count);
-    replay(graph, stream);
+    const struct node *node = handle_find(handle, HANDLE_GRAPH_NODE);
+    REQUIRE(node != NULL && type != NULL);
+    *type = node->action->task.node_type;
     return CUDA_SUCCESS;
+}
+
+static struct node *node_in(const struct graph *graph, CUgraphNode handle)
+{
+    struct node *node = handle_find(handle, HANDLE_GRAPH_NODE);
+    return node != NULL && node->graph == graph ? node : NULL;
+}
+
+CUresult cuGraphAddKernelNode_v2(CUgraphNode *added, CUgraph handle,
+                                 const CUgraphNode *dependencies, size_t count,
+                                 const CUDA_KERNEL_NODE_PARAMS *kernel)
+{
+    ENTER();
+    struct graph *graph = handle_find(handle, HANDLE_GRAPH);
+    REQUIRE(graph != NULL && added != NULL && (count == 0 || dependencies != NULL));
+    for (size_t i = 0; i < count; i++) {
+        struct list earlier = {.items = (void **)dependencies, .count = i};
+        REQUIRE(node_in(graph, dependencies[i]) != NULL);
+        REQUIRE(!list_contains(&earlier, dependencies[i]));
+    }
+    struct action *action = NULL;
+    TRY(kernel_node_action(kernel, &action));
+    struct list after = {.items = (void **)dependencies, .count = count};
+    *added = (CUgraphNode)graph_add_node(graph, action, &after);
+    action_release(action);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddDependencies_v2(CUgraph handle, const CUgraphNode *from, const CUgraphNode *to,
+                                   const CUgraphEdgeData *data, size_t count)
+{
+    ENTER();
+    const struct graph *graph = handle_find(handle, HANDLE_GRAPH);
+    REQUIRE(graph != NULL && (count == 0 || (from != NULL && to != NULL)));
+    for (size_t i = 0; i < count; i++) {
+        struct node *earlier = node_in(graph, from[i]);
+        struct node *later = node_in(graph, to[i]);
+        REQUIRE(earlier != NULL && later != NULL && earlier != later);
+        REQUIRE(!list_contains(&later->after, earlier));
+        if (data != NULL && (data[i].from_port | data[i].to_port | data[i].type) != 0) {
+            return not_supported("an edge with data");
+        }
+        add_edge(earlier, later);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroyNode(CUgraphNode handle)
+{
+    ENTER();
+    struct node *node = handle_find(handle, HANDLE_GRAPH_NODE);
+    REQUIRE(node != NULL && !node->graph->is_being_captured);
+    struct list *nodes = &node->graph->nodes;
+    for (size_t i = 0; i < node->after.count; i++) {
+        ((struct node *)node->after.items[i])->successors--;
+    }
+    list_remove(nodes, node);
+    for (size_t i = 0; i < nodes->count; i++) {
+        struct node *other = nodes->items[i];
+        other->index = i;
+        list_remove(&other->after, node);
+    }
+    free_node(node);
+    return CUDA_SUCCESS;
+}
+
+CUresult node_set_kernel(struct node *node, const CUDA_KERNEL_NODE_PARAMS *kernel)
+{
+    struct action *action = NULL;
+    REQUIRE(node != NULL && node->action->task.node_type == CU_GRAPH_NODE_TYPE_KERNEL);
+    TRY(kernel_node_action(kernel, &action));
+    action_release(node->action);
+    node->action = action;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode handle, const CUDA_KERNEL_NODE_PARAMS *kernel)
+{
+    ENTER();
+    return node_set_kernel(handle_find(handle, HANDLE_GRAPH_NODE), kernel);
 }

@@ -1,4 +1,5 @@
 /* Kernel launches: their limits, their parameters, and running them. */
+#include "sim/driver/graph.h"
 #include "sim/driver/module.h"
 #include "sim/driver/stream.h"
 
@@ -94,17 +95,9 @@ static CUresult pack_params(const struct ptx_kernel_info *info, void **params, v
     return CUDA_SUCCESS;
 }
 
-static CUresult launch(const CUlaunchConfig *config, CUfunction handle, void **params, void **extra,
-                       bool is_cooperative)
+static CUresult make_task(const CUlaunchConfig *config, struct function *function, void **params,
+                          void **extra, bool is_cooperative, struct sim_task *task)
 {
-    struct stream *stream = NULL;
-    struct function *function = NULL;
-    TRY(stream_find(config->hStream, &stream));
-    /* A kernel runs in the stream's context; a function only in its own, the current one. */
-    if (handle_find(handle, HANDLE_KERNEL) == NULL) {
-        TRY(stream_find_current(config->hStream, &stream));
-    }
-    TRY(function_or_kernel(handle, stream->handle.context, &function));
     TRY(check_limits(config, function, is_cooperative));
 
     struct pending_launch *pending = sim_allocate(sizeof *pending + function->info->param_bytes);
@@ -124,14 +117,54 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction handle, void **p
     };
     function_load(function);
     function->module->references++;
-    struct sim_task task = {
+    *task = (struct sim_task){
         .name = function->info->name,
         .data = pending,
         .step = run_kernel,
         .release = release_launch,
         .is_kernel = true,
     };
+    return CUDA_SUCCESS;
+}
+
+static CUresult launch(const CUlaunchConfig *config, CUfunction handle, void **params, void **extra,
+                       bool is_cooperative)
+{
+    struct stream *stream = NULL;
+    struct function *function = NULL;
+    TRY(stream_find(config->hStream, &stream));
+    /* A kernel runs in the stream's context; a function only in its own, the current one. */
+    if (handle_find(handle, HANDLE_KERNEL) == NULL) {
+        TRY(stream_find_current(config->hStream, &stream));
+    }
+    TRY(function_or_kernel(handle, stream->handle.context, &function));
+    struct sim_task task;
+    TRY(make_task(config, function, params, extra, is_cooperative, &task));
     return stream_submit_task(stream, &task, false);
+}
+
+CUresult kernel_node_action(const CUDA_KERNEL_NODE_PARAMS *node, struct action **action)
+{
+    struct context *context = NULL;
+    struct function *function = NULL;
+    struct sim_task task;
+    REQUIRE(node != NULL);
+    TRY(context_current(&context));
+    TRY(function_or_kernel(node->func != NULL ? (void *)node->func : node->kern, context,
+                           &function));
+    CUlaunchConfig config = {node->gridDimX,
+                             node->gridDimY,
+                             node->gridDimZ,
+                             node->blockDimX,
+                             node->blockDimY,
+                             node->blockDimZ,
+                             node->sharedMemBytes,
+                             NULL,
+                             NULL,
+                             0};
+    TRY(make_task(&config, function, node->kernelParams, node->extra, false, &task));
+    *action = action_create(&task);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,

@@ -61,6 +61,7 @@ static CUresult submit_fill(struct fill fill, CUstream handle, bool is_sync)
     }
     struct sim_task task = {
         .name = "memset",
+        .node_type = CU_GRAPH_NODE_TYPE_MEMSET,
         .data = sim_duplicate(&fill, sizeof fill),
         .step = run_fill,
         .release = free,

@@ -56,6 +56,7 @@ static CUresult submit_host_call(struct stream *stream, const struct host_call *
 {
     struct sim_task task = {
         .name = "host-function",
+        .node_type = CU_GRAPH_NODE_TYPE_HOST,
         .data = sim_duplicate(call, sizeof *call),
         .step = step_host_call,
         .release = free,
@@ -140,7 +141,8 @@ CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_
 {
     ENTER();
     REQUIRE(flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
-    struct sim_task task = {.name = "write-value", .step = write_word};
+    struct sim_task task = {
+        .name = "write-value", .node_type = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, .step = write_word};
     return submit_word_operation(stream, task, (struct word_operation){address, value, 0});
 }
 
@@ -149,6 +151,9 @@ CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t
 {
     ENTER();
     REQUIRE(flags <= CU_STREAM_WAIT_VALUE_NOR);
-    struct sim_task task = {.name = "wait-value", .step = await_word, .may_block = true};
+    struct sim_task task = {.name = "wait-value",
+                            .node_type = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+                            .step = await_word,
+                            .may_block = true};
     return submit_word_operation(stream, task, (struct word_operation){address, value, flags});
 }

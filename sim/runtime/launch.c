@@ -37,8 +37,7 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_b
     return cudaSuccess;
 }
 
-/* Takes a kernel's host address or a cudaKernel_t, and gives its function in this context. */
-static cudaError_t find_function(const void *symbol, CUfunction *function)
+cudaError_t find_function(const void *symbol, CUfunction *function)
 {
     CUkernel kernel = NULL;
     cudaError_t error = registry_kernel(symbol, &kernel);

@@ -34,6 +34,9 @@ cudaError_t runtime_enter(void);
     CHECK(runtime_enter()); \
     return runtime_finish(driver()->call)
 
+/* Takes a kernel's host address or a cudaKernel_t, and gives its function in this context. */
+cudaError_t find_function(const void *symbol, CUfunction *function);
+
 /* registry.c. Both load the fatbin on first use. */
 cudaError_t registry_kernel(const void *host_function, CUkernel *kernel);
 cudaError_t registry_variable(const void *host_variable, CUdeviceptr *address, size_t *size);

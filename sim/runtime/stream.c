@@ -1,4 +1,4 @@
-/* Streams, events, capture and graphs. */
+/* Streams, events and capture. */
 #include "sim/runtime/runtime.h"
 
 cudaError_t cudaStreamCreate(cudaStream_t *stream)
@@ -128,38 +128,6 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode
 {
     CHECK(runtime_start());
     return runtime_finish(driver()->cuThreadExchangeStreamCaptureMode((CUstreamCaptureMode *)mode));
-}
-
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t *executable, cudaGraph_t graph,
-                                 unsigned long long flags)
-{
-    FORWARD(cuGraphInstantiateWithFlags(executable, graph, flags));
-}
-
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *executable, cudaGraph_t graph,
-                                          unsigned long long flags)
-{
-    FORWARD(cuGraphInstantiateWithFlags(executable, graph, flags));
-}
-
-cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream)
-{
-    FORWARD(cuGraphLaunch(executable, stream));
-}
-
-cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *count)
-{
-    FORWARD(cuGraphGetNodes(graph, nodes, count));
-}
-
-cudaError_t cudaGraphDestroy(cudaGraph_t graph)
-{
-    FORWARD(cuGraphDestroy(graph));
-}
-
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable)
-{
-    FORWARD(cuGraphExecDestroy(executable));
 }
 
 #if CUDART_VERSION >= 13000

@@ -22,6 +22,7 @@ struct sim_task {
     void (*release)(void *data);
     /* Tasks with the same non-NULL value run in the order of issue, graph replays included. */
     const void *series;
+    CUgraphNodeType node_type; /* what it is in a graph; by default a kernel */
     bool may_block;
     /* SIM_KERNELS, SIM_TOUCH_LOG and SIM_PLANT apply to it. */
     bool is_kernel;
