@@ -53,6 +53,11 @@ bool driver_is_loaded(void)
     return atomic_load(&is_loaded);
 }
 
+bool driver_can_follow_graphs(void)
+{
+    return driver_is_loaded() && driver.cuStreamGetCaptureInfo_v3 != NULL;
+}
+
 void driver_forget(void)
 {
     atomic_store(&is_loaded, false);

@@ -34,6 +34,13 @@
     ROW(cuFuncGetName)                 \
     ROW(cuFuncGetParamInfo)            \
     ROW(cuFuncLoad)                    \
+    ROW(cuGraphAddDependencies_v2)     \
+    ROW(cuGraphAddKernelNode_v2)       \
+    ROW(cuGraphDestroyNode)            \
+    ROW(cuGraphGetEdges_v2)            \
+    ROW(cuGraphGetNodes)               \
+    ROW(cuGraphNodeGetType)            \
+    ROW(cuStreamGetCaptureInfo_v3)     \
     ROW(cuKernelGetName)               \
     ROW(cuKernelGetParamInfo)
 
@@ -49,6 +56,9 @@ extern struct driver driver;
 
 /* True once the job has loaded a usable driver. The guard never loads or initialises one. */
 bool driver_is_loaded(void);
+
+/* Whether it has the functions for reading a capture and a graph. */
+bool driver_can_follow_graphs(void);
 
 /* To be called when a library has been closed, since that may have been the driver. */
 void driver_forget(void);

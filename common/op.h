@@ -20,6 +20,8 @@ enum direction {
     UPDATES = READS | WRITES
 };
 
+struct buffer;
+
 struct access {
     struct view view;
     enum dtype dtype;
@@ -28,6 +30,9 @@ struct access {
     bool may_only_read; /* a pointer that is not const, in code that does not use const */
     bool is_probed;     /* it was scanned just before the op */
     bool is_scanned;    /* set once the op is issued: its output gets a result */
+    /* In a graph. The buffer is as it was at capture, and may be read only during the replay. */
+    bool is_first_use;
+    const struct buffer *captured_in;
 };
 
 /* What an op can do to values. */
@@ -94,6 +99,7 @@ struct stream_label {
     enum stream_kind kind;
     uint32_t number; /* in the order of first use */
     int device;
+    uint32_t branch; /* of a graph that is replayed on the stream; 0 for the stream itself */
 };
 
 /* What a finding remembers of an op. */

@@ -4,6 +4,8 @@
 
 #include "common/support.h"
 
+struct site;
+
 enum phase {
     PHASE_NONE,
     PHASE_FORWARD,
@@ -31,7 +33,20 @@ struct scope {
     const char *node;            /* autograd's name for a backward op */
     struct region region;
     bool has_forward_site; /* the op has no Python frames, and its site is its forward op's */
+    const struct site *replay_site; /* of the launch, for an op in a graph */
 };
+
+/* A captured op keeps its scope, and the regions around the launch take it in too. */
+static inline struct scope scope_in_replay(struct scope captured, struct scope launch,
+                                           const struct site *launch_site)
+{
+    if (captured.region.name == NULL) {
+        captured.region.name = launch.region.name;
+    }
+    captured.region.is_ignored = captured.region.is_ignored || launch.region.is_ignored;
+    captured.replay_site = launch_site;
+    return captured;
+}
 
 /* NULL for PHASE_NONE. */
 static inline const char *phase_name(enum phase phase)

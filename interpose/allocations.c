@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "interpose/graphs/capture.h"
 #include "interpose/handles.h"
 #include "interpose/host/access.h"
 #include "interpose/issue.h"
@@ -172,6 +173,9 @@ static void finish_release(struct call *call)
 {
     bool is_checked = call->variety == RELEASE_CHECKED && call->status == 0;
     struct op_label label = is_checked ? label_here(call) : (struct op_label){0};
+    if (call->status == 0) {
+        graphs_note_free(call->subject, call->hook->name);
+    }
     reducers_lock();
     struct buffer *allocation = marked_allocation_at(call, call->subject);
     while (allocation != NULL) {

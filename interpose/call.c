@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "common/coverage.h"
 #include "common/deadline.h"
+#include "interpose/graphs/recording.h"
 #include "interpose/handles.h"
 #include "interpose/host/access.h"
 #include "interpose/lifecycle.h"
@@ -53,6 +53,9 @@ void call_leave(struct call *call)
     if (call->finish != NULL && (call->status == 0 || call->finishes_on_failure)) {
         call->finish(call);
     }
+    if (call->captured != NULL) {
+        captured_op_drop(call->captured);
+    }
     if (call->holds_stream) {
         pthread_mutex_unlock(&call->stream->issue_lock);
     }
@@ -81,12 +84,8 @@ void call_leave_to_driver(struct call *call)
 
 bool call_find_stream(struct call *call, void *handle)
 {
-    bool is_captured = false;
-    call->stream = stream_for_handle(handle, call->hook->is_per_thread, &is_captured);
-    call->wants_second_go = call->stream == NULL && !is_captured;
-    if (is_captured && !call_is_nested(call)) {
-        coverage_add(MISSED_CAPTURED_CALLS, 1);
-    }
+    call->stream = stream_for_handle(handle, call->hook->is_per_thread, &call->is_captured);
+    call->wants_second_go = call->stream == NULL && !call->is_captured;
     return call->stream != NULL;
 }
 

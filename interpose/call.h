@@ -5,6 +5,7 @@
 #include "interpose/hook.h"
 #include "reducers/streams.h"
 
+struct captured_op;
 struct thread;
 
 struct call {
@@ -23,6 +24,8 @@ struct call {
     bool finishes_on_failure;
     struct stream *stream;
     bool holds_stream;
+    bool is_captured;
+    struct captured_op *captured; /* the op that it adds to a capture, until that is closed */
 
     /* Work that the host has passed when the call succeeds. */
     struct clock awaited;

@@ -22,6 +22,9 @@ struct collective_group {
     struct collective *members;
     size_t count;
     size_t capacity;
+    /* Its members in a capture, kept until NCCL has put their nodes in the graph. */
+    struct captured_op *captured;
+    bool is_capture_launched;
 };
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "common/heap.h"
+#include "interpose/graphs/recording.h"
 #include "interpose/issue.h"
 #include "interpose/lifecycle.h"
 #include "interpose/thread.h"
@@ -118,9 +119,44 @@ static void settle(const void *communicator, uint64_t last_serial, bool is_issue
     pthread_mutex_unlock(&deferred_lock);
 }
 
+static void settle_captured(struct collective_group *group, bool is_in_graph)
+{
+    while (group->captured != NULL) {
+        struct captured_op *captured = group->captured;
+        group->captured = captured->next_in_group;
+        (is_in_graph ? captured_op_close : captured_op_drop)(captured);
+    }
+    group->is_capture_launched = false;
+}
+
+/* Takes the newest member out of the group: it is checked in each replay, and not now. */
+static void move_to_capture(struct call *call, struct collective_group *group)
+{
+    const struct collective *member = &group->members[--group->count];
+    struct captured_op *captured = call->captured;
+    call->captured = NULL;
+    if (group->is_capture_launched) {
+        settle_captured(group, false); /* the job never asked how those had ended */
+    }
+    captured_op_describe(captured, op_for(member));
+    captured->counter = SEEN_COLLECTIVES;
+    captured->communicator = (uintptr_t)member->communicator;
+    captured->joins_previous = group->captured != NULL;
+    struct captured_op **end = &group->captured;
+    while (*end != NULL) {
+        end = &(*end)->next_in_group;
+    }
+    *end = captured;
+}
+
 static void finish_group(struct call *call)
 {
     struct collective_group *group = &call->thread->group;
+    if (call->status == ncclInProgress) {
+        group->is_capture_launched = group->captured != NULL;
+    } else if (!group->is_capture_launched) {
+        settle_captured(group, call->status == ncclSuccess);
+    }
     if (call->status == ncclSuccess || call->status == ncclInProgress) {
         check_order(group);
     }
@@ -178,7 +214,7 @@ void on_collective(struct call *call, struct collective_call asked, ncclComm_t c
 {
     int rank = 0;
     int ranks = 0;
-    bool has_stream = call_find_stream(call, stream);
+    bool has_stream = issue_find_stream(call, stream);
     call->wants_second_go = false;
     if (!has_stream || !ask_ranks(call, communicator, &rank, &ranks)) {
         return;
@@ -210,9 +246,12 @@ void on_collective(struct call *call, struct collective_call asked, ncclComm_t c
         member->received.run = 0;
     }
 
+    if (call->captured != NULL) {
+        move_to_capture(call, group);
+    }
     if (group->depth == 0) {
         begin_issuing_group(call);
-    } else {
+    } else if (!call->is_captured) {
         call->finish = drop_member_if_refused;
         call->finishes_on_failure = true;
     }
@@ -243,6 +282,7 @@ void on_group_simulate_end(struct call *call)
 {
     if (closes_outermost(&call->thread->group)) {
         call->thread->group.count = 0;
+        settle_captured(&call->thread->group, false);
     }
 }
 
@@ -251,6 +291,11 @@ static void settle_if_done(struct call *call)
     ncclResult_t state = *(const ncclResult_t *)call->result;
     if (state != ncclInProgress) {
         settle((const void *)call->subject, call->amount, state == ncclSuccess);
+    }
+    struct collective_group *group = &call->thread->group;
+    if (state != ncclInProgress && group->is_capture_launched &&
+        group->captured->communicator == call->subject) {
+        settle_captured(group, state == ncclSuccess);
     }
 }
 

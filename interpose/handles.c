@@ -123,12 +123,17 @@ static bool ask_if_captured(CUstream handle, bool *is_captured)
     return true;
 }
 
+void *stream_named_by(void *handle, bool null_is_per_thread)
+{
+    if (handle != NULL) {
+        return handle;
+    }
+    return null_is_per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+}
+
 struct stream *stream_for_handle(void *given, bool null_is_per_thread, bool *is_captured)
 {
-    CUstream handle = given;
-    if (handle == NULL) {
-        handle = null_is_per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-    }
+    CUstream handle = stream_named_by(given, null_is_per_thread);
     if (!ask_if_captured(handle, is_captured) || *is_captured) {
         return NULL;
     }

@@ -7,6 +7,9 @@
 /* NULL stands for the thread's current context. The first context seen starts the guard. */
 struct context *context_for_handle(void *handle);
 
+/* The handle, or for NULL that of the default stream which it stands for. */
+void *stream_named_by(void *handle, bool null_is_per_thread);
+
 /* NULL if the handle names no stream yet, or one whose work is being captured. */
 struct stream *stream_for_handle(void *handle, bool null_is_per_thread, bool *is_captured);
 

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "interpose/graphs/recording.h"
 #include "interpose/host/access.h"
 #include "interpose/lifecycle.h"
 #include "interpose/steps.h"
@@ -12,12 +13,23 @@
 #include "reducers/unwritten.h"
 #include "report/process.h"
 
-struct stamp issue_stamp_here(void)
+static atomic_uint_fast64_t last_index;
+
+uint64_t issue_next_index(void)
 {
-    static atomic_uint_fast64_t last_index;
-    struct stamp stamp = {.place = place_here(), .index = atomic_fetch_add(&last_index, 1) + 1};
+    return last_index + 1;
+}
+
+struct stamp issue_stamp_at(struct place place)
+{
+    struct stamp stamp = {.place = place, .index = atomic_fetch_add(&last_index, 1) + 1};
     stamp.step = step_of_op_in(stamp.place.scope.phase);
     return stamp;
+}
+
+struct stamp issue_stamp_here(void)
+{
+    return issue_stamp_at(place_here());
 }
 
 void issue_stamp(struct op *op, struct stamp stamp)
@@ -28,9 +40,18 @@ void issue_stamp(struct op *op, struct stamp stamp)
     op->index = stamp.index;
 }
 
+bool issue_find_stream(struct call *call, void *handle)
+{
+    if (!call_find_stream(call, handle) && call->is_captured && !call->has_returned) {
+        call->captured = captured_op_open(call, handle);
+        call->stream = call->captured != NULL ? &call->captured->recording->stand_in : NULL;
+    }
+    return call->stream != NULL;
+}
+
 struct op *issue_begin(struct call *call, void *stream_handle)
 {
-    if (call_is_nested(call) || !call_find_stream(call, stream_handle)) {
+    if (call_is_nested(call) || !issue_find_stream(call, stream_handle)) {
         return NULL;
     }
     struct op *op = &call->thread->op;
@@ -77,7 +98,7 @@ const struct race *issue_check_order(const struct op *op)
     return race;
 }
 
-static void count(const struct op *op, enum counter counter)
+void issue_count(const struct op *op, enum counter counter)
 {
     bool is_inferred = false;
     for (size_t i = 0; i < op->access_count; i++) {
@@ -97,7 +118,7 @@ static void commit(struct call *call)
     op->race = issue_check_order(op);
     issue_scan_outputs(op);
     process_write_footprint(op);
-    count(op, call->variety);
+    issue_count(op, call->variety);
     if (call->blocks_host != UNORDERED) {
         reducers_lock();
         note_work_of_stream(op->stream, &call->awaited);
@@ -106,10 +127,22 @@ static void commit(struct call *call)
     }
 }
 
+void issue_to_capture(struct call *call)
+{
+    captured_op_describe(call->captured, &call->thread->op);
+    captured_op_close(call->captured);
+    call->captured = NULL;
+}
+
 void issue_submit(struct call *call, enum counter counter)
 {
     struct op *op = &call->thread->op;
     call->thread->iterator.operand_count = 0; /* it described this op, or none */
+    if (call->captured != NULL) {
+        call->captured->counter = counter;
+        call->finish = issue_to_capture;
+        return;
+    }
     if (call->blocks_host != UNORDERED) {
         /* The job takes the stream to be idle afterwards, and may free what a scan would read. */
         op->may_scan_after = false;

@@ -1,5 +1,6 @@
 #include "interpose/marks.h"
 
+#include "interpose/graphs/recording.h"
 #include "interpose/issue.h"
 
 struct op *mark_begin(struct call *call, enum sink sink, const char *name, void *stream)
@@ -21,8 +22,13 @@ struct op *mark_begin(struct call *call, enum sink sink, const char *name, void 
 
 void mark_end(struct call *call, const struct op *op)
 {
-    issue_scan_inputs(op);
-    issue_scan_outputs(op);
+    if (call->captured != NULL) {
+        call->captured->is_mark = true;
+        issue_to_capture(call);
+    } else {
+        issue_scan_inputs(op);
+        issue_scan_outputs(op);
+    }
     call_leave(call);
 }
 

@@ -2,11 +2,9 @@
 
 #include <string.h>
 
-#include "common/coverage.h"
 #include "interpose/handles.h"
 #include "interpose/lifecycle.h"
 #include "interpose/torch/housekeeping.h"
-#include "reducers/values.h"
 
 /* What a call does to the clocks once it has succeeded. */
 enum change {
@@ -18,7 +16,6 @@ enum change {
     WAIT_FOR_UNSEEN,
     IMPORT,
     ACT,
-    REPLAY,
 };
 
 static void apply_change(struct call *call)
@@ -50,11 +47,6 @@ static void apply_change(struct call *call)
         break;
     case WAIT_FOR_UNSEEN:
         stream_wait_for_unseen(call->stream);
-        break;
-    case REPLAY:
-        stream_advance(call->stream);
-        values_note_unseen_work();
-        coverage_add(MISSED_GRAPH_LAUNCHES, 1);
         break;
     }
     reducers_unlock();
@@ -119,13 +111,6 @@ void on_stream_wait_value(struct call *call, void *stream)
 {
     if (!call_is_nested(call)) {
         plan_on_stream(call, WAIT_FOR_UNSEEN, NULL, stream);
-    }
-}
-
-void on_graph_launch(struct call *call, void *stream)
-{
-    if (!call_is_nested(call)) {
-        plan_on_stream(call, REPLAY, NULL, stream);
     }
 }
 

@@ -27,6 +27,4 @@ void on_elapsed_time(struct call *call, void *start, void *end);
 /* Work with no accesses to check. On the legacy stream it still stands between blocking streams. */
 void on_stream_action(struct call *call, void *stream);
 
-void on_graph_launch(struct call *call, void *stream);
-
 #endif

@@ -3,6 +3,9 @@
 
 #include "interpose/allocations.h"
 #include "interpose/driver_copies.h"
+#include "interpose/graphs/capture.h"
+#include "interpose/graphs/executables.h"
+#include "interpose/graphs/replay.h"
 #include "interpose/host/access.h"
 #include "interpose/host_functions.h"
 #include "interpose/launches.h"
@@ -95,7 +98,7 @@ STREAMED(cuLaunchKernel, , 4000, _ptsz, 7000, ON_LAUNCH(extra), LAUNCH, (void **
 STREAMED(cuLaunchCooperativeKernel, , 9000, _ptsz, 9000, ON_LAUNCH(NULL), LAUNCH)
 STREAMED(cuLaunchKernelEx, , 11060, _ptsz, 11060, on_driver_launch_ex(call, config, kernel, arguments, extra),
     (const CUlaunchConfig *, config), (CUfunction, kernel), (void **, arguments), (void **, extra))
-STREAMED(cuGraphLaunch, , 10000, _ptsz, 10000, on_graph_launch(call, stream), (CUgraphExec, graph), STREAM)
+STREAMED(cuGraphLaunch, , 10000, _ptsz, 10000, on_graph_launch(call, graph, stream), (CUgraphExec, graph), STREAM)
 STREAMED(cuLaunchHostFunc, , 10000, _ptsz, 10000, on_host_function(call, stream, &function, &data),
     STREAM, (CUhostFn, function), (void *, data))
 STREAMED(cuStreamAddCallback, , 5000, _ptsz, 7000,
@@ -191,4 +194,42 @@ STREAMED(cuStreamQuery, , 2000, _ptsz, 7000, on_host_wait_stream(call, stream, O
 DRIVER(cuStreamDestroy, _v2, 4000, on_stream_destroy(call, stream), STREAM)
 DRIVER(cuCtxSynchronize, , 2000, on_host_wait_context(call, NULL))
 DRIVER(cuCtxSynchronize, _v2, 13000, on_host_wait_context(call, context), (CUcontext, context))
+
+#define GRAPH (CUgraph, graph)
+#define EXECUTABLE (CUgraphExec, executable)
+#define NODE (CUgraphNode, node)
+#define MEMBER_OF(pointer, member) ((pointer) != NULL ? &(pointer)->member : NULL)
+#define ON_NODE_EDIT on_node_edit(call, node)
+#define ON_EXECUTABLE_EDIT on_executable_edit(call, executable)
+
+STREAMED(cuStreamBeginCapture, _v2, 10010, _ptsz, 10010, on_begin_capture(call, stream), STREAM, (CUstreamCaptureMode, mode))
+STREAMED(cuStreamEndCapture, , 10000, _ptsz, 10000, on_end_capture(call, stream), STREAM, (CUgraph *, graph))
+DRIVER(cuGraphDestroy, , 10000, on_graph_destroy(call, graph), GRAPH)
+DRIVER(cuGraphInstantiateWithFlags, , 11040, on_instantiate(call, executable, graph, flags, (struct blamed_nodes){0}),
+    (CUgraphExec *, executable), GRAPH, (unsigned long long, flags))
+STREAMED(cuGraphInstantiateWithParams, , 12000, _ptsz, 12000,
+    on_instantiate(call, executable, graph, asked != NULL ? asked->flags : 0, (struct blamed_nodes){.node = MEMBER_OF(asked, hErrNode_out)}),
+    (CUgraphExec *, executable), GRAPH, (CUDA_GRAPH_INSTANTIATE_PARAMS *, asked))
+DRIVER(cuGraphExecUpdate, , 10020, on_executable_update(call, executable, graph, (struct blamed_nodes){.node = node}),
+    EXECUTABLE, GRAPH, (CUgraphNode *, node), (CUgraphExecUpdateResult *, result))
+DRIVER(cuGraphExecUpdate, _v2, 12000,
+    on_executable_update(call, executable, graph, (struct blamed_nodes){MEMBER_OF(info, errorNode), MEMBER_OF(info, errorFromNode)}),
+    EXECUTABLE, GRAPH, (CUgraphExecUpdateResultInfo *, info))
+DRIVER(cuGraphExecDestroy, , 10000, on_executable_destroy(call, executable), EXECUTABLE)
+
+/* Added nodes and changed edges need no wrapper: the graph is read when it is instantiated. */
+DRIVER(cuGraphDestroyNode, , 10000, ON_NODE_EDIT, NODE)
+DRIVER(cuGraphNodeSetParams, , 12020, ON_NODE_EDIT, NODE, (CUgraphNodeParams *, values))
+DRIVER(cuGraphKernelNodeSetParams, , 10000, ON_NODE_EDIT, NODE, (const CUDA_KERNEL_NODE_PARAMS_v1 *, values))
+DRIVER(cuGraphKernelNodeSetParams, _v2, 12000, ON_NODE_EDIT, NODE, (const CUDA_KERNEL_NODE_PARAMS_v2 *, values))
+DRIVER(cuGraphMemcpyNodeSetParams, , 10000, ON_NODE_EDIT, NODE, (const CUDA_MEMCPY3D *, values))
+DRIVER(cuGraphMemsetNodeSetParams, , 10000, ON_NODE_EDIT, NODE, (const CUDA_MEMSET_NODE_PARAMS *, values))
+DRIVER(cuGraphNodeSetEnabled, , 11060, ON_EXECUTABLE_EDIT, EXECUTABLE, NODE, (unsigned, is_enabled))
+DRIVER(cuGraphExecNodeSetParams, , 12020, ON_EXECUTABLE_EDIT, EXECUTABLE, NODE, (CUgraphNodeParams *, values))
+DRIVER(cuGraphExecKernelNodeSetParams, , 10010, ON_EXECUTABLE_EDIT, EXECUTABLE, NODE, (const CUDA_KERNEL_NODE_PARAMS_v1 *, values))
+DRIVER(cuGraphExecKernelNodeSetParams, _v2, 12000, ON_EXECUTABLE_EDIT, EXECUTABLE, NODE, (const CUDA_KERNEL_NODE_PARAMS_v2 *, values))
+DRIVER(cuGraphExecMemcpyNodeSetParams, , 10020, ON_EXECUTABLE_EDIT, EXECUTABLE, NODE, (const CUDA_MEMCPY3D *, values), (CUcontext, context))
+DRIVER(cuGraphExecMemsetNodeSetParams, , 10020, ON_EXECUTABLE_EDIT, EXECUTABLE, NODE, (const CUDA_MEMSET_NODE_PARAMS *, values),
+    (CUcontext, context))
+DRIVER(cuGraphExecChildGraphNodeSetParams, , 11010, ON_EXECUTABLE_EDIT, EXECUTABLE, NODE, GRAPH)
 // clang-format on

@@ -1,6 +1,7 @@
 /* The wrapped functions of the CUDA runtime. The others are seen when they reach the driver. */
 #include "interpose/allocations.h"
 #include "interpose/copies.h"
+#include "interpose/graphs/replay.h"
 #include "interpose/host/access.h"
 #include "interpose/host_functions.h"
 #include "interpose/launches.h"
@@ -88,7 +89,7 @@ STREAMED(cudaLaunchCooperativeKernel, _ptsz, ON_LAUNCH, (const void *, kernel), 
 STREAMED(__cudaLaunchKernel, _ptsz, ON_LAUNCH, (cudaKernel_t, kernel), LAUNCH)
 STREAMED(cudaLaunchKernelExC, _ptsz, on_runtime_launch_ex(call, config, kernel, arguments),
     (const cudaLaunchConfig_t *, config), (const void *, kernel), (void **, arguments))
-STREAMED(cudaGraphLaunch, _ptsz, on_graph_launch(call, stream), (cudaGraphExec_t, graph), STREAM)
+STREAMED(cudaGraphLaunch, _ptsz, on_graph_launch(call, graph, stream), (cudaGraphExec_t, graph), STREAM)
 STREAMED(cudaLaunchHostFunc, _ptsz, on_host_function(call, stream, &function, &data),
     STREAM, (cudaHostFn_t, function), (void *, data))
 STREAMED(cudaStreamAddCallback, _ptsz,

@@ -11,6 +11,7 @@ static bool has_had_blocks;
 static uint64_t last_serial;
 static uint64_t last_touched_serial;
 static uint64_t last_doubtful_serial;
+static unsigned open_pools;
 
 static struct buffer *buffer_of(struct interval *node)
 {
@@ -35,6 +36,7 @@ struct buffer *memory_add(struct range range, enum memory_kind kind, const struc
     buffer->context = context;
     buffer->site = site;
     buffer->serial = ++last_serial;
+    buffer->is_pooled = kind == MEMORY_BLOCK && open_pools > 0;
     if (kind == MEMORY_BLOCK) {
         /* A block may span several mappings. */
         intervals_find(&allocations, range, &found);
@@ -97,6 +99,16 @@ struct range buffer_range(const struct buffer *buffer)
     return range;
 }
 
+static void note_write(struct buffer *buffer, const struct op *op, const struct access *access)
+{
+    if (op->scope.phase == PHASE_OPTIMIZER && op->scope.node == NULL) {
+        buffer->last_update =
+            access->certainty != CERTAINTY_UNKNOWN ? op->index : buffer->last_update;
+    } else if (op->effect != EFFECT_FILL || op->scope.node != NULL) {
+        buffer->last_new_data = op->index;
+    }
+}
+
 void memory_note_op(const struct op *op)
 {
     /* A kernel that is not known exactly may follow pointers that lie in device memory. */
@@ -107,6 +119,9 @@ void memory_note_op(const struct op *op)
         if (buffer != NULL) {
             buffer->is_touched = true;
             buffer->is_written = buffer->is_written || access->direction & WRITES;
+        }
+        if (buffer != NULL && access->direction & WRITES) {
+            note_write(buffer, op, access);
         }
         is_exact = is_exact && access->certainty == CERTAINTY_EXACT;
     }
@@ -123,6 +138,21 @@ void memory_touch_all(void)
 bool buffer_is_fresh(const struct buffer *buffer)
 {
     return !buffer->is_touched && buffer->serial > last_touched_serial;
+}
+
+void memory_begin_pool(void)
+{
+    open_pools++;
+}
+
+void memory_end_pool(void)
+{
+    open_pools -= open_pools > 0;
+}
+
+bool buffer_may_have_new_data(const struct buffer *buffer, uint64_t since)
+{
+    return buffer->last_new_data >= since || buffer->serial <= last_touched_serial;
 }
 
 bool block_is_unwritten(const struct buffer *block)

@@ -40,6 +40,9 @@ struct buffer {
     const void *freeing_call;        /* the call that is freeing it right now, or NULL */
     struct mapping_id first_mapping; /* of the same memory, if this is a further one */
     const void *own_stream; /* of a block: the handle of the stream it was allocated on, or NULL */
+    bool is_pooled;  /* a block of a graph's private pool, which stays the graph's once freed */
+    uint64_t last_update;   /* the index of the last op of an optimizer that wrote to it */
+    uint64_t last_new_data; /* that of the last other op that wrote more than a constant */
     struct tensor tensor;
 };
 
@@ -67,6 +70,13 @@ void memory_note_op(const struct op *op);
 /* After work that may have written anywhere, no buffer is known to be still empty. */
 void memory_touch_all(void);
 bool buffer_is_fresh(const struct buffer *buffer);
+
+/* Blocks that are allocated between these two are pooled. They may nest. */
+void memory_begin_pool(void);
+void memory_end_pool(void);
+
+/* False if, since the op with that index, it has only been filled or written by an optimizer. */
+bool buffer_may_have_new_data(const struct buffer *buffer, uint64_t since);
 
 /* Whether it is certain that nothing has been written to a tensor since its birth. */
 bool block_is_unwritten(const struct buffer *block);

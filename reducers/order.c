@@ -256,3 +256,15 @@ void order_forget(struct range range)
         drop(pending_of(found.items[i]));
     }
 }
+
+void order_forget_issued_at(const struct site *site)
+{
+    intervals_find(&history, RANGE_OF_EVERYTHING, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        struct pending *pending = pending_of(found.items[i]);
+        if (pending->side.label.site == site) {
+            coverage_add(MISSED_HISTORY, host_has_passed(pending->moment) == UNORDERED);
+            drop(pending);
+        }
+    }
+}

@@ -23,4 +23,7 @@ void order_note_block_free(struct range range, uint64_t serial, const struct sit
 /* Forgets the accesses to memory that went back to the driver. */
 void order_forget(struct range range);
 
+/* Forgets the accesses that one line made, and counts those that may still be running. */
+void order_forget_issued_at(const struct site *site);
+
 #endif

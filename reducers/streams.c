@@ -135,6 +135,9 @@ void stream_wait_for_unseen(struct stream *stream)
 
 void stream_describe(struct stream_label label, struct text *text)
 {
+    if (label.branch != 0) {
+        text_add(text, "branch %u of a graph on ", label.branch + 1);
+    }
     if (label.kind == STREAM_LEGACY) {
         text_add(text, "the default stream");
     } else {

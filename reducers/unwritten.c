@@ -27,6 +27,15 @@ static void report(const struct op *op, const struct buffer *block)
     finding_publish(finding);
 }
 
+/* To warm up for a capture, PyTorch runs backward passes on empty gradients and drops the results.
+ */
+static bool is_dry_run(const struct op *op, const struct buffer *block)
+{
+    const struct site *site = block->site;
+    return op->scope.phase == PHASE_BACKWARD && site != NULL && site->depth > 0 &&
+           site->frames[0].text != NULL && frame_is_plumbing(site->frames[0].text);
+}
+
 /* Padding is copied and sent in healthy jobs, and computed on only beside written elements. */
 void unwritten_check(const struct op *op)
 {
@@ -40,7 +49,7 @@ void unwritten_check(const struct op *op)
             continue;
         }
         const struct buffer *block = memory_block_at(access->view.base);
-        if (block != NULL && block_is_unwritten(block)) {
+        if (block != NULL && block_is_unwritten(block) && !is_dry_run(op, block)) {
             report(op, block);
             return;
         }

@@ -53,10 +53,12 @@ static bool is_flat_weight(const struct op *op, const struct access *access)
            history_wants(op->step) && contents_are_weights(&access->view);
 }
 
-static struct value *new_value(const struct view *view, enum dtype dtype)
+static struct value *new_value(const struct access *access, enum dtype dtype)
 {
+    const struct view *view = &access->view;
     struct value *value = value_create(view, dtype);
-    const struct buffer *buffer = memory_buffer_at(view->base);
+    const struct buffer *buffer =
+        access->captured_in != NULL ? access->captured_in : memory_buffer_at(view->base);
     if (buffer == NULL) {
         return value;
     }
@@ -99,7 +101,7 @@ static void probe(const struct op *op, const struct access *access, struct scan_
     whole.certainty = CERTAINTY_EXACT;
     contents_gather(link, &whole);
 
-    struct value *value = new_value(&access->view, access->dtype);
+    struct value *value = new_value(access, access->dtype);
     value->is_written = link->input_count > 0;
     value->is_weight = reads_only_weights(link);
     request_scan(value, scans);
@@ -166,7 +168,7 @@ static bool makes_weights(const struct link *link, const struct op *op)
 static void add_output(struct link *link, const struct op *op, struct access *access,
                        const struct value *alias, struct scan_list *scans)
 {
-    struct value *value = new_value(&access->view, alias != NULL ? alias->dtype : access->dtype);
+    struct value *value = new_value(access, alias != NULL ? alias->dtype : access->dtype);
     value->is_written = true;
     if (alias != NULL) {
         value->is_measured = true;

@@ -1,5 +1,7 @@
 #include "report/ledger.h"
 
+#include <string.h>
+
 #include <stdatomic.h>
 
 #include "common/coverage.h"
@@ -72,8 +74,29 @@ static void discard(struct finding *finding)
     heap_free(CONTAINER_OF(finding, struct draft, finding));
 }
 
+/* An op in a graph has the line of its capture, so the line of the launch is given too. */
+static void add_replay(struct finding *finding)
+{
+    size_t count = finding->access_count;
+    for (size_t i = 0; i < count && count < FINDING_MAX_ACCESSES; i++) {
+        const struct finding_access *captured = &finding->accesses[i];
+        if (captured->scope.replay_site != NULL) {
+            struct finding_access *launch = &finding->accesses[finding->access_count++];
+            *launch = (struct finding_access){
+                .role = "replayed",
+                .op = "the graph",
+                .site = captured->scope.replay_site,
+                .scope.phase = finding->accesses[count - 1].scope.phase,
+            };
+            memcpy(launch->stream, captured->stream, sizeof(launch->stream));
+            return;
+        }
+    }
+}
+
 void finding_publish(struct finding *finding)
 {
+    add_replay(finding);
     const struct draft *draft = CONTAINER_OF(finding, struct draft, finding);
     uint64_t identity = keeps_variants_apart ? variant_of(draft) : draft->key;
     struct entry *entry = table_get(&entries, identity);

@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 
+#include "interpose/graphs/capture.h"
 #include "interpose/lifecycle.h"
 #include "interpose/place.h"
 #include "interpose/thread.h"
@@ -100,6 +101,7 @@ void report_memory_usage(void *address, int64_t size, size_t allocated, size_t r
                       torch_current_stream(allocator, device.index));
         } else {
             housekeeping_note_block_free();
+            graphs_note_free((uintptr_t)address, "the caching allocator");
             remove_block((uintptr_t)address);
         }
         errno = job_errno;

@@ -2,11 +2,14 @@
 
 #include <string.h>
 
+#include "interpose/graphs/recording.h"
+#include "interpose/issue.h"
 #include "interpose/lifecycle.h"
 #include "interpose/marks.h"
 #include "interpose/steps.h"
 #include "interpose/torch/autograd.h"
 #include "interpose/torch/modules.h"
+#include "reducers/gradients.h"
 #include "reducers/scaling.h"
 #include "reducers/values.h"
 
@@ -76,7 +79,9 @@ static void end_step(void)
 {
     if (guard_is_running()) {
         gain_insight(INSIGHT_COMPANION);
-        step_end();
+        if (!recording_takes_end_of_step()) {
+            step_end();
+        }
     }
 }
 
@@ -95,6 +100,36 @@ static void forget_module(const void *object)
     }
 }
 
+static void mark_pool(bool is_open)
+{
+    if (guard_is_running()) {
+        reducers_lock();
+        (is_open ? memory_begin_pool : memory_end_pool)();
+        reducers_unlock();
+    }
+}
+
+static int weight_state(uint64_t address, uint64_t size, uint64_t gradient, uint64_t since)
+{
+    enum weight_state state = WEIGHT_NOT_REPLAYED;
+    if (guard_is_running()) {
+        reducers_lock();
+        state = weight_state_since((struct range){address, address + size}, gradient, since);
+        reducers_unlock();
+    }
+    return state;
+}
+
+static void report_weights(uint64_t first, size_t count, const char *names)
+{
+    if (guard_is_running()) {
+        const struct site *site = site_here();
+        reducers_lock();
+        report_missing_gradients(first, count, names, site);
+        reducers_unlock();
+    }
+}
+
 #define ENTRY(name) {#name, (uintptr_t)(name)}
 
 uint64_t bridge_look_up(const char *name)
@@ -103,12 +138,31 @@ uint64_t bridge_look_up(const char *name)
         const char *name;
         uint64_t value;
     } entries[] = {
-        ENTRY(mark),          ENTRY(mark_weight),     ENTRY(mark_scaler),
-        ENTRY(note_scaler),   ENTRY(begin_backward),  ENTRY(end_step),
-        ENTRY(name_module),   ENTRY(forget_module),   ENTRY(modules_watch_code),
-        ENTRY(SINK_LOSS),     ENTRY(SINK_WEIGHTS),    ENTRY(SINK_OPTIMIZER_STATE),
-        ENTRY(PHASE_FORWARD), ENTRY(PHASE_OPTIMIZER), ENTRY(DTYPE_F64),
-        ENTRY(DTYPE_F32),     ENTRY(DTYPE_F16),       ENTRY(DTYPE_BF16),
+        ENTRY(mark),
+        ENTRY(mark_weight),
+        ENTRY(mark_scaler),
+        ENTRY(note_scaler),
+        ENTRY(begin_backward),
+        ENTRY(end_step),
+        ENTRY(name_module),
+        ENTRY(forget_module),
+        ENTRY(modules_watch_code),
+        ENTRY(SINK_LOSS),
+        ENTRY(SINK_WEIGHTS),
+        ENTRY(SINK_OPTIMIZER_STATE),
+        ENTRY(PHASE_FORWARD),
+        ENTRY(PHASE_OPTIMIZER),
+        ENTRY(DTYPE_F64),
+        ENTRY(DTYPE_F32),
+        ENTRY(DTYPE_F16),
+        ENTRY(DTYPE_BF16),
+        ENTRY(mark_pool),
+        ENTRY(weight_state),
+        ENTRY(report_weights),
+        ENTRY(graph_first_replay),
+        ENTRY(issue_next_index),
+        ENTRY(WEIGHT_TRAINED),
+        ENTRY(WEIGHT_WITHOUT_GRADIENT),
     };
     for (size_t i = 0; i < COUNT_OF(entries); i++) {
         if (strcmp(entries[i].name, name) == 0) {

@@ -49,4 +49,37 @@ struct scan_job {
     uint32_t rank;
 };
 
+enum {
+    SCAN_CHANNEL_COUNT = 1024,
+    SCAN_REPLAYS_AHEAD = 32,
+    SCAN_CELL_COUNT = 1 << 18,
+    SCAN_NO_SLOT = SCAN_SLOT_COUNT,
+    SCAN_NO_PLACE = 0,
+};
+
+/* A scan for a graph's node to run. A place is one node in one replay, and never comes again. */
+struct scan_order {
+    struct scan_job job;
+    uint64_t place;
+    uint32_t width; /* of an element, in bytes */
+    uint32_t next;  /* the slot of another order for the same place */
+};
+
+struct scan_post {
+    uint64_t replay; /* counted from 1 */
+    uint64_t first_place;
+};
+
+struct scan_channel {
+    uint64_t started; /* the one word on the board that the device writes */
+    struct scan_post posts[SCAN_REPLAYS_AHEAD];
+};
+
+/* In mapped host memory. A place's cell holds the slot of its first order, if it has any. */
+struct scan_board {
+    struct scan_channel channels[SCAN_CHANNEL_COUNT];
+    uint32_t cells[SCAN_CELL_COUNT];
+    struct scan_order orders[SCAN_SLOT_COUNT];
+};
+
 #endif

@@ -218,3 +218,66 @@ SCAN_KERNEL(guard_scan_8, uint8_t)
 SCAN_KERNEL(guard_scan_16, uint16_t)
 SCAN_KERNEL(guard_scan_32, uint32_t)
 SCAN_KERNEL(guard_scan_64, uint64_t)
+
+// For each executable graph, how often it has started and where its running replay's orders are.
+__device__ scan_post guard_scan_turns[SCAN_CHANNEL_COUNT];
+
+// The first node of a graph, as one thread. The launches of one graph never overlap.
+extern "C" __global__ void guard_scan_count(volatile scan_board *board, unsigned channel)
+{
+    scan_post &turn = guard_scan_turns[channel];
+    const u64 replay = ++turn.replay;
+    const volatile scan_post &post = board->channels[channel].posts[replay % SCAN_REPLAYS_AHEAD];
+    turn.first_place = post.replay == replay ? post.first_place : u64(SCAN_NO_PLACE);
+    // The host writes over the post as soon as it sees this.
+    __threadfence_system();
+    board->channels[channel].started = replay;
+}
+
+static __device__ unsigned first_slot(const volatile scan_board *board, unsigned channel,
+                                      unsigned position)
+{
+    const u64 first_place = guard_scan_turns[channel].first_place;
+    if (first_place == SCAN_NO_PLACE) {
+        return SCAN_NO_SLOT;
+    }
+    const u64 place = first_place + position;
+    const unsigned slot = board->cells[place % SCAN_CELL_COUNT];
+    return board->orders[slot].place == place ? slot : unsigned(SCAN_NO_SLOT);
+}
+
+// A graph's node. An order stays put until its result lands, which is after every block has read
+// it.
+extern "C" __global__ void __launch_bounds__(SCAN_MAX_THREADS)
+    guard_scan_posted(const volatile scan_board *board, unsigned channel, unsigned position)
+{
+    constexpr unsigned ORDER_WORDS = sizeof(scan_order) / sizeof(u64);
+    static_assert(ORDER_WORDS <= SCAN_WARP_SIZE, "one warp fetches an order");
+    __shared__ union {
+        scan_order order;
+        u64 words[ORDER_WORDS];
+    } fetched;
+    const scan_order &order = fetched.order;
+    if (threadIdx.x == 0) {
+        fetched.order.next = first_slot(board, channel, position);
+    }
+    __syncthreads();
+    for (unsigned slot = order.next; slot != SCAN_NO_SLOT; slot = order.next) {
+        __syncthreads();
+        if (threadIdx.x < ORDER_WORDS) {
+            fetched.words[threadIdx.x] =
+                reinterpret_cast<const volatile u64 *>(&board->orders[slot])[threadIdx.x];
+        }
+        __syncthreads();
+        const scan_job job = order.job;
+        if (order.width == sizeof(uint8_t)) {
+            scan<uint8_t>(job);
+        } else if (order.width == sizeof(uint16_t)) {
+            scan<uint16_t>(job);
+        } else if (order.width == sizeof(uint32_t)) {
+            scan<uint32_t>(job);
+        } else {
+            scan<uint64_t>(job);
+        }
+    }
+}

@@ -26,8 +26,20 @@ static bool take_slot(struct scanner *scanner, struct scan_ticket *ticket)
     return scanner_take_slot(scanner, ticket);
 }
 
-static void append_to_stream(struct stream *stream, struct scan *scan)
+static void skip(struct value *value)
 {
+    coverage_add(MISSED_SCANS, 1);
+    value_complete(value, NULL);
+    value_release(value);
+}
+
+static struct scan *append_to_stream(struct stream *stream, struct value *value,
+                                     struct scan_ticket ticket)
+{
+    struct scan *scan = HEAP_NEW(struct scan);
+    scan->scanner = stream->context->scanner;
+    scan->ticket = ticket;
+    scan->value = value;
     if (stream->oldest_scan == NULL) {
         stream->oldest_scan = scan;
     } else {
@@ -36,6 +48,7 @@ static void append_to_stream(struct stream *stream, struct scan *scan)
     stream->newest_scan = scan;
     in_flight++;
     coverage_add(MISSED_PENDING_SCANS, 1);
+    return scan;
 }
 
 struct scan *scan_queue_add(struct stream *stream, struct scan_list *requests)
@@ -47,16 +60,10 @@ struct scan *scan_queue_add(struct stream *stream, struct scan_list *requests)
         struct value *value = requests->values[i];
         struct scan_ticket ticket;
         if (!take_slot(scanner, &ticket)) {
-            coverage_add(MISSED_SCANS, 1);
-            value_complete(value, NULL);
-            value_release(value);
+            skip(value);
             continue;
         }
-        struct scan *scan = HEAP_NEW(struct scan);
-        scan->scanner = scanner;
-        scan->ticket = ticket;
-        scan->value = value;
-        append_to_stream(stream, scan);
+        struct scan *scan = append_to_stream(stream, value, ticket);
         *chain_end = scan;
         chain_end = &scan->next_to_launch;
     }
@@ -85,6 +92,33 @@ void scan_queue_launch(struct scan *scans, const struct stream *stream)
         }
     }
     atomic_fetch_sub(&unlaunched_chains, 1);
+}
+
+void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t place)
+{
+    struct scanner *scanner = stream->context->scanner;
+    for (size_t i = 0; i < requests->count; i++) {
+        struct value *value = requests->values[i];
+        struct scan_ticket ticket;
+        if (place == SCAN_NO_PLACE || !take_slot(scanner, &ticket)) {
+            skip(value);
+        } else if (scanner_post(scanner, place, &value->view, value->dtype, ticket)) {
+            append_to_stream(stream, value, ticket)->place = place;
+        } else {
+            scanner_return_slot(scanner, ticket);
+            skip(value);
+        }
+    }
+    requests->count = 0;
+}
+
+void scan_queue_cancel(const struct stream *stream, uint64_t first_place, uint64_t place_count)
+{
+    for (struct scan *scan = stream->oldest_scan; scan != NULL; scan = scan->next_on_stream) {
+        if (scan->place != SCAN_NO_PLACE && scan->place - first_place < place_count) {
+            atomic_store(&scan->has_failed, true);
+        }
+    }
 }
 
 /* The wait is bounded: the other thread may be stuck behind a full queue that only we can move. */

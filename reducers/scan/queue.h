@@ -12,6 +12,7 @@ struct scan {
     struct scanner *scanner;
     struct scan_ticket ticket;
     struct value *value;
+    uint64_t place; /* where it is posted for a replay */
     _Atomic bool has_failed;
 };
 
@@ -23,6 +24,15 @@ struct scan *scan_queue_add(struct stream *stream, struct scan_list *requests);
 
 /* Without the lock, since a launch may block. */
 void scan_queue_launch(struct scan *scans, const struct stream *stream);
+
+/*
+ * With the lock: the same for scans that the next graph launched on the stream is to run. The
+ * caller calls lineage_advance afterwards, for those that were skipped.
+ */
+void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t place);
+
+/* With the lock: gives up on the scans that were posted for a launch that failed. */
+void scan_queue_cancel(const struct stream *stream, uint64_t first_place, uint64_t place_count);
 
 /* Without the lock: waits until other threads have launched what they had added. */
 void scan_queue_settle(void);

@@ -18,16 +18,26 @@ _Static_assert((int)SCAN_MAX_RANK == (int)VIEW_MAX_RANK, "a job holds any view")
 /* By the logarithm of the element size. */
 static const char *const KERNEL_NAMES[WIDTH_COUNT] = {"guard_scan_8", "guard_scan_16",
                                                       "guard_scan_32", "guard_scan_64"};
-static const size_t RING_BYTES = SCAN_SLOT_COUNT * sizeof(struct scan_slot);
+
+/* What the host shares with the device. */
+struct ring {
+    struct scan_slot slots[SCAN_SLOT_COUNT];
+    struct scan_board board;
+};
+
+static const size_t RING_BYTES = sizeof(struct ring);
 
 extern const unsigned char scan_image[];
 
 struct scanner {
     CUcontext context;
     CUfunction kernels[WIDTH_COUNT];
+    CUfunction counter_kernel;
+    CUfunction node_kernel;
     unsigned max_blocks;
     atomic_bool has_failed;
-    struct scan_slot *ring;
+    struct ring *ring;
+    struct board *board;
     CUdeviceptr ring_on_device;
     uint64_t last_sequence;
     uint32_t free_count;
@@ -35,13 +45,17 @@ struct scanner {
 };
 
 /* Loading a module is lazy; left so, the first scan could stall behind a waiting NCCL kernel. */
-static CUresult load_now(CUfunction kernel)
+static CUresult load_now(CUmodule module, const char *name, CUfunction *kernel)
 {
     int registers = 0;
-    if (driver.cuFuncLoad != NULL) {
-        return driver.cuFuncLoad(kernel);
+    CUresult status = driver.cuModuleGetFunction(kernel, module, name);
+    if (status != CUDA_SUCCESS) {
+        return status;
     }
-    return driver.cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel);
+    if (driver.cuFuncLoad != NULL) {
+        return driver.cuFuncLoad(*kernel);
+    }
+    return driver.cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, *kernel);
 }
 
 static CUresult load_kernels(struct scanner *scanner)
@@ -49,12 +63,13 @@ static CUresult load_kernels(struct scanner *scanner)
     CUmodule module = NULL;
     CUresult status = driver.cuModuleLoadData(&module, scan_image);
     for (int width = 0; width < WIDTH_COUNT && status == CUDA_SUCCESS; width++) {
-        status = driver.cuModuleGetFunction(&scanner->kernels[width], module, KERNEL_NAMES[width]);
-        if (status == CUDA_SUCCESS) {
-            status = load_now(scanner->kernels[width]);
-        }
+        status = load_now(module, KERNEL_NAMES[width], &scanner->kernels[width]);
     }
-    return status;
+    if (status == CUDA_SUCCESS) {
+        status = load_now(module, "guard_scan_count", &scanner->counter_kernel);
+    }
+    return status == CUDA_SUCCESS ? load_now(module, "guard_scan_posted", &scanner->node_kernel)
+                                  : status;
 }
 
 static CUresult size_grids(struct scanner *scanner)
@@ -117,6 +132,7 @@ struct scanner *scanner_open(void *context_handle)
         heap_free(scanner);
         return NULL;
     }
+    scanner->board = board_create(&scanner->ring->board);
     for (uint32_t slot = SCAN_SLOT_COUNT; slot > 0; slot--) {
         scanner->free_slots[scanner->free_count++] = slot - 1;
     }
@@ -136,7 +152,7 @@ bool scanner_take_slot(struct scanner *scanner, struct scan_ticket *ticket)
 bool scanner_read(const struct scanner *scanner, struct scan_ticket ticket,
                   struct scan_result *result)
 {
-    const struct scan_slot *slot = &scanner->ring[ticket.slot];
+    const struct scan_slot *slot = &scanner->ring->slots[ticket.slot];
     if (__atomic_load_n(&slot->sequence, __ATOMIC_ACQUIRE) != ticket.sequence) {
         return false;
     }
@@ -146,10 +162,12 @@ bool scanner_read(const struct scanner *scanner, struct scan_ticket ticket,
 
 void scanner_return_slot(struct scanner *scanner, struct scan_ticket ticket)
 {
+    board_withdraw(scanner->board, ticket.slot);
     scanner->free_slots[scanner->free_count++] = ticket.slot;
 }
 
-static struct scan_job job_for(const struct view *view, const struct float_format *format)
+static struct scan_job job_for(const struct scanner *scanner, const struct view *view,
+                               const struct float_format *format, struct scan_ticket ticket)
 {
     struct scan_job job = {
         .base = view->base,
@@ -159,6 +177,9 @@ static struct scan_job job_for(const struct view *view, const struct float_forma
         .first_normal = 1ULL << format->mantissa_bits,
         .first_nonfinite = format->first_nonfinite,
         .first_nan = format->first_nan,
+        .slot = ticket.slot,
+        .sequence = ticket.sequence,
+        .slot_address = scanner->ring_on_device + ticket.slot * sizeof(struct scan_slot),
     };
     for (uint32_t i = 0; i < view->rank; i++) {
         job.counts[i] = view->axes[i].count;
@@ -172,27 +193,33 @@ static uint64_t divide_up(uint64_t dividend, uint64_t divisor)
     return (dividend + divisor - 1) / divisor;
 }
 
+struct grid {
+    unsigned blocks;
+    unsigned threads;
+};
+
+static struct grid grid_for(const struct scanner *scanner, uint64_t bytes)
+{
+    /* Even an empty view needs a warp, to publish its result. */
+    uint64_t warps =
+        divide_up(max_u64(bytes, 1), SCAN_VECTOR_BYTES * VECTORS_PER_THREAD * SCAN_WARP_SIZE);
+    uint64_t threads = min_u64(warps * SCAN_WARP_SIZE, SCAN_MAX_THREADS);
+    uint64_t blocks = min_u64(divide_up(warps * SCAN_WARP_SIZE, threads), scanner->max_blocks);
+    return (struct grid){(unsigned)blocks, (unsigned)threads};
+}
+
 bool scanner_launch(struct scanner *scanner, void *stream_handle, const struct view *view,
                     enum dtype dtype, struct scan_ticket ticket)
 {
     const struct float_format *format = float_format_of(dtype);
-    struct scan_job job = job_for(view, format);
-    job.slot = ticket.slot;
-    job.sequence = ticket.sequence;
-    job.slot_address = scanner->ring_on_device + ticket.slot * sizeof(struct scan_slot);
-
-    /* Even an empty view needs a warp, to publish its result. */
-    uint64_t bytes = max_u64(view_size(view), 1);
-    uint64_t warps = divide_up(bytes, SCAN_VECTOR_BYTES * VECTORS_PER_THREAD * SCAN_WARP_SIZE);
-    unsigned threads = (unsigned)min_u64(warps * SCAN_WARP_SIZE, SCAN_MAX_THREADS);
-    unsigned blocks =
-        (unsigned)min_u64(divide_up(warps * SCAN_WARP_SIZE, threads), scanner->max_blocks);
+    struct scan_job job = job_for(scanner, view, format, ticket);
+    struct grid grid = grid_for(scanner, view_size(view));
     CUfunction kernel = scanner->kernels[__builtin_ctz(format->size)];
     void *arguments[] = {&job};
 
     bool entered = driver_enter(scanner->context);
-    CUresult status = driver.cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, stream_handle,
-                                            arguments, NULL);
+    CUresult status = driver.cuLaunchKernel(kernel, grid.blocks, 1, 1, grid.threads, 1, 1, 0,
+                                            stream_handle, arguments, NULL);
     driver_leave(entered);
     if (status != CUDA_SUCCESS && !atomic_exchange(&scanner->has_failed, true)) {
         message("a scan failed to launch with CUDA error %d; values are no longer scanned on that "
@@ -200,4 +227,55 @@ bool scanner_launch(struct scanner *scanner, void *stream_handle, const struct v
                 status);
     }
     return status == CUDA_SUCCESS;
+}
+
+struct board *scanner_board(const struct scanner *scanner)
+{
+    return scanner->board;
+}
+
+bool scanner_post(struct scanner *scanner, uint64_t place, const struct view *view,
+                  enum dtype dtype, struct scan_ticket ticket)
+{
+    const struct float_format *format = float_format_of(dtype);
+    struct scan_job job = job_for(scanner, view, format, ticket);
+    return board_post(scanner->board, place, &job, format->size);
+}
+
+/* The counter's kernel takes only the first two arguments. */
+static void *add_node(const struct scanner *scanner, CUgraph graph, CUfunction kernel,
+                      struct grid grid, uint32_t channel, struct scan_node_spec spec)
+{
+    CUdeviceptr board = scanner->ring_on_device + offsetof(struct ring, board);
+    void *arguments[] = {&board, &channel, &spec.position};
+    CUDA_KERNEL_NODE_PARAMS_v2 launch = {
+        .func = kernel,
+        .gridDimX = grid.blocks,
+        .gridDimY = 1,
+        .gridDimZ = 1,
+        .blockDimX = grid.threads,
+        .blockDimY = 1,
+        .blockDimZ = 1,
+        .kernelParams = arguments,
+    };
+    CUgraphNode node = NULL;
+    bool entered = driver_enter(scanner->context);
+    CUresult status = driver.cuGraphAddKernelNode_v2(&node, graph, spec.dependencies,
+                                                     spec.dependency_count, &launch);
+    driver_leave(entered);
+    return status == CUDA_SUCCESS ? node : NULL;
+}
+
+void *scanner_add_counter_node(const struct scanner *scanner, void *graph,
+                               const struct channel *channel)
+{
+    return add_node(scanner, graph, scanner->counter_kernel, (struct grid){1, 1}, channel->index,
+                    (struct scan_node_spec){0});
+}
+
+void *scanner_add_scan_node(const struct scanner *scanner, void *graph,
+                            const struct channel *channel, struct scan_node_spec spec)
+{
+    return add_node(scanner, graph, scanner->node_kernel, grid_for(scanner, spec.bytes),
+                    channel->index, spec);
 }

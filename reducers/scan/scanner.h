@@ -4,7 +4,7 @@
 
 #include "common/dtype.h"
 #include "common/view.h"
-#include "reducers/scan/job.h"
+#include "reducers/scan/board.h"
 
 struct scanner;
 
@@ -29,5 +29,24 @@ void scanner_return_slot(struct scanner *scanner, struct scan_ticket ticket);
 /* Enqueues a scan of a view, whose runs must hold whole elements. It never waits. */
 bool scanner_launch(struct scanner *scanner, void *stream_handle, const struct view *view,
                     enum dtype dtype, struct scan_ticket ticket);
+
+struct board *scanner_board(const struct scanner *scanner);
+
+/* The same for a scan that a graph's node is to run. It counts among the three above. */
+bool scanner_post(struct scanner *scanner, uint64_t place, const struct view *view,
+                  enum dtype dtype, struct scan_ticket ticket);
+
+struct scan_node_spec {
+    uint32_t position;
+    uint64_t bytes; /* of the largest view that it may be asked to scan */
+    const void *dependencies;
+    size_t dependency_count;
+};
+
+/* Each returns a new node of the graph, or NULL. The counter must come before all the others. */
+void *scanner_add_counter_node(const struct scanner *scanner, void *graph,
+                               const struct channel *channel);
+void *scanner_add_scan_node(const struct scanner *scanner, void *graph,
+                            const struct channel *channel, struct scan_node_spec spec);
 
 #endif

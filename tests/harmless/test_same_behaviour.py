@@ -97,7 +97,8 @@ def calls_by_process(log):
     calls = defaultdict(list)
     numbers = defaultdict(dict)
     for line in log.read_text().splitlines():
-        pid, call = line.split(" ", 1)
+        # An executable graph holds the scans among its nodes.
+        pid, call = re.sub(r" nodes=\d+", "", line).split(" ", 1)
         for handle in re.findall(r"(?:stream|event|context)=\d+", call):
             number = numbers[pid].setdefault(handle, len(numbers[pid]))
             call = re.sub(rf"{handle}\b", f"{handle.split('=')[0]}:{number}", call)

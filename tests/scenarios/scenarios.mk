@@ -66,6 +66,8 @@ $(DEPS)/cuda%/lib/libcudart_static.a: | $(DEPS)/cuda%/.ready ;
 $(foreach toolkit,$(SCENARIO_TOOLKITS), \
 	$(call with_each_runtime,$(SCENARIO_DIR)/plain,$(toolkit), \
 		$(call scenario_base,$(toolkit),kernels fixture races rules healthy bad_values)) \
+	$(call with_each_runtime,$(SCENARIO_DIR)/graphs,$(toolkit), \
+		$(call scenario_base,$(toolkit),kernels fixture capture graphs graph_changes)) \
 	$(call with_each_runtime,$(SCENARIO_DIR)/runtime_forms,$(toolkit), \
 		$(call scenario_base,$(toolkit),kernels contest runtime_forms) $(SIM_DIR)/libcuda.so.1))
 
@@ -77,6 +79,7 @@ library_program = $(eval $(call scenario_program,$(SCENARIO_DIR)/$(1)_$(2), \
 $(foreach major,$(SIM_MAJORS), \
 	$(call library_program,blas,$(major),contest gemm blas) \
 	$(call library_program,collectives,$(major),contest world collectives) \
+	$(call library_program,graph_libraries,$(major),gemm world capture graph_libraries) \
 	$(call library_program,training,$(major),gemm world training))
 
 $(eval $(call scenario_program,$(SCENARIO_DIR)/cudnn_12, \

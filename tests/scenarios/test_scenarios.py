@@ -220,13 +220,6 @@ def test_healthy_program_is_silent(program, scenario, schedule):
 
 
 @each_schedule
-def test_captured_work_is_counted_as_missed(schedule):
-    outcome = run("plain_12", "captured_work", schedule=schedule)
-    assert seen(outcome, "captured_calls") == 2 * ROUNDS
-    assert seen(outcome, "graph_launches") == ROUNDS
-
-
-@each_schedule
 @pytest.mark.parametrize("scenario", BAD_VALUES)
 def test_bad_value_is_one_finding_at_its_origin(scenario, schedule):
     (finding,) = run("plain_12", scenario, schedule=schedule).alarms

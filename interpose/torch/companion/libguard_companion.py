@@ -7,6 +7,7 @@ asked to stop the job, they launch nothing, wait for nothing and raise nothing.
 import contextlib
 
 import libguard_bridge as bridge
+import libguard_graphs
 import libguard_modules
 import libguard_scalers
 import libguard_steps
@@ -32,3 +33,4 @@ def stop() -> None:
 libguard_steps.start()
 libguard_scalers.start()
 libguard_modules.start()
+libguard_graphs.start()

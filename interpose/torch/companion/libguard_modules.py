@@ -92,6 +92,17 @@ def name_stack(modules: list[Any]) -> None:
 
 
 @bridge.hidden
+def parameter_names() -> dict[int, str]:
+    """By id, for the modules that have run."""
+    names: dict[int, str] = {}
+    for address, path in list(_paths.items()):
+        module = _references[address]()
+        for key, parameter in dict.items(vars(module)["_parameters"]) if module is not None else ():
+            names.setdefault(id(parameter), f"{path}.{key}" if path else key)
+    return names
+
+
+@bridge.hidden
 def modules_below(frame: Any) -> list[Any]:
     modules = []
     while frame is not None:

@@ -1,0 +1,36 @@
+/* How a graph's captured ops lie in it: on which branch, behind what, and between which scans. */
+#ifndef GUARD_GRAPHS_PLAN_H
+#define GUARD_GRAPHS_PLAN_H
+
+#include "interpose/graphs/recording.h"
+#include "interpose/graphs/topology.h"
+
+enum {
+    MAX_BRANCHES = 64
+};
+
+struct planned_op {
+    bool runs; /* false for a call that left no node */
+    uint32_t position_before;
+    uint32_t position_after;
+    uint32_t branch;
+    uint32_t *waits; /* ops of other branches that come first, by index */
+    size_t wait_count;
+    bool is_awaited;
+};
+
+struct plan {
+    struct recording *recording;
+    struct planned_op *ops; /* one for each of the recording's, in the order of capture */
+    size_t op_count;
+    uint32_t branch_count;
+    uint32_t position_count;
+    bool waits_for_unseen;
+    bool calls_host;
+};
+
+/* Both need the reducers' lock. NULL if the captured ops do not account for the graph. */
+struct plan *plan_create(struct recording *recording, const struct topology *topology);
+void plan_free(struct plan *plan);
+
+#endif

@@ -1,0 +1,124 @@
+#include "interpose/graphs/scan_nodes.h"
+
+#include "common/driver.h"
+#include "common/heap.h"
+
+static CUgraphNode *handles_of(struct node_list list)
+{
+    CUgraphNode *handles = heap_allocate(list.count * sizeof(CUgraphNode));
+    for (size_t i = 0; i < list.count; i++) {
+        handles[i] = list.items[i]->handle;
+    }
+    return handles;
+}
+
+static bool remember(struct scan_nodes *nodes, CUgraphNode added, CUgraphNode beside)
+{
+    if (added != NULL) {
+        nodes->added =
+            heap_make_room(nodes->added, nodes->count, &nodes->capacity, sizeof(struct scan_node));
+        nodes->added[nodes->count++] = (struct scan_node){added, beside};
+    }
+    return added != NULL;
+}
+
+/* The job's edges stay as they are, and each new path runs beside one of them. */
+static bool add_between(struct scan_nodes *nodes, struct scan_node_spec spec,
+                        struct node_list later, CUgraphNode beside)
+{
+    CUgraphNode added = scanner_add_scan_node(nodes->scanner, nodes->graph, nodes->channel, spec);
+    bool is_linked = remember(nodes, added, beside);
+    for (size_t i = 0; i < later.count && is_linked; i++) {
+        is_linked = driver.cuGraphAddDependencies_v2(nodes->graph, &added, &later.items[i]->handle,
+                                                     NULL, 1) == CUDA_SUCCESS;
+    }
+    return is_linked;
+}
+
+static bool add_at_start(struct scan_nodes *nodes, const struct topology *topology,
+                         const uint64_t *bytes)
+{
+    CUgraphNode counter = scanner_add_counter_node(nodes->scanner, nodes->graph, nodes->channel);
+    struct node_list roots = {0};
+    for (size_t i = 0; i < topology->count; i++) {
+        if (topology->nodes[i].dependencies.count == 0) {
+            node_list_add(&roots, &topology->nodes[i]);
+        }
+    }
+    struct scan_node_spec spec = {START_POSITION, bytes[START_POSITION], &counter, 1};
+    bool is_added = remember(nodes, counter, NULL) && add_between(nodes, spec, roots, NULL);
+    heap_free(roots.items);
+    return is_added;
+}
+
+static bool add_around(struct scan_nodes *nodes, struct graph_node *node, const uint64_t *bytes)
+{
+    bool is_added = true;
+    uint32_t before = own_position_before(node);
+    if (before != NO_POSITION) {
+        CUgraphNode *earlier = handles_of(node->dependencies);
+        struct scan_node_spec spec = {before, bytes[before], earlier, node->dependencies.count};
+        is_added =
+            add_between(nodes, spec, (struct node_list){.items = &node, .count = 1}, node->handle);
+        heap_free(earlier);
+    }
+    uint32_t after = position_after(node);
+    if (is_added && after != NO_POSITION) {
+        struct scan_node_spec spec = {after, bytes[after], &node->handle, 1};
+        is_added = add_between(nodes, spec, node->dependents, node->handle);
+    }
+    return is_added;
+}
+
+static void note_largest(uint64_t *bytes, uint32_t position, const struct op *op,
+                         enum direction direction)
+{
+    for (size_t i = 0; i < op->access_count && position != NO_POSITION; i++) {
+        const struct access *access = &op->accesses[i];
+        if (access->direction & direction && dtype_is_float(access->dtype)) {
+            bytes[position] = max_u64(bytes[position], view_size(&access->view));
+        }
+    }
+}
+
+bool scan_nodes_add(struct scan_nodes *nodes, const struct topology *topology,
+                    const struct plan *plan)
+{
+    uint64_t *bytes = heap_allocate(position_count(topology) * sizeof(uint64_t));
+    for (size_t i = 0; plan != NULL && i < plan->op_count; i++) {
+        const struct op *op = &plan->recording->ops[i]->op;
+        if (plan->ops[i].runs) {
+            note_largest(bytes, plan->ops[i].position_before, op, READS);
+            note_largest(bytes, plan->ops[i].position_after, op, WRITES);
+        }
+    }
+    bool is_added = add_at_start(nodes, topology, bytes);
+    for (size_t i = 0; i < topology->count && is_added; i++) {
+        is_added = add_around(nodes, &topology->nodes[i], bytes);
+    }
+    heap_free(bytes);
+    if (!is_added) {
+        scan_nodes_remove(nodes);
+    }
+    return is_added;
+}
+
+void scan_nodes_remove(struct scan_nodes *nodes)
+{
+    while (nodes->count > 0) {
+        driver.cuGraphDestroyNode(nodes->added[--nodes->count].handle);
+    }
+    heap_free(nodes->added);
+    nodes->added = NULL;
+    nodes->capacity = 0;
+}
+
+void scan_nodes_hide(const struct scan_nodes *nodes, CUgraphNode *named)
+{
+    for (size_t i = 0; named != NULL && i < nodes->count; i++) {
+        if (nodes->added[i].handle == *named) {
+            *named = nodes->added[i].beside;
+            return;
+        }
+    }
+}

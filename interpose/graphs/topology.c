@@ -1,0 +1,169 @@
+#include "interpose/graphs/topology.h"
+
+#include "common/driver.h"
+#include "common/heap.h"
+
+void node_list_add(struct node_list *list, struct graph_node *node)
+{
+    list->items =
+        heap_make_room(list->items, list->count, &list->capacity, sizeof(struct graph_node *));
+    list->items[list->count++] = node;
+}
+
+bool node_does_work(const struct graph_node *node)
+{
+    switch (node->type) {
+    case CU_GRAPH_NODE_TYPE_HOST:
+    case CU_GRAPH_NODE_TYPE_EMPTY:
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        return false;
+    default:
+        return true;
+    }
+}
+
+/* No node can be removed from a graph that allocates or frees, and other kinds may hide one. */
+static bool allows_scan_nodes(const struct graph_node *node)
+{
+    if (!node_does_work(node)) {
+        return node->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
+               node->type != CU_GRAPH_NODE_TYPE_MEM_FREE;
+    }
+    return node->type == CU_GRAPH_NODE_TYPE_KERNEL || node->type == CU_GRAPH_NODE_TYPE_MEMCPY ||
+           node->type == CU_GRAPH_NODE_TYPE_MEMSET;
+}
+
+static bool read_nodes(struct topology *topology, CUgraph graph)
+{
+    size_t count = 0;
+    if (driver.cuGraphGetNodes(graph, NULL, &count) != CUDA_SUCCESS) {
+        return false;
+    }
+    CUgraphNode *handles = heap_allocate(count * sizeof(CUgraphNode));
+    bool is_read = count == 0 || driver.cuGraphGetNodes(graph, handles, &count) == CUDA_SUCCESS;
+    topology->nodes = heap_allocate(count * sizeof(struct graph_node));
+    topology->count = count;
+    topology->takes_scan_nodes = count > 0;
+    for (size_t i = 0; i < count && is_read; i++) {
+        struct graph_node *node = &topology->nodes[i];
+        *node = (struct graph_node){.handle = handles[i], .index = i};
+        is_read = driver.cuGraphNodeGetType(node->handle, &node->type) == CUDA_SUCCESS;
+        topology->takes_scan_nodes = topology->takes_scan_nodes && allows_scan_nodes(node);
+        table_put(&topology->by_handle, (uintptr_t)node->handle, node);
+    }
+    heap_free(handles);
+    return is_read;
+}
+
+static bool add_edge(struct topology *topology, CUgraphNode from, CUgraphNode to,
+                     CUgraphEdgeData data)
+{
+    struct graph_node *earlier = table_get(&topology->by_handle, (uintptr_t)from);
+    struct graph_node *later = table_get(&topology->by_handle, (uintptr_t)to);
+    if (earlier == NULL || later == NULL) {
+        return false;
+    }
+    node_list_add(&earlier->dependents, later);
+    node_list_add(&later->dependencies, earlier);
+    if (data.type != CU_GRAPH_DEPENDENCY_TYPE_DEFAULT || data.from_port != 0 || data.to_port != 0) {
+        earlier->leads_overlap = true;
+        later->follows_overlap = true;
+    }
+    return true;
+}
+
+static bool read_edges(struct topology *topology, CUgraph graph)
+{
+    size_t count = 0;
+    if (driver.cuGraphGetEdges_v2(graph, NULL, NULL, NULL, &count) != CUDA_SUCCESS) {
+        return false;
+    }
+    CUgraphNode *from = heap_allocate(count * sizeof(CUgraphNode));
+    CUgraphNode *to = heap_allocate(count * sizeof(CUgraphNode));
+    CUgraphEdgeData *data = heap_allocate(count * sizeof(CUgraphEdgeData));
+    bool is_read =
+        count == 0 || driver.cuGraphGetEdges_v2(graph, from, to, data, &count) == CUDA_SUCCESS;
+    for (size_t i = 0; i < count && is_read; i++) {
+        is_read = add_edge(topology, from[i], to[i], data[i]);
+    }
+    heap_free(from);
+    heap_free(to);
+    heap_free(data);
+    return is_read;
+}
+
+/* False if the edges make a cycle. */
+static bool sort(struct topology *topology)
+{
+    struct node_list *sorted = &topology->sorted;
+    size_t *met = heap_allocate(topology->count * sizeof(size_t));
+    for (size_t i = 0; i < topology->count; i++) {
+        if (topology->nodes[i].dependencies.count == 0) {
+            node_list_add(sorted, &topology->nodes[i]);
+        }
+    }
+    for (size_t i = 0; i < sorted->count; i++) {
+        const struct node_list *dependents = &sorted->items[i]->dependents;
+        for (size_t j = 0; j < dependents->count; j++) {
+            struct graph_node *later = dependents->items[j];
+            if (++met[later->index] == later->dependencies.count) {
+                node_list_add(sorted, later);
+            }
+        }
+    }
+    heap_free(met);
+    return sorted->count == topology->count;
+}
+
+bool topology_read(struct topology *topology, CUgraph graph)
+{
+    *topology = (struct topology){0};
+    return read_nodes(topology, graph) && read_edges(topology, graph) && sort(topology);
+}
+
+void topology_free(struct topology *topology)
+{
+    for (size_t i = 0; i < topology->count; i++) {
+        heap_free(topology->nodes[i].dependencies.items);
+        heap_free(topology->nodes[i].dependents.items);
+    }
+    heap_free(topology->nodes);
+    heap_free(topology->sorted.items);
+    heap_free(topology->by_handle.slots);
+}
+
+uint32_t position_count(const struct topology *topology)
+{
+    return (uint32_t)(2 * topology->count + 1);
+}
+
+uint32_t position_after(const struct graph_node *node)
+{
+    return node_does_work(node) && !node->leads_overlap ? (uint32_t)(2 * node->index + 2)
+                                                        : NO_POSITION;
+}
+
+static uint32_t shared_position_before(const struct graph_node *node)
+{
+    if (node->dependencies.count == 0) {
+        return START_POSITION;
+    }
+    return node->dependencies.count == 1 ? position_after(node->dependencies.items[0])
+                                         : NO_POSITION;
+}
+
+uint32_t own_position_before(const struct graph_node *node)
+{
+    bool needs_own = node_does_work(node) && !node->follows_overlap &&
+                     shared_position_before(node) == NO_POSITION;
+    return needs_own ? (uint32_t)(2 * node->index + 1) : NO_POSITION;
+}
+
+uint32_t position_before(const struct graph_node *node)
+{
+    uint32_t own = own_position_before(node);
+    return own != NO_POSITION ? own : shared_position_before(node);
+}
