@@ -176,8 +176,10 @@ bool ptx_take_access_hints(struct decoder *decoder)
         if (decoder->modifiers[i].length == 0) {
             continue;
         }
-        is_strong |= ptx_take_one_of(decoder, "volatile relaxed acquire release acq_rel mmio cg cv "
-                                              "cta cluster gpu sys") != ABSENT;
+        while (ptx_take_one_of(decoder, "volatile relaxed acquire release acq_rel mmio cg cv "
+                                        "cta cluster gpu sys") != ABSENT) {
+            is_strong = true;
+        }
         while (ptx_take_one_of(decoder, "nc weak ca cs lu wb wt L1::evict_normal "
                                         "L1::evict_unchanged L1::evict_first L1::evict_last "
                                         "L1::no_allocate L2::evict_normal L2::evict_first "

@@ -18,6 +18,7 @@ static const struct {
     {"createpolicy.fractional.L2::evict_last.b64 %c, 1.0;"
      "ld.global.L2::cache_hint.b64 %d, [%own], %c;",
      {7, 0, 0, 7}},
+    {"atom.global.gpu.relaxed.add.u32 %d32, [%own], 0;", {5, 0, 0, 5}},
     {"add.u16x2 %d32, %a32, %b32;", {0x1ffff, 0x20001, 0, 0x30000}},
     {"min.s16x2.relu %d32, %a32, %b32;", {0xffff0005, 0x10003, 0, 3}},
     {"mul.hi.s32 %d32, %a32, %b32;", {MINUS(2), 3, 0, 0xffffffff}},
