@@ -22,6 +22,7 @@
     ROW(cuModuleGetFunction)           \
     ROW(cuModuleLoadData)              \
     ROW(cuFuncGetAttribute)            \
+    ROW(cuFuncGetModule)               \
     ROW(cuPointerGetAttributes)        \
     ROW(cuStreamGetCtx)                \
     ROW(cuStreamGetFlags)              \

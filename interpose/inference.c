@@ -1,5 +1,6 @@
 #include "interpose/inference.h"
 
+#include "reducers/contents.h"
 #include "reducers/memory.h"
 
 enum {
@@ -61,7 +62,10 @@ static uint64_t next_pointer_above(const struct launch *launch, uint64_t address
 
 static uint64_t integer_in(const struct launch *launch, size_t index)
 {
-    bool is_integer = launch->kernel->parameters[index].kind == PARAMETER_INTEGER;
+    /* Without a signature, a word may as well be a float, but then it is no element count. */
+    const struct parameter *parameter = &launch->kernel->parameters[index];
+    bool is_integer = parameter->kind == PARAMETER_INTEGER ||
+                      (parameter->kind == PARAMETER_UNTYPED && parameter->size == sizeof(int32_t));
     return is_integer ? launch_read_whole(launch, index) : 0;
 }
 
@@ -98,6 +102,45 @@ static bool marks_its_inputs(const struct kernel *kernel)
     return pointers == 1;
 }
 
+/*
+ * A tensor that grew by resize_ has no birth on record. If ops have only put one float type in its
+ * block, that is its type, and they show where it ends.
+ */
+static struct element element_held(const struct op *op, const struct buffer *block, uint64_t *end)
+{
+    struct range range = block->node.range;
+    struct access all = {.view = view_of_bytes(range.start, range.end - range.start)};
+    struct link *link = link_create(LINK_PROBE, op);
+    contents_gather(link, &all);
+    enum dtype dtype = link->input_count > 0 ? link->inputs[0].value->dtype : DTYPE_UNKNOWN;
+    uint64_t last_end = 0;
+    for (size_t i = 0; i < link->input_count; i++) {
+        dtype = link->inputs[i].value->dtype == dtype ? dtype : DTYPE_UNKNOWN;
+        last_end = max_u64(last_end, link->inputs[i].range.end);
+    }
+    link_free(link);
+    if (!dtype_is_float(dtype)) {
+        return (struct element){DTYPE_UNKNOWN, 0};
+    }
+    *end = min_u64(*end, last_end);
+    return (struct element){dtype, float_format_of(dtype)->size};
+}
+
+/* What the kernel's PTX does with a parameter, or 0 if that is not known. */
+static enum direction traced_direction(const struct kernel *kernel, size_t index)
+{
+    uint64_t bit = index < MAX_TRACED_PARAMETERS ? UINT64_C(1) << index : 0;
+    return (kernel->uses.loaded & bit ? READS : 0) | (kernel->uses.stored & bit ? WRITES : 0);
+}
+
+/* Inductor fills one buffer with several kernels, and leaves padding between rows. */
+static void settle_traced(struct access *access, enum direction traced, bool is_born_for_launch)
+{
+    bool writes_all = traced == WRITES && access->certainty == CERTAINTY_INFERRED;
+    access->direction = writes_all ? WRITES : traced | READS;
+    access->certainty = is_born_for_launch ? CERTAINTY_INFERRED : access->certainty;
+}
+
 static void add_pointer(struct op *op, const struct launch *launch, size_t index)
 {
     const struct parameter *parameter = &launch->kernel->parameters[index];
@@ -106,21 +149,29 @@ static void add_pointer(struct op *op, const struct launch *launch, size_t index
     if (buffer == NULL) {
         return;
     }
-    struct element element =
-        parameter->kind == PARAMETER_UNTYPED ? buffer->tensor.element : parameter->element;
+    uint64_t end = next_pointer_above(launch, address);
+    struct element element = parameter->element;
+    if (parameter->kind == PARAMETER_UNTYPED) {
+        bool was_resized = buffer->kind == MEMORY_BLOCK && buffer->tensor.bytes == 0 &&
+                           address == buffer->node.range.start;
+        element = was_resized ? element_held(op, buffer, &end) : buffer->tensor.element;
+    }
     struct access access = {
         .dtype = agreed_dtype(buffer, element.dtype),
         .direction = parameter->points_to_const ? READS : UPDATES,
         .certainty = CERTAINTY_LOCATED,
     };
-    access.view = rest_of(buffer, address, next_pointer_above(launch, address), access.dtype);
+    access.view = rest_of(buffer, address, end, access.dtype);
     if (element.size != 0 && launch_is_sized_for(launch, access.view.run / element.size)) {
         access.certainty = CERTAINTY_INFERRED;
     }
 
     bool is_whole_tensor = buffer->tensor.bytes != 0 && access.view.run == buffer->tensor.bytes;
-    if (access.direction == UPDATES && buffer_is_fresh(buffer) && is_whole_tensor) {
-        /* A tensor that was born for this launch is its output. */
+    bool is_born_for_launch = buffer_is_fresh(buffer) && is_whole_tensor;
+    enum direction traced = traced_direction(launch->kernel, index);
+    if (traced != 0) {
+        settle_traced(&access, traced, is_born_for_launch);
+    } else if (access.direction == UPDATES && is_born_for_launch) {
         access.direction = WRITES;
         access.certainty = CERTAINTY_INFERRED;
     } else if (access.direction == UPDATES && !buffer_is_fresh(buffer)) {

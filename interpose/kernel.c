@@ -10,6 +10,7 @@
 #include "common/loaded.h"
 #include "common/message.h"
 #include "common/table.h"
+#include "interpose/cubins.h"
 #include "interpose/kernel_name.h"
 #include "interpose/torch/families.h"
 #include "interpose/torch/recipe.h"
@@ -64,6 +65,7 @@ static void read_layout(struct kernel *kernel, void *handle, enum handle_kind ki
 static uint64_t description_hash(const char *symbol, const struct kernel *layout)
 {
     uint64_t hash = hash_string(layout->has_layout, symbol);
+    hash = hash_mix(hash_mix(hash, layout->uses.loaded), layout->uses.stored);
     for (size_t i = 0; i < layout->parameter_count; i++) {
         hash = hash_mix(hash_mix(hash, layout->parameters[i].offset), layout->parameters[i].size);
     }
@@ -92,6 +94,9 @@ static struct kernel *learn(void *handle, enum handle_kind kind, const char *sym
 {
     struct kernel layout = {0};
     read_layout(&layout, handle, kind);
+    if (kind == HANDLE_FUNCTION) {
+        layout.uses = pointer_uses_of(handle);
+    }
     pthread_mutex_lock(&lock);
     struct known_handle *known = table_get(&known_handles, (uintptr_t)handle);
     if (known == NULL) {

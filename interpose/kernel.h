@@ -5,6 +5,7 @@
 #include "common/demangle.h"
 #include "common/dtype.h"
 #include "interpose/call.h"
+#include "interpose/pointer_uses.h"
 
 enum parameter_kind {
     PARAMETER_UNTYPED, /* the kernel's name carries no signature */
@@ -33,6 +34,7 @@ struct kernel {
     struct signature signature;
     const struct family *family;
     const struct recipe *recipe;
+    struct pointer_uses uses;
     bool has_layout;
     bool is_nccl;
     bool leads_overlap;

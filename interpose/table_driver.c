@@ -2,6 +2,7 @@
 #include <cudaTypedefs.h>
 
 #include "interpose/allocations.h"
+#include "interpose/cubins.h"
 #include "interpose/driver_copies.h"
 #include "interpose/graphs/capture.h"
 #include "interpose/graphs/executables.h"
@@ -106,7 +107,9 @@ STREAMED(cuStreamAddCallback, , 5000, _ptsz, 7000,
     STREAM, (CUstreamCallback, function), (void *, data), (unsigned, flags))
 DRIVER(cuDevicePrimaryCtxReset, _v2, 11000, host_access_end_context(), (CUdevice, device))
 DRIVER(cuCtxDestroy, _v2, 4000, host_access_end_context(), (CUcontext, context))
-DRIVER(cuModuleUnload, , 2000, on_unload(call), (CUmodule, module))
+DRIVER(cuModuleLoad, , 2000, on_module_load(call, module, path), (CUmodule *, module), (const char *, path))
+DRIVER(cuModuleLoadData, , 2000, on_module_load_data(call, module, image), (CUmodule *, module), (const void *, image))
+DRIVER(cuModuleUnload, , 2000, on_module_unload(call, module), (CUmodule, module))
 DRIVER(cuLibraryUnload, , 12000, on_unload(call), (CUlibrary, library))
 
 STREAMED(cuMemcpy, , 4000, _ptds, 7000, ON_COPY(NULL, FORM_SYNC), COPY(CUdeviceptr, CUdeviceptr))
