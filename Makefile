@@ -70,6 +70,7 @@ help:
 	@echo "make frameworks  order findings in DeepSpeed, DDP and FSDP, and whether they do harm"
 	@echo "make overflow    the guard beside transformers' DebugUnderflowOverflow"
 	@echo "make gpu-check   the tests and the driver probes on a real GPU"
+	@echo "make footprints  how much of what PyTorch's kernels write is scanned, on the simulator"
 	@echo "make bench       the host cost of a call, on the simulator"
 	@echo "make lint        formatters and linters; 'make format' rewrites files"
 	@echo "make install     under PREFIX ($(PREFIX)), with DESTDIR; 'make dist' packs a tarball"

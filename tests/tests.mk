@@ -10,6 +10,7 @@
 include tests/command/command.mk
 -include tests/gpu/gpu.mk
 include tests/bench/bench.mk
+include tests/footprints/footprints.mk
 -include examples/examples.mk
 
 PYTEST_ENVIRONMENT := LIBGUARD_BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE=1

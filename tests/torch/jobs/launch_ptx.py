@@ -1,0 +1,33 @@
+"""Launches empty kernels that share a name with one of PyTorch's, on a tensor of 32 floats."""
+
+import ctypes
+
+import torch
+
+ELEMENTS = 32
+# cunn_SoftMaxForward, in at::native, with these parameters. PyTorch's has the first.
+KERNELS = {
+    "PfPKfi": ["u64", "u64", "u32"],  # float*, const float*, int
+    "PKfPfi": ["u64", "u64", "u32"],  # const float*, float*, int
+    "PfPKff": ["u64", "u64", "f32"],  # float*, const float*, float
+    "PfPKfii": ["u64", "u64", "u32", "u32"],  # float*, const float*, int, int
+}
+
+
+def launch(driver, name, types, values):
+    parameters = ", ".join(f".param .{each} p{index}" for index, each in enumerate(types))
+    text = f".version 7.0\n.target sm_70\n.address_size 64\n.entry {name}({parameters}) {{ ret; }}"
+    module, function = ctypes.c_void_p(), ctypes.c_void_p()
+    assert driver.cuModuleLoadData(ctypes.byref(module), text.encode()) == 0
+    assert driver.cuModuleGetFunction(ctypes.byref(function), module, name.encode()) == 0
+    words = [ctypes.c_uint64(value) for value in values]
+    pointers = (ctypes.c_void_p * len(words))(*map(ctypes.addressof, words))
+    assert driver.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, None, pointers, None) == 0
+
+
+first, second = (torch.ones(ELEMENTS, device="cuda") for _ in range(2))
+for signature, types in KERNELS.items():
+    name = f"_ZN2at6native19cunn_SoftMaxForwardE{signature}"
+    values = [first.data_ptr(), second.data_ptr(), ELEMENTS, 0]
+    launch(ctypes.CDLL("libcuda.so.1"), name, types, values)
+torch.cuda.synchronize()
