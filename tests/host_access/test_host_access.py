@@ -25,6 +25,7 @@ each_race = pytest.mark.parametrize(
         ("read_beside_a_finished_copy", READ, "start_download", "load"),
         ("read_of_a_pitched_row", READ, "round_race_read_of_a_pitched_row", "load"),
         ("refill_after_a_host_function", "host-write-during-read", "start_upload", "store"),
+        ("read_after_a_replay", READ, "start_download", "load"),
         ("read_on_several_threads", READ, "start_download", "load"),
     ],
 )
@@ -50,7 +51,8 @@ def test_a_race_is_one_error_with_both_places(scenario, kind, copier, toucher, m
     (finding,) = outcome.findings
     assert (finding["check"], finding["kind"], finding["severity"]) == ("order", kind, "error")
     assert finding["count"] == ROUNDS
-    copy, access = finding["accesses"]
+    copy, access, *launches = finding["accesses"]
+    assert [launch["op"] for launch in launches] == ["the graph"] * ("replay" in scenario)
     assert (copy["stream"], access["stream"]) == ("stream 1", "the host")
     assert copier in functions_of(copy)
     assert functions_of(access)[0] == toucher
