@@ -78,6 +78,9 @@ struct finding {
 struct finding *finding_open(uint64_t key);
 void finding_publish(struct finding *finding);
 
+/* Whether a rule or a region would silence a bad value of this kind for the op that made it. */
+bool finding_would_be_silenced(const char *kind, const struct op_label *origin);
+
 /* To be mixed into a key, so that ops which the user has silenced do not hide others like them. */
 uint64_t finding_scope_key(const struct scope *scope);
 

@@ -27,6 +27,7 @@ struct access {
     enum dtype dtype;
     enum direction direction;
     enum certainty certainty;
+    uint32_t group;     /* accesses of two groups never mix, as in a foreach op; 0 mixes with all */
     bool may_only_read; /* a pointer that is not const, in code that does not use const */
     bool is_probed;     /* it was scanned just before the op */
     bool is_scanned;    /* set once the op is issued: its output gets a result */

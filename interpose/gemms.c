@@ -1,6 +1,7 @@
 #include "interpose/gemms.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "interpose/issue.h"
@@ -113,6 +114,51 @@ void on_gemm(struct call *call, cublasHandle_t handle, struct gemm gemm)
         add_input(op, gemm.a, gemm.a_operation, gemm.m, gemm.k, gemm.batches);
         add_input(op, gemm.b, gemm.b_operation, gemm.k, gemm.n, gemm.batches);
         add_matrix(op, gemm.c, gemm.m, gemm.n, gemm.batches, reads_c ? UPDATES : WRITES);
+    }
+    issue_submit(call, SEEN_GEMMS);
+}
+
+/* A negative increment walks the same elements backwards. */
+static void add_vector(struct op *op, struct matrix vector, int64_t length,
+                       enum direction direction)
+{
+    vector.leading = labs(vector.leading);
+    add_matrix(op, vector, 1, length, 1, direction);
+}
+
+void on_gemv(struct call *call, cublasHandle_t handle, struct gemv gemv)
+{
+    struct op *op = begin(call, handle);
+    if (op == NULL) {
+        return;
+    }
+    bool knows_beta = has_scalars_on_host(call, handle);
+    bool reads_y = knows_beta && !scalar_is_zero(gemv.beta, gemv.y.type);
+    bool is_plain = gemv.operation == CUBLAS_OP_N;
+    op->has_unseen_inputs = !knows_beta;
+    if (gemv.m > 0 && gemv.n > 0) {
+        add_matrix(op, gemv.a, gemv.m, gemv.n, 1, READS);
+        add_vector(op, gemv.x, is_plain ? gemv.n : gemv.m, READS);
+        add_vector(op, gemv.y, is_plain ? gemv.m : gemv.n, reads_y ? UPDATES : WRITES);
+    }
+    issue_submit(call, SEEN_GEMMS);
+}
+
+void on_dot(struct call *call, cublasHandle_t handle, int64_t length, struct matrix x,
+            struct matrix y, struct matrix result)
+{
+    struct op *op = begin(call, handle);
+    if (op == NULL) {
+        return;
+    }
+    add_vector(op, x, length, READS);
+    add_vector(op, y, length, READS);
+    if (!has_scalars_on_host(call, handle)) {
+        add_vector(op, result, 1, WRITES);
+    } else if (length > 0) {
+        /* A result on the host is there when the call returns. */
+        op->reads_into = SINK_HOST;
+        call->blocks_host = ORDERED;
     }
     issue_submit(call, SEEN_GEMMS);
 }

@@ -31,6 +31,21 @@ struct gemm {
 
 void on_gemm(struct call *call, cublasHandle_t handle, struct gemm gemm);
 
+/* A vector is a matrix of one row, whose leading dimension is its increment. */
+struct gemv {
+    cublasOperation_t operation;
+    int64_t m;
+    int64_t n;
+    struct matrix a;
+    struct matrix x;
+    struct matrix y;
+    const void *beta;
+};
+
+void on_gemv(struct call *call, cublasHandle_t handle, struct gemv gemv);
+void on_dot(struct call *call, cublasHandle_t handle, int64_t length, struct matrix x,
+            struct matrix y, struct matrix result);
+
 /* The matrices are named by arrays in device memory, which the guard cannot read. */
 void on_gemm_of_pointer_arrays(struct call *call, cublasHandle_t handle);
 

@@ -10,6 +10,7 @@
 #include "common/message.h"
 #include "common/unwinder.h"
 #include "interpose/host/access.h"
+#include "interpose/steps.h"
 #include "reducers/contents.h"
 #include "reducers/history.h"
 #include "reducers/race.h"
@@ -156,5 +157,6 @@ __attribute__((destructor)) static void stop(void)
         contents_erase_all();
         reducers_unlock();
     }
+    steps_finish();
     process_end();
 }

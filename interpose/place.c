@@ -62,9 +62,8 @@ struct place place_here(void)
     place.scope = scope_of_frames(stack.frames, stack.own_depth, place.site);
     place.scope.region = region_here();
     if (stack.node == NULL) {
-        /* A loss that is computed outside any module still makes autograd nodes. */
-        bool has_made_node = place.site == this_thread()->autograd.last_forward_site;
-        if (place.scope.phase == PHASE_NONE && has_made_node) {
+        /* A loss makes autograd nodes outside any module too, even in an optimizer's closure. */
+        if (place.site == this_thread()->autograd.last_forward_site) {
             place.scope.phase = PHASE_FORWARD;
         }
         return place;

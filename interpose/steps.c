@@ -69,12 +69,25 @@ void step_begin_by_hand(void)
     }
 }
 
+void steps_finish(void)
+{
+    uint32_t reached = steps_by_hand > 0 ? steps_by_hand : step;
+    uint32_t wanted = option_number_from_environment(OPTION_STOP_AFTER);
+    if (reached < wanted) {
+        message("the last step that was seen is %u, so GUARD_STOP_AFTER=%u did not apply; a job "
+                "whose steps go unseen can mark them by hand",
+                reached, wanted);
+    }
+}
+
 uint32_t step_of_op_in(enum phase phase)
 {
     if (steps_by_hand > 0) {
         return steps_by_hand;
     }
-    if (phase != PHASE_OPTIMIZER && has_ended && atomic_exchange(&has_ended, false)) {
+    /* An optimizer may step from a hook, with the rest of the backward pass still to come. */
+    bool can_begin_step = phase != PHASE_OPTIMIZER && phase != PHASE_BACKWARD;
+    if (can_begin_step && has_ended && atomic_exchange(&has_ended, false)) {
         step++;
     }
     /* Not sooner, so that the job can log and save the step that it has finished. */

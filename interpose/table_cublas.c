@@ -65,6 +65,24 @@
         (index, lda), (const void *const *, b), (cudaDataType, b_type), (index, ldb), \
         (const void *, beta), (void *const *, c), (cudaDataType, c_type), (index, ldc), \
         (index, batches), (cublasComputeType_t, compute_type), (cublasGemmAlgo_t, algorithm))
+
+#define VECTOR(data, type, increment) ((struct matrix){data, type, increment, 0})
+
+#define GEMV(function, T, type) \
+    CHECKED(function, "libcublas.so", \
+        on_gemv(call, handle, (struct gemv){operation, m, n, {a, type, lda, 0}, \
+                                            VECTOR(x, type, incx), VECTOR(y, type, incy), beta}), \
+        (cublasHandle_t, handle), (cublasOperation_t, operation), (int, m), (int, n), \
+        (const T *, alpha), (const T *, a), (int, lda), (const T *, x), (int, incx), \
+        (const T *, beta), (T *, y), (int, incy))
+
+#define DOT_OF(x_type, y_type, result_type) \
+    on_dot(call, handle, n, VECTOR(x, x_type, incx), VECTOR(y, y_type, incy), \
+           VECTOR(result, result_type, 1))
+
+#define DOT(function, T, type) \
+    CHECKED(function, "libcublas.so", DOT_OF(type, type, type), (cublasHandle_t, handle), (int, n), \
+        (const T *, x), (int, incx), (const T *, y), (int, incy), (T *, result))
 // NOLINTEND(bugprone-macro-parentheses)
 
 GEMMS_OF(CHECKED, S, _v2, float, CUDA_R_32F)
@@ -75,6 +93,15 @@ GEMMS_OF(CHECKED, Z, _v2, cuDoubleComplex, CUDA_C_64F)
 GEMMS_OF(UNCHECKED, H, , uint16_t, CUDA_R_16F)
 MIXED_GEMMS(, int)
 MIXED_GEMMS(_64, int64_t)
+
+GEMV(cublasSgemv_v2, float, CUDA_R_32F)
+GEMV(cublasDgemv_v2, double, CUDA_R_64F)
+DOT(cublasSdot_v2, float, CUDA_R_32F)
+DOT(cublasDdot_v2, double, CUDA_R_64F)
+CHECKED(cublasDotEx, "libcublas.so", DOT_OF(x_type, y_type, result_type),
+    (cublasHandle_t, handle), (int, n), (const void *, x), (cudaDataType, x_type), (int, incx),
+    (const void *, y), (cudaDataType, y_type), (int, incy), (void *, result),
+    (cudaDataType, result_type), (cudaDataType, execution_type))
 
 CHECKED(cublasLtMatmul, "libcublasLt.so",
     on_lt_matmul(call, (struct lt_matmul){description, beta, {a, a_layout}, {b, b_layout},

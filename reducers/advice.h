@@ -2,7 +2,7 @@
 #ifndef GUARD_ADVICE_H
 #define GUARD_ADVICE_H
 
-#include "reducers/origin.h"
+#include "reducers/judgement.h"
 
 /* The origin is NULL for a loss scaler whose overflow was not seen. */
 void advise_on(struct text *advice, const struct origin *origin, struct harm harm);

@@ -19,19 +19,16 @@ static const char *const SINK_NAMES[] = {
 };
 
 /* The phrase stands between "NaN" or "inf" and the op's name. */
-static const struct {
-    const char *kind;
-    const char *phrase;
-} CAUSES[] = {
-    [CAUSE_UNWRITTEN] = {"unwritten", "found in memory read by"},
-    [CAUSE_FILLED] = {"filled", "filled in by"},
-    [CAUSE_RECEIVED] = {"received", "received by"},
-    [CAUSE_REDUCED] = {"received", "came out of"},
-    [CAUSE_UPLOADED] = {"uploaded", "copied from the host by"},
-    [CAUSE_RACED] = {"raced", "came out of a race in"},
-    [CAUSE_UNSCANNED] = {"first-seen", "first seen at"},
-    [CAUSE_CORRUPTED] = {"corrupted", "appeared in the output of"},
-    [CAUSE_COMPUTED] = {"nan", "computed by"},
+static const char *const PHRASES[] = {
+    [CAUSE_UNWRITTEN] = "found in memory read by",
+    [CAUSE_FILLED] = "filled in by",
+    [CAUSE_RECEIVED] = "received by",
+    [CAUSE_REDUCED] = "came out of",
+    [CAUSE_UPLOADED] = "copied from the host by",
+    [CAUSE_RACED] = "came out of a race in",
+    [CAUSE_UNSCANNED] = "first seen at",
+    [CAUSE_CORRUPTED] = "appeared in the output of",
+    [CAUSE_COMPUTED] = "computed by",
 };
 
 static void describe_birth(struct finding *finding, const struct origin *origin)
@@ -61,8 +58,8 @@ static void describe_harm(struct finding *finding, const struct origin *origin, 
     if (origin_is_overflow(origin)) {
         text_add(&message, "%s overflow in %s", float_format_of(origin->dtype)->name, op);
     } else {
-        text_add(&message, "%s %s %s", BADNESS_NAMES[origin->badness],
-                 CAUSES[origin->maker.cause].phrase, op);
+        text_add(&message, "%s %s %s", BADNESS_NAMES[origin->badness], PHRASES[origin->maker.cause],
+                 op);
     }
     if (origin->became_nan) {
         value_finding_add_access(finding, "made NaN", &origin->nan_maker);
@@ -102,10 +99,7 @@ static void describe_last_clean_step(struct finding *finding)
 void bad_value_report(const struct origin *origin, enum severity severity, struct harm harm)
 {
     const struct op_label *maker = &origin->maker.label;
-    const char *kind = origin_is_overflow(origin) ? "overflow" : CAUSES[origin->maker.cause].kind;
-    if (harm.sink == SINK_LOSS_SCALER) {
-        kind = STALL_KIND;
-    }
+    const char *kind = harm.sink == SINK_LOSS_SCALER ? STALL_KIND : origin_kind(origin);
     struct finding *finding = value_finding_open(kind, severity, key_of_op(maker), maker);
     if (finding == NULL) {
         return;
@@ -154,12 +148,10 @@ void bad_value_report_stall(struct harm harm)
     finding_publish(finding);
 }
 
-/* Sums with a mask at the type's minimum overflow by design. */
 static bool is_overflowing_activation(const struct origin *origin)
 {
     return origin_is_overflow(origin) && origin->dtype == DTYPE_F16 && !origin->is_scaled_number &&
-           origin->maker.label.scope.phase == PHASE_FORWARD &&
-           origin->input_abs_max < float_limit(DTYPE_F16);
+           origin->maker.label.scope.phase == PHASE_FORWARD && !origin_is_deliberate(origin);
 }
 
 void bad_value_report_harmless(const struct origin *origin)

@@ -2,7 +2,7 @@
 #ifndef GUARD_BAD_VALUE_H
 #define GUARD_BAD_VALUE_H
 
-#include "reducers/origin.h"
+#include "reducers/judgement.h"
 
 void bad_value_report(const struct origin *origin, enum severity severity, struct harm harm);
 

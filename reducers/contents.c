@@ -131,6 +131,7 @@ static void gather_piece(struct link *link, const struct access *access, size_t 
                        .is_exact = access->certainty == CERTAINTY_EXACT,
                        .is_sized = access->certainty <= CERTAINTY_INFERRED,
                        .operand = operand,
+                       .group = access->group,
                        .operand_bytes = view_size(&access->view),
                    });
 }

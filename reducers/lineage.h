@@ -66,12 +66,14 @@ struct input {
     bool is_sized;  /* the extent of the read is exact, or there is evidence for it */
     size_t operand; /* the same for the values that make up one access */
     uint64_t operand_bytes;
+    uint32_t group;
 };
 
 struct output {
     struct value *value;
     struct value *before; /* the same view before an op that may have written only part of it */
     bool is_sized;
+    uint32_t group;
 };
 
 enum link_kind {

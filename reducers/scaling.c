@@ -6,7 +6,8 @@
  */
 enum {
     SKIPS_WITHOUT_SCALING = 4,
-    SKIPS_AT_ONE_SCALE = 16
+    SKIPS_AT_ONE_SCALE = 16,
+    SCALER_LIMIT = 8
 };
 
 struct suspect {
@@ -19,12 +20,29 @@ struct suspect {
 static struct suspect in_optimizer;
 static struct suspect in_backward;
 
-static struct {
+/* Of the steps that one scaler has skipped in a row. A GAN may have two. */
+struct run {
+    uint64_t scaler;
     uint32_t skips;
     uint32_t skips_at_scale;
     double scale;
     bool is_reported;
-} run;
+};
+
+static struct run runs[SCALER_LIMIT];
+
+static struct run *run_of(uint64_t scaler)
+{
+    struct run *shortest = runs;
+    for (struct run *run = runs; run < runs + SCALER_LIMIT; run++) {
+        if (run->scaler == scaler) {
+            return run;
+        }
+        shortest = run->skips < shortest->skips ? run : shortest;
+    }
+    *shortest = (struct run){.scaler = scaler};
+    return shortest;
+}
 
 static void dismiss(struct suspect *suspect)
 {
@@ -48,25 +66,26 @@ void scaling_note_bad_value(struct origin *origin, struct trail *trail, const st
     }
 }
 
-static bool is_stuck(struct scaler_step step)
+static bool is_stuck(const struct run *run, struct scaler_step step)
 {
-    return step.is_last || run.skips_at_scale >= SKIPS_AT_ONE_SCALE ||
-           (run.skips >= SKIPS_WITHOUT_SCALING && step.scale <= 1);
+    return step.is_last || run->skips_at_scale >= SKIPS_AT_ONE_SCALE ||
+           (run->skips >= SKIPS_WITHOUT_SCALING && step.scale <= 1);
 }
 
 static void note_skip(struct scaler_step step, const struct op_label *op)
 {
-    run.skips++;
-    run.skips_at_scale = step.scale < run.scale ? 1 : run.skips_at_scale + 1;
-    run.scale = step.scale;
+    struct run *run = run_of(step.scaler);
+    run->skips++;
+    run->skips_at_scale = step.scale < run->scale ? 1 : run->skips_at_scale + 1;
+    run->scale = step.scale;
     const struct suspect *suspect = in_optimizer.origin != NULL ? &in_optimizer : &in_backward;
     origins_spoil_step(suspect->origin != NULL ? suspect->step : op->step);
-    if (is_stuck(step) && !run.is_reported) {
-        run.is_reported = true;
+    if (is_stuck(run, step) && !run->is_reported) {
+        run->is_reported = true;
         origin_stalls_scaler(suspect->origin, (struct harm){.sink = SINK_LOSS_SCALER,
                                                             .op = op,
                                                             .trail = suspect->trail,
-                                                            .skipped_steps = run.skips,
+                                                            .skipped_steps = run->skips,
                                                             .loss_scale = step.scale});
     }
 }
@@ -76,9 +95,12 @@ void scaling_note_step(struct scaler_step step, const struct op_label *op)
     if (step.is_skipped) {
         note_skip(step, op);
     } else {
-        run = (__typeof__(run)){0};
+        *run_of(step.scaler) = (struct run){0};
     }
-    scaling_flush();
+    /* What this step has left may be for another scaler, which has yet to speak. */
+    if (step.is_skipped || max_u64(in_optimizer.step, in_backward.step) < op->step) {
+        scaling_flush();
+    }
 }
 
 void scaling_note_step_from(const struct link *link)
@@ -91,6 +113,7 @@ void scaling_note_step_from(const struct link *link)
         }
         double number = float_magnitude(value->dtype, value->result.abs_max);
         if (i == 0) {
+            step.scaler = value->view.base;
             step.scale = number;
         } else if (number != 0) {
             step.is_skipped = true;

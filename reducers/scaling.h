@@ -3,9 +3,10 @@
 #ifndef GUARD_SCALING_H
 #define GUARD_SCALING_H
 
-#include "reducers/origin.h"
+#include "reducers/judgement.h"
 
 struct scaler_step {
+    uint64_t scaler; /* tells one from another */
     double scale;
     bool is_skipped;
     bool is_last; /* the scaler gives up, and ends the job */

@@ -1,7 +1,7 @@
 #include "reducers/taint.h"
 
+#include "reducers/judgement.h"
 #include "reducers/maker.h"
-#include "reducers/origin.h"
 #include "reducers/race.h"
 #include "reducers/range_notes.h"
 #include "reducers/scaling.h"
@@ -105,12 +105,14 @@ static bool was_overwritten(const struct link *link, const struct value *value)
     return false;
 }
 
-static struct inheritance inheritance_of(const struct link *link)
+static struct inheritance inheritance_of(const struct link *link, uint32_t group)
 {
     struct inheritance inherited = {.has_unmeasured = link->has_unseen_inputs};
     for (size_t i = 0; i < link->input_count; i++) {
-        if (!was_overwritten(link, link->inputs[i].value)) {
-            inherit_from(&inherited, &link->inputs[i]);
+        const struct input *input = &link->inputs[i];
+        bool flows_here = group == 0 || input->group == 0 || input->group == group;
+        if (flows_here && !was_overwritten(link, input->value)) {
+            inherit_from(&inherited, input);
         }
     }
     return inherited;
@@ -276,9 +278,12 @@ void taint_propagate(struct link *link)
     for (size_t i = 0; i < link->input_count && link->reads_into != SINK_NONE; i++) {
         reach_sink(link, &link->inputs[i], link->reads_into);
     }
-    struct inheritance inherited = inheritance_of(link);
+    struct inheritance inherited = {0};
     for (size_t i = 0; i < link->output_count; i++) {
         struct value *value = link->outputs[i].value;
+        if (i == 0 || link->outputs[i].group != link->outputs[i - 1].group) {
+            inherited = inheritance_of(link, link->outputs[i].group);
+        }
         judge_output(link, &inherited, &link->outputs[i]);
         if (link->kind == LINK_OP && !link_only_moves(link)) {
             note_range_of(link, &link->outputs[i]);

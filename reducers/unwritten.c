@@ -7,14 +7,15 @@
 static void report(const struct op *op, const struct buffer *block)
 {
     struct op_label label = label_of(op);
-    /* A NaN in the garbage that goes on to do harm has this key too, and so is the same finding. */
+    /* No error: a write may have come by a way that the guard does not see, such as RDMA. */
     struct finding *finding =
-        value_finding_open("unwritten", SEVERITY_ERROR, key_of_op(&label), &label);
+        value_finding_open("unwritten", SEVERITY_WARNING, key_of_op(&label), &label);
     if (finding == NULL) {
         return;
     }
     struct text message = TEXT_IN(finding->message);
-    text_add(&message, "%s computes on a tensor that was allocated empty and never written",
+    text_add(&message,
+             "%s computes on a tensor that was allocated empty and not seen to be written",
              op->name);
     struct text buffer = TEXT_IN(finding->buffer);
     buffer_describe(block, &buffer);
@@ -22,7 +23,8 @@ static void report(const struct op *op, const struct buffer *block)
     value_finding_add_access(finding, "read", &label);
     value_finding_set_frames(finding, history_up_to(op->index));
     struct text advice = TEXT_IN(finding->advice);
-    text_add(&advice, "It holds whatever was in that memory before. Fill it first, or allocate it "
+    text_add(&advice, "Unless it was filled in a way that the guard cannot see, it holds whatever "
+                      "was in that memory before. Fill it first, or allocate it "
                       "with torch.zeros.");
     finding_publish(finding);
 }

@@ -180,7 +180,8 @@ static void add_output(struct link *link, const struct op *op, struct access *ac
     access->is_scanned = value->is_measured;
     struct value *before = is_partial_write(access) ? value_before(access) : NULL;
     value->is_weight = before != NULL ? before->is_weight : makes_weights(link, op);
-    link_add_output(link, (struct output){value, before, access->certainty <= CERTAINTY_INFERRED});
+    link_add_output(link, (struct output){value, before, access->certainty <= CERTAINTY_INFERRED,
+                                          access->group});
     contents_store(value);
     value_release(value);
 }

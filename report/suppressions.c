@@ -61,7 +61,8 @@ static bool matches_line(const char *pattern, const struct finding *finding)
     for (size_t i = 0; i < finding->access_count; i++) {
         const struct site *site = finding->accesses[i].site;
         for (size_t depth = 0; depth < site->depth; depth++) {
-            if (matches_frame(pattern, site->frames[depth].text)) {
+            const char *frame = site->frames[depth].text;
+            if (frame != NULL && matches_frame(pattern, frame)) {
                 return true;
             }
         }

@@ -15,7 +15,7 @@ struct suppression {
 /* Returns the good rules, and names each bad line by its number. */
 struct suppression *suppressions_read(const char *path);
 
-/* The first rule that matches, or NULL. Every frame must have its text. */
+/* The first rule that matches, or NULL. A frame with no text yet matches nothing. */
 struct suppression *suppression_for(struct suppression *rules, const struct finding *finding);
 
 /* Whether a rule needs the path of a module that has none yet. */

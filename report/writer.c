@@ -42,6 +42,14 @@ void writer_begin(void)
     }
 }
 
+bool finding_would_be_silenced(const char *kind, const struct op_label *origin)
+{
+    struct finding finding = {.check = "value", .kind = kind, .access_count = 1};
+    finding.accesses[0] =
+        (struct finding_access){.op = origin->name, .site = origin->site, .scope = origin->scope};
+    return is_in_ignored_region(&finding) || suppression_for(rules, &finding) != NULL;
+}
+
 /* The log comes first, so that it holds everything that was ever printed. */
 static struct shown *show(const struct finding *finding, int rank)
 {

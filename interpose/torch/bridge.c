@@ -55,14 +55,14 @@ static void mark_scaler(const uint64_t *addresses, size_t count, void *stream)
 }
 
 /* For a scaler that has waited for the GPU itself, so that the step's scans have landed. */
-static void note_scaler(double scale, bool is_skipped, bool is_last, void *stream)
+static void note_scaler(uint64_t scaler, double scale, bool is_skipped, bool is_last, void *stream)
 {
     struct call call;
     struct op *op = mark_begin(&call, SINK_NONE, SCALER_NAME, stream);
     if (op != NULL) {
         reducers_lock();
         struct op_label label = label_of(op);
-        scaling_note_step((struct scaler_step){scale, is_skipped, is_last}, &label);
+        scaling_note_step((struct scaler_step){scaler, scale, is_skipped, is_last}, &label);
         reducers_unlock();
         mark_end(&call, op);
     }

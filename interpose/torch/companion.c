@@ -6,7 +6,7 @@
 #include "common/message.h"
 #include "interpose/lifecycle.h"
 #include "interpose/torch/bridge.h"
-#include "reducers/origin.h"
+#include "reducers/judgement.h"
 
 enum {
     PY_FILE_INPUT = 257,

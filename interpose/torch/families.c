@@ -19,6 +19,8 @@ static const struct family FAMILIES[] = {
     {"indexFunc", EFFECT_COMPUTE, .decode = decode_tensor_info_locations},
     {"index_elementwise_kernel<index_kernel_impl>", EFFECT_COPY, .iterator_use = GATHERS},
     {"index_elementwise_kernel<flip_kernel_impl>", EFFECT_COPY, .iterator_use = GATHERS},
+    /* With beta 0 it does not read one of its iterator's operands. */
+    {"<addr_kernel_cuda>", EFFECT_COMPUTE, .iterator_use = HIDES_AN_OPERAND},
     {"<cuda_take_put_kernel>", EFFECT_COMPUTE, .iterator_use = HIDES_AN_OPERAND},
     {"index_elementwise_kernel", EFFECT_MOVE, .iterator_use = SCATTERS},
     {"_scatter_gather_elementwise_kernel", EFFECT_COMPUTE, "Reduce", .iterator_use = SCATTERS},

@@ -94,6 +94,7 @@ static void add_chunks(struct op *op, const struct lists *lists, const struct li
                            .dtype = uses->elements[list].dtype,
                            .direction = uses->directions[list],
                            .certainty = uses->certainty,
+                           .group = (uint32_t)tensor + 1,
                        });
         }
     }

@@ -14,8 +14,8 @@ BAD_STEP = 3
 def run():
     with Launcher(modules=["torch._dynamo"]) as launcher:
 
-        def run_case(case, **variables):
-            outcome = launcher.run("faults.py", case, **variables)
+        def run_case(case, job="faults.py", **variables):
+            outcome = launcher.run(job, case, **variables)
             assert outcome.failure is None
             return outcome
 
@@ -24,7 +24,7 @@ def run():
 
 def marker_in(stack):
     """The comment on the innermost line of the job."""
-    frame = next(frame for frame in stack if "faults.py" in frame)
+    frame = next(frame for frame in stack if "/jobs/" in frame)
     path, line = re.fullmatch(r"(.*):(\d+) in .*", frame).groups()
     return linecache.getline(path, int(line)).partition("# ")[2].strip()
 
@@ -141,8 +141,11 @@ def test_overflows_that_are_caught_are_counted_in_one_note(run, case):
     [("empty_operand", "empty"), ("empty_operand_with_finite_garbage", "finite garbage")],
 )
 def test_computing_on_an_empty_tensor_names_its_allocation(run, case, marker):
-    finding = only_error(run(case), "unwritten")
-    assert (marker_in(finding["buffer_stack"]), finding["buffer"]) == (marker, "fp32[16]")
+    *errors, warning = run(case).alarms
+    assert (warning["severity"], warning["buffer"]) == ("warning", "fp32[16]")
+    # Garbage with a NaN in it goes on to do harm.
+    for finding in (warning, *errors):
+        assert (finding["kind"], marker_in(finding["buffer_stack"])) == ("unwritten", marker)
 
 
 @pytest.mark.parametrize("case", ["empty_padding", "deterministic_mode", "healthy"])
@@ -185,3 +188,48 @@ def test_the_job_stops_once_it_has_finished_the_given_step(run):
     outcome = run("healthy", GUARD_STOP_AFTER=2)
     assert [line.split(":")[0] for line in outcome.outputs[0].splitlines()] == ["step 1", "step 2"]
     assert outcome.processes[0]["coverage"]["pending_scans"] == 0
+
+
+def test_a_step_that_is_never_reached_is_mentioned(run):
+    assert "GUARD_STOP_AFTER=9 did not apply" in run("healthy", GUARD_STOP_AFTER=9).stderrs[0]
+
+
+@pytest.mark.parametrize("case", ["vector_products", "gradient_penalty", "logits_from_a_prior"])
+def test_healthy_idioms_are_silent(run, case):
+    assert run(case, "idioms.py").alarms == []
+
+
+def test_a_vector_product_is_an_op(run):
+    finding = only_error(run("overflow_in_a_vector_product", "idioms.py"), "overflow")
+    assert (finding["accesses"][0]["op"], finding["element"]["shape"]) == ("cublasSgemv_v2", [4])
+
+
+def test_an_overflowed_mask_is_not_blamed_for_the_scores(run):
+    finding = only_error(run("overflow_beside_an_overflowed_mask", "idioms.py"), "overflow")
+    assert marker_in(finding["accesses"][0]["stack"]) == "scores"
+
+
+def test_a_healthy_scaler_does_not_hide_a_stuck_one(run):
+    assert only_error(run("two_scalers", "idioms.py"), "stuck-loss-scaler")["module"] == "block.odd"
+
+
+def test_a_closure_is_the_forward_pass(run):
+    assert only_error(run("loss_in_a_closure", "idioms.py"), "nan")["phase"] == "forward"
+
+
+def test_a_step_lasts_to_the_end_of_its_backward_pass(run):
+    finding = only_error(run("optimizer_in_the_backward_pass", "idioms.py"), "overflow")
+    assert finding["step"] == BAD_STEP
+
+
+@pytest.mark.parametrize("case", ["sliced_sequential", "part_before_the_whole", "functional_call"])
+def test_a_module_has_its_path_in_the_whole_model(run, case):
+    assert only_error(run(case, "idioms.py"), "nan")["module"] == "block.odd"
+
+
+@pytest.mark.parametrize(("silenced", "other"), [("one", "two.1"), ("two", "one.1")])
+def test_a_silenced_origin_hides_no_other(run, tmp_path, silenced, other):
+    rules = tmp_path / "rules"
+    rules.write_text(f"module:{silenced}\n")
+    outcome = run("two_faulty_branches", "idioms.py", GUARD_SUPPRESS=rules)
+    assert only_error(outcome, "overflow")["module"] == other

@@ -40,6 +40,12 @@ void finding_publish(struct finding *finding)
     finding_total++;
 }
 
+bool finding_would_be_silenced(const char *kind, const struct op_label *origin)
+{
+    (void)kind;
+    return origin->scope.region.is_ignored;
+}
+
 bool trace_wants(uint32_t step)
 {
     (void)step;

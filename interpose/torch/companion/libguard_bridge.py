@@ -25,7 +25,7 @@ def function(name: str, *parameters: Any) -> Callable[..., None]:
 mark_bytes = function("mark", c_int, c_uint64, c_uint64, c_int, c_void_p)
 mark_weight = function("mark_weight", c_uint64, c_uint64)
 mark_scaler = function("mark_scaler", POINTER(c_uint64), c_size_t, c_void_p)
-note_scaler = function("note_scaler", c_double, c_bool, c_bool, c_void_p)
+note_scaler = function("note_scaler", c_uint64, c_double, c_bool, c_bool, c_void_p)
 begin_backward = function("begin_backward")
 end_step = function("end_step")
 name_module = function("name_module", c_void_p, c_char_p, c_char_p)

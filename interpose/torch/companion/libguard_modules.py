@@ -4,6 +4,7 @@ Modules are read through vars(): frameworks override attribute access, and ZeRO-
 all-gather when a parameter is looked up by name.
 """
 
+import contextlib
 import sys
 import weakref
 from collections.abc import Iterator
@@ -20,6 +21,9 @@ WRAPPER_LEVELS = {"_fsdp_wrapped_module", "_checkpoint_wrapped_module", "_orig_m
 _paths: dict[int, str] = {}
 _references: dict[int, Any] = {}
 
+# Modules that were named as the top of a tree. A larger tree may turn out to hold them.
+_roots: set[int] = set()
+
 # A class that its caller does not hold, such as a loss module that is made anew in each step.
 _strays: set[tuple[str, type]] = set()
 
@@ -29,8 +33,10 @@ def mark_weights(module: Any) -> None:
     parameters = vars(module).get("_parameters")
     for parameter in dict.values(parameters) if isinstance(parameters, dict) else ():
         shard = getattr(parameter, "__dict__", {}).get("ds_tensor")
-        for tensor in bridge.plain_tensors([parameter, shard]):
-            bridge.mark_weight(tensor.data_ptr(), tensor.nbytes)
+        # Under torch.func a parameter looks plain, and has no address.
+        with contextlib.suppress(RuntimeError):
+            for tensor in bridge.plain_tensors([parameter, shard]):
+                bridge.mark_weight(tensor.data_ptr(), tensor.nbytes)
 
 
 @bridge.hidden
@@ -41,6 +47,7 @@ def name(module: Any, path: str) -> None:
     def forget(_: Any) -> None:
         _paths.pop(address, None)
         _references.pop(address, None)
+        _roots.discard(address)
         bridge.forget_module(address)
 
     _references[address] = weakref.ref(module, forget)
@@ -50,9 +57,13 @@ def name(module: Any, path: str) -> None:
 
 
 @bridge.hidden
-def tree(module: Any, path: str, seen: set[int]) -> Iterator[tuple[Any, str]]:
+def tree(module: Any, path: str, seen: set[int], renames: bool) -> Iterator[tuple[Any, str]]:
+    """A slice of a Sequential is a new module of old members, which keep their paths."""
     if module is None or id(module) in seen:
         return
+    renames = renames or (bool(seen) and id(module) in _roots)
+    if not renames:
+        path = _paths.get(id(module), path)
     seen.add(id(module))
     yield module, path
     children = dict(vars(module)["_modules"].items())
@@ -60,19 +71,20 @@ def tree(module: Any, path: str, seen: set[int]) -> Iterator[tuple[Any, str]]:
     is_wrapper = not path and list(children) == ["module"]
     for key, child in children.items():
         if is_wrapper or key in WRAPPER_LEVELS:
-            yield from tree(child, path, seen)
+            yield from tree(child, path, seen, renames)
         else:
-            yield from tree(child, f"{path}.{key}" if path else key, seen)
+            yield from tree(child, f"{path}.{key}" if path else key, seen, renames)
 
 
 @bridge.hidden
 def name_tree(root: Any, path: str) -> None:
     """The weights come first: the trace waits for the first op's name, and for nothing else."""
-    members = list(tree(root, path, set()))
+    members = list(tree(root, path, set(), renames=False))
     for module, _ in members:
         mark_weights(module)
     for module, own_path in members:
         name(module, own_path)
+    _roots.difference_update(id(module) for module, _ in members[1:])
 
 
 @bridge.hidden
@@ -88,6 +100,7 @@ def name_stack(modules: list[Any]) -> None:
                 _strays.add(kind)
         if id(module) not in _paths:
             name_tree(module, path)
+            _roots.add(id(module))
         caller = module
 
 

@@ -78,7 +78,7 @@ def note_engine_step(optimizer: Any, scale: float, has_raised: bool) -> None:
     is_last = has_raised and is_skipped and scale == minimum
     if is_last or not has_raised:
         stream = bridge.current_stream(torch.cuda.current_device())
-        bridge.note_scaler(scale, is_skipped, is_last, stream)
+        bridge.note_scaler(id(optimizer), scale, is_skipped, is_last, stream)
 
 
 def watch_deepspeed(engine_type: Any) -> None:

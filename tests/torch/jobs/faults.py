@@ -250,3 +250,4 @@ def healthy():
 if __name__ == "__main__":
     torch.manual_seed(0)
     globals()[sys.argv[1]]()
+    torch.cuda.synchronize()
