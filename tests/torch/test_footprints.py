@@ -5,7 +5,7 @@ from pathlib import Path
 
 import guarded
 import pytest
-from footprints import measure, table
+from footprints import measure, ranges, table
 
 pytest.importorskip("transformers")
 pytestmark = guarded.needs_simulator
@@ -117,9 +117,10 @@ def test_a_compiled_model_meets_the_bar_and_its_kernels_have_their_true_directio
     assert_meets_the_bar(result)
     assert [finding for finding in findings if finding["severity"] != "note"] == []
     for launch in launches_named(result, "triton_"):
+        assert ranges.subtract(launch.writes, launch.claimed(measure.WRITING)) == [], launch.name
         for access in launch.accesses:
-            is_written = measure.ranges.intersect(measure.ranges.of_views([access]), launch.writes)
-            assert bool(is_written) == (access["direction"] != "reads"), launch.name
+            if access["direction"] in measure.WRITING:
+                assert ranges.intersect(ranges.of_views([access]), launch.writes), launch.name
 
 
 def test_a_kernel_with_a_known_name_and_another_signature_is_only_inferred(tmp_path):
