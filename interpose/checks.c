@@ -155,10 +155,7 @@ static const char *mark_in_context(const struct check *check, uint64_t base,
 {
     bool is_captured = false;
     const struct stream *stream = stream_for_handle(check->stream, false, &is_captured);
-    if (is_captured) {
-        return "its stream is being captured into a graph";
-    }
-    if (stream == NULL || stream->context != context) {
+    if (!is_captured && (stream == NULL || stream->context != context)) {
         return "its stream is not one of the GPU that holds it";
     }
     return mark_in_pieces(*check, base, MAX_PIECES) ? NULL : "it has too many strided dimensions";

@@ -172,13 +172,20 @@ bool fits_its_block(const struct view *view)
 
 bool memory_is_scannable(struct range range, const struct context *context)
 {
+    return memory_is_scannable_in(NULL, range, context);
+}
+
+bool memory_is_scannable_in(const struct buffer *captured, struct range range,
+                            const struct context *context)
+{
     const struct buffer *allocation = memory_allocation_at(range.start);
     if (allocation == NULL || allocation->context != context || allocation->freeing_call != NULL) {
         return false;
     }
     if (allocation->kind == MEMORY_MAPPED) {
         /* Only a device allocator's block vouches for it. A block may span several mappings. */
-        const struct buffer *block = memory_block_at(range.start);
+        bool is_in_pool = captured != NULL && captured->is_pooled;
+        const struct buffer *block = is_in_pool ? captured : memory_block_at(range.start);
         return block != NULL && range_contains(block->node.range, range);
     }
     return (allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_STREAM_ORDERED) &&

@@ -40,7 +40,7 @@ struct buffer {
     const void *freeing_call;        /* the call that is freeing it right now, or NULL */
     struct mapping_id first_mapping; /* of the same memory, if this is a further one */
     const void *own_stream; /* of a block: the handle of the stream it was allocated on, or NULL */
-    bool is_pooled;  /* a block of a graph's private pool, which stays the graph's once freed */
+    bool is_pooled; /* a block of a graph's private pool, which stays the graph's once freed */
     uint64_t last_update;   /* the index of the last op of an optimizer that wrote to it */
     uint64_t last_new_data; /* that of the last other op that wrote more than a constant */
     struct tensor tensor;
@@ -86,6 +86,10 @@ bool fits_its_block(const struct view *view);
 
 /* Whether a kernel of this context can safely read all of the range. */
 bool memory_is_scannable(struct range range, const struct context *context);
+
+/* The same in a replay, where a block of the graph's pool counts although it has been freed. */
+bool memory_is_scannable_in(const struct buffer *captured, struct range range,
+                            const struct context *context);
 
 /* "bf16[4, 512]" or "4096 bytes". */
 void buffer_describe(const struct buffer *buffer, struct text *text);

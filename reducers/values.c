@@ -21,7 +21,8 @@ static bool can_scan(const struct op *op, const struct access *access)
     if (access->certainty == CERTAINTY_LOCATED && view_size(&access->view) > LOCATED_SCAN_LIMIT) {
         return false;
     }
-    return memory_is_scannable(view_range(&access->view), op->stream->context);
+    return memory_is_scannable_in(access->captured_in, view_range(&access->view),
+                                  op->stream->context);
 }
 
 static void request_scan(struct value *value, struct scan_list *scans)

@@ -164,6 +164,66 @@ static void setting_up_does_not_disturb_a_capture(void)
     expect_undisturbed(captured);
 }
 
+/* Also asks what the guard asks after each captured call. The graph has the one node. */
+static CUgraph capture_one_node(const struct bench *bench, CUgraphNode *node)
+{
+    CUstream captured = begin_capture(bench);
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUgraph announced = NULL;
+    CUgraph graph = NULL;
+    const CUgraphNode *nodes = NULL;
+    const CUgraphEdgeData *edge_data = NULL;
+    size_t count = 0;
+    OK(driver.cuStreamGetCaptureInfo_v3(captured, &status, NULL, &announced, &nodes, &edge_data,
+                                        &count));
+    REQUIRE(count == 1, "the stream depends on %zu nodes, not 1", count);
+    *node = nodes[0];
+    OK(cuStreamEndCapture(captured, &graph));
+    REQUIRE(graph == announced, "the capture ended with another graph than it announced");
+    return graph;
+}
+
+/* Instantiates or updates with scan nodes in the graph, and takes them out again. */
+static void pass_with_scan_nodes(const struct bench *bench, const struct channel *channel,
+                                 CUgraphExec *executable)
+{
+    CUgraphNode own = NULL;
+    CUgraph graph = capture_one_node(bench, &own);
+    CUgraphNode counter = scanner_add_counter_node(bench->scanner, graph, channel);
+    struct scan_node_spec spec = {
+        .bytes = BUFFER_BYTES, .dependencies = &own, .dependency_count = 1};
+    CUgraphNode scan = scanner_add_scan_node(bench->scanner, graph, channel, spec);
+    REQUIRE(counter != NULL && scan != NULL, "a scan node could not be added");
+    OK(driver.cuGraphAddDependencies_v2(graph, &counter, &own, NULL, 1));
+    CUgraphExecUpdateResultInfo info;
+    OK(*executable == NULL ? cuGraphInstantiate(executable, graph, 0)
+                           : cuGraphExecUpdate(*executable, graph, &info));
+    OK(cuGraphDestroyNode(scan));
+    OK(cuGraphDestroyNode(counter));
+}
+
+static void scans_run_in_replays_after_their_nodes_have_left_the_graph(void)
+{
+    struct bench bench = set_up();
+    REQUIRE(driver_can_follow_graphs(), "the driver is older than CUDA 12.4");
+    open_scanner(&bench);
+    struct board *board = scanner_board(bench.scanner);
+    struct channel *channel = board_take_channel(board);
+    struct view view = view_of_bytes(bench.nans, BUFFER_BYTES);
+    CUgraphExec executable = NULL;
+    for (size_t i = 0; i < COUNT_OF(ONE_OF_EACH_WIDTH); i++) {
+        pass_with_scan_nodes(&bench, channel, &executable);
+        struct scan_ticket ticket;
+        uint64_t place = board_open_replay(board, channel, 1);
+        REQUIRE(scanner_take_slot(bench.scanner, &ticket) &&
+                    scanner_post(bench.scanner, place, &view, ONE_OF_EACH_WIDTH[i], ticket),
+                "a scan could not be posted");
+        OK(cuGraphLaunch(executable, bench.stream));
+        OK(cuStreamSynchronize(bench.stream));
+        expect_to_land(&bench, ticket, ONE_OF_EACH_WIDTH[i]);
+    }
+}
+
 const struct probe PROBES[] = {
     PROBE(results_land_with_no_cuda_call),
     PROBE(the_ring_outlives_a_reset),
@@ -171,5 +231,6 @@ const struct probe PROBES[] = {
     PROBE(a_first_scan_does_not_wait_for_a_busy_stream),
     PROBE(queries_do_not_disturb_a_capture),
     PROBE(setting_up_does_not_disturb_a_capture),
+    PROBE(scans_run_in_replays_after_their_nodes_have_left_the_graph),
     {NULL, NULL},
 };

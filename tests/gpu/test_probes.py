@@ -82,6 +82,7 @@ def test_driver(probe, name):
         "a_first_scan_does_not_wait_for_a_busy_stream",
         "queries_do_not_disturb_a_capture",
         "setting_up_does_not_disturb_a_capture",
+        "scans_run_in_replays_after_their_nodes_have_left_the_graph",
     ],
 )
 def test_scanner(probe, name):

@@ -1,12 +1,16 @@
 /* Replays of captured graphs: their races, their bad values and their freed buffers. */
+#include <float.h>
 #include <math.h>
 
+#include "common/guard.h"
 #include "tests/scenarios/capture.h"
 
 enum {
     BAD_REPLAY = 3,
     REPLAYS_IN_FLIGHT = 8,
-    VERY_MANY_REPLAYS = 100
+    VERY_MANY_REPLAYS = 100,
+    LARGE_COUNT = 12000,
+    BAD_INDEX = 11111
 };
 
 static void double_x_into_y(void)
@@ -144,6 +148,28 @@ SCENARIO(nan_in_a_graph_destroyed_in_flight)
     launch_fill(x, 1, COUNT, stream_a);
     replay(capture_executable(double_x_into_y), stream_a);
     EXPECT(first_of(y) == 2);
+}
+
+static float *large_input;
+static float *large_output;
+
+static void add_and_check(void)
+{
+    launch_add(large_input, large_input, large_output, LARGE_COUNT, stream_c);
+    guard_check(large_output, LARGE_COUNT, GUARD_FLOAT32, stream_c, "sums");
+}
+
+/* Large enough for a scan to take several blocks. */
+SCENARIO(overflow_in_a_captured_check)
+{
+    set_up();
+    large_input = new_buffer(LARGE_COUNT * sizeof(float));
+    large_output = new_buffer(LARGE_COUNT * sizeof(float));
+    cudaGraphExec_t executable = capture_executable(add_and_check);
+    launch_fill(large_input, 1, LARGE_COUNT, stream_a);
+    launch_fill(large_input + BAD_INDEX, is_fixed() ? 1 : FLT_MAX, 1, stream_a);
+    replay(executable, stream_a);
+    CHECK(cudaStreamSynchronize(stream_a));
 }
 
 static void free_input(void)

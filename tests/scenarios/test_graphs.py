@@ -51,11 +51,7 @@ UNKNOWN = [
 
 def assert_all_checked(outcome):
     for counter in ("captured_calls", "graph_launches", "skipped_scans", "pending_scans"):
-        assert [
-            process["coverage"][counter]
-            for process in outcome.processes
-            if process["coverage"][counter]
-        ] == [], counter
+        assert {process["coverage"][counter] for process in outcome.processes} == {0}, counter
 
 
 def assert_replayed(finding):
@@ -94,6 +90,15 @@ def test_bad_value_is_blamed_on_the_captured_op(scenario, schedule):
     assert_division_is_blamed(faulty, BAD_VALUES[scenario])
     assert_all_checked(faulty)
     assert_silent(run("graphs_12", scenario, "fixed", schedule=schedule))
+
+
+@each_order
+def test_scan_of_several_blocks_finds_the_one_bad_element(schedule):
+    (finding,) = run("graphs_12", "overflow_in_a_captured_check", schedule=schedule).alarms
+    assert "1 inf and 0 NaN" in finding["buffer"]
+    assert finding["element"]["offset"] == 11111
+    assert finding["accesses"][1]["op"] == "sums"
+    assert_silent(run("graphs_12", "overflow_in_a_captured_check", "fixed", schedule=schedule))
 
 
 @pytest.mark.parametrize("mode", ["global", "thread_local", "relaxed"])

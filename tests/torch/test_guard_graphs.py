@@ -136,6 +136,14 @@ def test_results_are_those_without_the_guard(run):
     assert run("fixed", schedule=schedule).results == run("fixed", GUARD_MODE="off").results
 
 
+def test_a_pool_in_expandable_segments_is_scanned(run):
+    settings = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+    outcome = run("faulty", "nan_in_a_whole_step", **settings)
+    (finding,) = outcome.alarms
+    assert line_of(finding, "born") == "return batch.log()"
+    assert_all_checked(outcome)
+
+
 @pytest.mark.skipif(guarded.REAL_GPUS == 1, reason="needs 2 GPUs")
 def test_captured_all_reduce_is_checked_and_silent(run):
     outcome = run("fixed", "all_reduce", ranks=2)
