@@ -180,7 +180,7 @@ static void finish_launch(struct call *call)
             board_cancel_replay(board_of(executable), executable->channel);
         }
         if (was_replayed) {
-            scan_queue_cancel(call->stream, call->amount, executable->plan->position_count);
+            scan_queue_cancel(call->stream, call->amount);
             values_note_unseen_work();
         }
     } else if (call->stream != NULL) {

@@ -112,10 +112,10 @@ void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t
     requests->count = 0;
 }
 
-void scan_queue_cancel(const struct stream *stream, uint64_t first_place, uint64_t place_count)
+void scan_queue_cancel(const struct stream *stream, uint64_t first_place)
 {
     for (struct scan *scan = stream->oldest_scan; scan != NULL; scan = scan->next_on_stream) {
-        if (scan->place != SCAN_NO_PLACE && scan->place - first_place < place_count) {
+        if (first_place != SCAN_NO_PLACE && scan->place >= first_place) {
             atomic_store(&scan->has_failed, true);
         }
     }

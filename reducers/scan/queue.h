@@ -31,8 +31,8 @@ void scan_queue_launch(struct scan *scans, const struct stream *stream);
  */
 void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t place);
 
-/* With the lock: gives up on the scans that were posted for a launch that failed. */
-void scan_queue_cancel(const struct stream *stream, uint64_t first_place, uint64_t place_count);
+/* With the lock: gives up on the scans that were posted for the stream's last launch. */
+void scan_queue_cancel(const struct stream *stream, uint64_t first_place);
 
 /* Without the lock: waits until other threads have launched what they had added. */
 void scan_queue_settle(void);

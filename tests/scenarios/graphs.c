@@ -138,6 +138,18 @@ SCENARIO(nan_after_too_many_replays_in_flight)
     replay_with_one_zero(executable, executable, REPLAYS_IN_FLIGHT);
 }
 
+/* The legacy stream cannot be used while a blocking stream is being captured. */
+SCENARIO(nan_after_a_refused_launch)
+{
+    cudaGraphExec_t executable = capture_executable(divide_x_by_itself);
+    cudaStream_t blocking = new_stream(cudaStreamDefault);
+    cudaGraph_t spoilt = NULL;
+    CHECK(cudaStreamBeginCapture(blocking, cudaStreamCaptureModeGlobal));
+    EXPECT(cudaGraphLaunch(executable, cudaStreamLegacy) == cudaErrorStreamCaptureImplicit);
+    EXPECT(cudaStreamEndCapture(blocking, &spoilt) == cudaErrorStreamCaptureInvalidated);
+    replay_with_one_zero(executable, executable, REPLAYS_IN_FLIGHT);
+}
+
 /* The second graph must not take over the first one's scans while those are pending. */
 SCENARIO(nan_in_a_graph_destroyed_in_flight)
 {

@@ -33,6 +33,7 @@ BAD_VALUES = {
     "nan_in_one_of_the_replays_in_flight": "divide_x_by_itself",
     "nan_in_a_graph_instantiated_twice": "divide_x_by_itself",
     "nan_in_a_graph_destroyed_in_flight": "divide_x_by_itself",
+    "nan_after_a_refused_launch": "divide_x_by_itself",
     "nan_after_an_update": "divide_z_by_itself",
     "nan_after_a_refused_update": "divide_z_by_itself",
 }

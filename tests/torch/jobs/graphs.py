@@ -114,7 +114,7 @@ def forward_only_with_kept_gradients(is_fixed):
 
 
 class Decoder(nn.Module):
-    """Takes and gives plain tensors. A ready-made mask spares the model a look at it on the host."""
+    """With a ready-made mask, the model does not wait for the GPU in order to look at it."""
 
     def __init__(self, model):
         super().__init__()
