@@ -18,7 +18,9 @@ MODEL_GROUPS = [
         "Llama, default attention": "default:llama",
         "GPT-2, default attention": "default:gpt2",
     },
+    {"mT5, `torch.compile`": "compiled:mt5"},
     {"Llama, `torch.compile`": "compiled:llama"},
+    {"GPT-2, `torch.compile`": "compiled:gpt2"},
     {"Convolutional net, `torch.compile`": "compiled:convnet"},
     {
         "GPT-2, DeepSpeed 0.13.5's fused Adam": "deepspeed:0.13.5",
