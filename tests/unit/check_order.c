@@ -149,6 +149,25 @@ START_TEST(finished_streams_give_their_lanes_back)
 }
 END_TEST
 
+START_TEST(a_device_sync_covers_what_a_destroyed_stream_waited_for)
+{
+    struct context *far = context_create(NULL, 2, 1);
+    struct stream *producer = stream_create(far, STREAM_NON_BLOCKING, NULL);
+    struct stream *brief = new_stream(STREAM_NON_BLOCKING);
+    touch(producer, "produce", whole(WRITES));
+    wait_for(brief, producer);
+    stream_destroy(brief);
+    struct stream *consumer = new_stream(STREAM_NON_BLOCKING);
+
+    struct clock work = {0};
+    note_work_of_context(test_context(), &work);
+    host_pass(&work, ORDERED);
+    clock_free(&work);
+    touch(consumer, "consume", whole(READS));
+    ck_assert_uint_eq(finding_total, 0);
+}
+END_TEST
+
 /* Random programs, judged by which steps each step can be reached from. */
 enum {
     PROGRAMS = 20000,
@@ -261,4 +280,6 @@ RUN_TESTS("order", a_repeated_race_is_one_finding_that_names_the_wrong_wait,
           an_allocators_query_orders_only_the_reuse_of_a_block,
           a_freed_block_keeps_its_pending_accesses,
           a_guess_is_a_warning_and_an_unknown_access_is_nothing, an_unseen_wait_means_cannot_tell,
-          finished_streams_give_their_lanes_back, random_programs_agree_with_reachability)
+          finished_streams_give_their_lanes_back,
+          a_device_sync_covers_what_a_destroyed_stream_waited_for,
+          random_programs_agree_with_reachability)
