@@ -17,12 +17,16 @@ PYTEST_ENVIRONMENT := LIBGUARD_BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE=1
 DEEPSPEED_RELEASES := deepspeed-0.13.4 deepspeed-0.13.5
 PYTHONS := $(addprefix python-3.,10 11 12 13 14 15)
 
+# The tests of one file share their runs. Each worker holds a PyTorch of its own in memory.
+FILES_SIDE_BY_SIDE := --numprocesses auto --maxprocesses 4 --dist loadfile
+
 .PHONY: test test-torch
 test: $(GUARD_FILES) $(SIM_FILES) $(CHECK_SUITES) $(TEST_INPUTS) $(call dep,pytest)
 	$(Q)for suite in $(CHECK_SUITES); do $(PYTEST_ENVIRONMENT) $$suite || exit 1; done
 	$(Q)$(PYTEST_ENVIRONMENT) $(DEPS)/pytest/bin/pytest -q tests --ignore tests/torch --ignore tests/gpu
 
-test-torch: $(INTERFACE_FILES) $(GUARD_FILES) $(SIM_FILES) $(call dep,torch accelerate $(DEEPSPEED_RELEASES) $(PYTHONS))
-	$(Q)$(PYTEST_ENVIRONMENT) $(DEPS)/torch/bin/python -m pytest -q tests/torch
+test-torch: $(INTERFACE_FILES) $(GUARD_FILES) $(SIM_FILES) $(call dep,torch xdist accelerate $(DEEPSPEED_RELEASES) $(PYTHONS))
+	$(Q)$(PYTEST_ENVIRONMENT) PYTHONPATH=$(abspath $(DEPS)/xdist/site) \
+		$(DEPS)/torch/bin/python -m pytest -q tests/torch $(FILES_SIDE_BY_SIDE)
 
 include tests/trials/trials.mk

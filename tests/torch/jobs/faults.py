@@ -100,7 +100,7 @@ def adam_in_fp16():
 
 
 def state_overflows():
-    """The square of the gradient is inf, which stops the weights for good and leaves them finite."""
+    """The square of the gradient is inf, which stops the weights and leaves them finite."""
     model = make_model(lambda hidden, step: hidden * (1e25 if step == BAD_STEP else 1))
     train(model, optimizer=torch.optim.Adam(model.parameters()))
     assert all(weight.isfinite().all() for weight in model.parameters())
