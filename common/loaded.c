@@ -187,6 +187,12 @@ static void *run_search(struct search search)
     return search.found;
 }
 
+void *loaded_libc_symbol(const char *name)
+{
+    void *next = loaded_next_symbol(name, NULL);
+    return next != NULL ? next : loaded_symbol(name);
+}
+
 void *loaded_next_symbol(const char *name, const char *version)
 {
     return run_search((struct search){.name = name, .version = version, .waiting_for_guard = true});

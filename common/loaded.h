@@ -14,6 +14,9 @@
  */
 void *loaded_next_symbol(const char *name, const char *version);
 
+/* The same for a function of libc, which comes before the guard unless that was preloaded. */
+void *loaded_libc_symbol(const char *name);
+
 /* Whether more than one object after the guard has such a definition. */
 bool loaded_has_several(const char *name, const char *version);
 

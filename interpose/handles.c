@@ -1,6 +1,7 @@
 #include "interpose/handles.h"
 
 #include "common/driver.h"
+#include "common/heap.h"
 #include "common/table.h"
 #include "interpose/lifecycle.h"
 #include "interpose/thread.h"
@@ -74,6 +75,29 @@ static struct stream *find_or_add(struct table *table, uint64_t key, struct cont
     return stream;
 }
 
+static void remember_own_stream(uint64_t key)
+{
+    struct thread *thread = this_thread();
+    for (size_t i = 0; i < thread->own_stream_count; i++) {
+        if (thread->own_stream_keys[i] == key) {
+            return;
+        }
+    }
+    thread->own_stream_keys = heap_make_room(thread->own_stream_keys, thread->own_stream_count,
+                                             &thread->own_stream_capacity, sizeof(key));
+    thread->own_stream_keys[thread->own_stream_count++] = key;
+}
+
+void default_stream_forget(uint64_t key)
+{
+    reducers_lock();
+    struct stream *stream = table_remove(&default_streams, key);
+    if (stream != NULL) {
+        stream_destroy(stream);
+    }
+    reducers_unlock();
+}
+
 static struct stream *default_stream(CUstream handle)
 {
     struct context *context = context_for_handle(NULL);
@@ -82,6 +106,9 @@ static struct stream *default_stream(CUstream handle)
     }
     bool is_legacy = handle == CU_STREAM_LEGACY;
     uint64_t key = hash_mix(hash_mix(0, (uintptr_t)context), is_legacy ? 0 : this_thread()->serial);
+    if (!is_legacy) {
+        remember_own_stream(key);
+    }
     return find_or_add(&default_streams, key, context,
                        is_legacy ? STREAM_LEGACY : STREAM_PER_THREAD, handle);
 }

@@ -17,4 +17,7 @@ struct stream *stream_for_handle(void *handle, bool null_is_per_thread, bool *is
 bool stream_key_of(void *handle, uint64_t *key);
 void stream_forget(uint64_t key);
 
+/* A per-thread stream ends with its thread. */
+void default_stream_forget(uint64_t key);
+
 #endif

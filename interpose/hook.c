@@ -49,7 +49,7 @@ any_function hook_target(struct hook *hook)
 
 static void *definition_in_scope(const struct hook *hook, void *scope)
 {
-    void *(*real_dlsym)(void *, const char *) = loaded_next_symbol("dlsym", NULL);
+    void *(*real_dlsym)(void *, const char *) = loaded_libc_symbol("dlsym");
     void *found = real_dlsym(scope, hook->symbol);
     if (found != NULL && found == loaded_symbol_beside(found, hook->symbol, hook->version)) {
         return found;
@@ -63,7 +63,7 @@ static void *definition_in_scope(const struct hook *hook, void *scope)
  */
 static any_function ask_loader(const struct hook *hook, const char *caller_path)
 {
-    int (*real_dlclose)(void *) = loaded_next_symbol("dlclose", NULL);
+    int (*real_dlclose)(void *) = loaded_libc_symbol("dlclose");
     void *found = definition_in_scope(hook, RTLD_NEXT);
     void *caller = found == NULL ? dlopen(caller_path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     if (caller != NULL) {

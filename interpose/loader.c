@@ -116,7 +116,7 @@ dlsym_function dlsym_choose(void *handle, const char *name)
 /* A library that is opened again may land at another address. */
 EXPORTED int dlclose(void *handle)
 {
-    int (*real)(void *) = (int (*)(void *))loaded_next_symbol("dlclose", NULL);
+    int (*real)(void *) = (int (*)(void *))loaded_libc_symbol("dlclose");
     int status = real(handle);
     hooks_forget_targets();
     driver_forget();
@@ -127,7 +127,7 @@ static getenv_function next_getenv(void)
 {
     static _Atomic(getenv_function) next;
     if (atomic_load_explicit(&next, memory_order_relaxed) == NULL) {
-        atomic_store(&next, (getenv_function)loaded_next_symbol("getenv", NULL));
+        atomic_store(&next, (getenv_function)loaded_libc_symbol("getenv"));
     }
     return atomic_load_explicit(&next, memory_order_relaxed);
 }

@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 
 #include "common/heap.h"
+#include "interpose/handles.h"
+#include "interpose/lifecycle.h"
 
 static _Thread_local struct thread *current;
 static pthread_key_t cleanup_key;
@@ -13,6 +15,10 @@ static void free_thread(void *data)
 {
     struct thread *thread = data;
     current = NULL;
+    for (size_t i = 0; i < thread->own_stream_count && guard_is_running(); i++) {
+        default_stream_forget(thread->own_stream_keys[i]);
+    }
+    heap_free(thread->own_stream_keys);
     heap_free(thread->op.accesses);
     heap_free(thread->scans.values);
     heap_free(thread->group.members);

@@ -14,6 +14,9 @@ struct thread {
     enum layer layer; /* of the innermost call that is being handled */
     bool has_issued_work;
     struct op op;
+    uint64_t *own_stream_keys; /* of its per-thread default streams, one for each context */
+    size_t own_stream_count;
+    size_t own_stream_capacity;
     struct scan_list scans;
     struct collective_group group;
     struct iterator_snapshot iterator;

@@ -178,7 +178,8 @@ bool graph_buffers_exist(void)
 bool graph_needs(const struct buffer *buffer)
 {
     /* A mapping is taken away in order to put other memory at the same address. */
-    return !buffer->is_pooled && buffer->kind != MEMORY_MAPPED && table_get(&buffers, buffer->serial) != NULL;
+    return !buffer->is_pooled && buffer->kind != MEMORY_MAPPED &&
+           table_get(&buffers, buffer->serial) != NULL;
 }
 
 void graph_note_free(const struct buffer *buffer, const char *name, const struct site *site)

@@ -75,8 +75,8 @@ static void open_recording(struct call *call)
     first_open = recording;
     memory_begin_pool();
     /*
-     * The call that begins a capture may first set constants that each replay sets again, as PyTorch
-     * does for its random numbers. Nothing orders the two, but the job has no part in that.
+     * The call that begins a capture may first set constants that each replay sets again, as
+     * PyTorch does for its random numbers. Nothing orders the two, but the job has no part in that.
      */
     order_forget_issued_at(recording->uses.capture_site);
     reducers_unlock();

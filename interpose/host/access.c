@@ -141,6 +141,22 @@ static bool is_recycled_by(const struct transfer_in_flight *transfer, const void
     return transfer->may_be_recycled && lies_in(transfer, range);
 }
 
+bool host_access_is_on(void)
+{
+    return is_on;
+}
+
+/* Each pinned block is an allocation of its own, and an earlier tensor may have been larger. */
+void host_access_note_birth(uint64_t address)
+{
+    reducers_lock();
+    const struct buffer *block = memory_allocation_at(address);
+    if (block != NULL && block->kind == MEMORY_PINNED) {
+        pages_release_where(is_recycled_by, &block->node.range);
+    }
+    reducers_unlock();
+}
+
 void host_access_watch(const struct op *op)
 {
     for (size_t i = 0; is_on && i < op->access_count; i++) {

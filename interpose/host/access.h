@@ -16,6 +16,10 @@ void host_access_note_registration(uint64_t address, uint64_t size, unsigned fla
 /* Likewise before a context goes, and takes pinned memory with it. */
 void host_access_end_context(void);
 
+/* For PyTorch's newborn host tensors, without the lock: one may have a recycled pinned block. */
+bool host_access_is_on(void);
+void host_access_note_birth(uint64_t address);
+
 /* The rest need the reducers' lock. This one follows the op's order check. */
 void host_access_watch(const struct op *op);
 void host_access_release_awaited(void);

@@ -34,7 +34,7 @@ static void *next_function(enum libc_function function)
                                         "pthread_sigmask"};
     static _Atomic(void *) found[LIBC_FUNCTION_COUNT];
     if (atomic_load_explicit(&found[function], memory_order_relaxed) == NULL) {
-        atomic_store(&found[function], loaded_next_symbol(NAMES[function], NULL));
+        atomic_store(&found[function], loaded_libc_symbol(NAMES[function]));
     }
     return atomic_load_explicit(&found[function], memory_order_relaxed);
 }

@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "interpose/graphs/capture.h"
+#include "interpose/host/access.h"
 #include "interpose/lifecycle.h"
 #include "interpose/place.h"
 #include "interpose/thread.h"
@@ -178,12 +179,30 @@ static void note_birth(struct integers sizes, const int64_t *strides, int8_t typ
     reducers_unlock();
 }
 
+/* Pinned blocks are not reported, so a host tensor is asked where it lies. */
+static void note_host_birth(void *tensor, uint64_t keys)
+{
+    const uint64_t cpu_backend = 1;
+    if (!host_access_is_on() || !guard_is_running() || !(keys & cpu_backend)) {
+        return;
+    }
+    int job_errno = errno;
+    int (*get_data)(void *, void **) = (int (*)(void *, void **))hook_sibling(
+        &hook_empty_generic, hook_target(&hook_empty_generic), "aoti_torch_get_data_ptr");
+    void *data = NULL;
+    if (get_data != NULL && get_data(tensor, &data) == 0 && data != NULL) {
+        host_access_note_birth((uintptr_t)data);
+    }
+    errno = job_errno;
+}
+
 void *empty_generic(void *tensor, struct integers sizes, void *allocator, uint64_t keys,
                     int8_t type, uint16_t memory_format)
 {
     expect_birth();
     void *made = REAL(empty_generic)(tensor, sizes, allocator, keys, type, memory_format);
     note_birth(sizes, NULL, type);
+    note_host_birth(made, keys);
     return made;
 }
 
@@ -193,5 +212,6 @@ void *empty_strided_generic(void *tensor, struct integers sizes, struct integers
     expect_birth();
     void *made = REAL(empty_strided_generic)(tensor, sizes, strides, allocator, keys, type);
     note_birth(sizes, strides.items, type);
+    note_host_birth(made, keys);
     return made;
 }

@@ -1,7 +1,9 @@
 /* Programs whose results, forks and resets the guard must leave as they are. */
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,7 +11,8 @@
 
 enum {
     CHILD_STATUS = 7,
-    RESETS = 3
+    RESETS = 3,
+    SHORT_THREADS = 2000
 };
 
 REPEATED(print_results)
@@ -84,6 +87,28 @@ SCENARIO(device_reset)
     }
     set_up();
     make_nan();
+}
+
+static void *use_own_stream(void *unused)
+{
+    CHECK(cudaMemsetAsync(x, 0, BYTES, cudaStreamPerThread));
+    CHECK(cudaStreamSynchronize(cudaStreamPerThread));
+    return unused;
+}
+
+/* Prints the peak of its memory in KiB. */
+SCENARIO(many_short_threads)
+{
+    set_up();
+    CHECK(cudaDeviceSynchronize());
+    for (int i = 0; i < SHORT_THREADS; i++) {
+        pthread_t thread;
+        EXPECT(pthread_create(&thread, NULL, use_own_stream, NULL) == 0);
+        EXPECT(pthread_join(thread, NULL) == 0);
+    }
+    struct rusage usage;
+    EXPECT(getrusage(RUSAGE_SELF, &usage) == 0);
+    printf("%ld\n", usage.ru_maxrss);
 }
 
 SCENARIO(exit_with_work_pending)

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 
 import guarded
 import pytest
@@ -117,3 +118,8 @@ def test_privately_loaded_driver_stays_out_of_the_programs_scope(tmp_path):
     command = [HOST, "look_up_privately_loaded_driver"]
     lines = output_with_no_trace_of_guard(command, tmp_path, **SEARCH_PATH)
     assert lines == ["in the driver: 1", "in the program: 0", "once global: 1", "error: nothing"]
+
+
+def test_opening_the_library_late_does_no_harm():
+    script = f"import ctypes; ctypes.CDLL({str(guarded.LIBRARY)!r}); print('opened')"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "opened\n"

@@ -92,6 +92,14 @@ def test_exit_does_not_wait_for_scans_and_counts_them():
     assert seen(outcome, "pending_scans") > 0
 
 
+@guarded.needs_simulator
+def test_per_thread_streams_end_with_their_threads():
+    """Kept for ever, the clocks of 2,000 of them take about 170 MiB."""
+    outcome = run(JOB, "many_short_threads")
+    assert outcome.findings == []
+    assert int(outcome.outputs[0]) < 40 * 1024
+
+
 def calls_by_process(log):
     """Handles are renumbered by first use, since the guard's module takes numbers too."""
     calls = defaultdict(list)

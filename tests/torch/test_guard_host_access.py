@@ -84,6 +84,7 @@ def test_fixed_and_healthy_forms_are_silent_and_right(run, schedule):
         "read_on_another_thread": [True],
         "healthy_loader": True,
         "healthy_reuse_of_pinned_blocks": True,
+        "healthy_read_into_a_recycled_block": True,
         "healthy_polled_event": 2,
     }
 

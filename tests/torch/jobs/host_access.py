@@ -154,6 +154,20 @@ def healthy_reuse_of_pinned_blocks():
     return len(set(addresses)) < len(addresses) / 2
 
 
+def healthy_read_into_a_recycled_block():
+    """A system call cannot fault, so the block's pages must be open by then."""
+    host = on_gpu(2).to("cpu", non_blocking=True)
+    address = host.data_ptr()
+    host.to("cuda", non_blocking=True)
+    size = host.numel()
+    del host
+    blocks = [torch.empty(size, pin_memory=True)]
+    while blocks[-1].data_ptr() != address:
+        blocks.append(torch.empty(size, pin_memory=True))
+    with open("/dev/zero", "rb", buffering=0) as zeros:
+        return zeros.readinto(blocks[-1].numpy()) == blocks[-1].nbytes
+
+
 def healthy_polled_event():
     host = on_gpu(2).to("cpu", non_blocking=True)
     done = torch.cuda.current_stream().record_event()
@@ -183,6 +197,7 @@ CASES = [
     read_on_another_thread,
     healthy_loader,
     healthy_reuse_of_pinned_blocks,
+    healthy_read_into_a_recycled_block,
     healthy_polled_event,
 ]
 
