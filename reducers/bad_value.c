@@ -27,7 +27,7 @@ static const char *const PHRASES[] = {
     [CAUSE_UPLOADED] = "copied from the host by",
     [CAUSE_RACED] = "came out of a race in",
     [CAUSE_UNSCANNED] = "first seen at",
-    [CAUSE_CORRUPTED] = "appeared in the output of",
+    [CAUSE_CORRUPTED] = "found in the output of",
     [CAUSE_COMPUTED] = "computed by",
 };
 
