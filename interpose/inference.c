@@ -199,12 +199,21 @@ static void add_sniffed_pointers(struct op *op, const struct launch *launch, siz
     }
 }
 
+static bool points_to_pointers(const struct parameter *parameter)
+{
+    struct span pointee = parameter->type;
+    span_strip_suffix(&pointee, "restrict");
+    span_strip_suffix(&pointee, "const");
+    return span_strip_suffix(&pointee, "*");
+}
+
 void infer_footprint(struct op *op, const struct launch *launch)
 {
     for (size_t i = 0; i < launch->kernel->parameter_count; i++) {
         const struct parameter *parameter = &launch->kernel->parameters[i];
         if (pointer_in(launch, i) != 0) {
             add_pointer(op, launch, i);
+            op->has_unseen_inputs |= points_to_pointers(parameter);
         } else if (parameter->kind == PARAMETER_AGGREGATE || parameter->kind == PARAMETER_UNTYPED) {
             add_sniffed_pointers(op, launch, i);
         } else if (parameter->kind == PARAMETER_FLOAT &&

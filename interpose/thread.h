@@ -9,6 +9,12 @@
 #include "interpose/torch/iterator.h"
 #include "reducers/values.h"
 
+/* A plain copy from pinned memory to a device. */
+struct upload {
+    uint64_t source;
+    struct range target;
+};
+
 struct thread {
     uint64_t serial;
     enum layer layer; /* of the innermost call that is being handled */
@@ -20,6 +26,7 @@ struct thread {
     struct scan_list scans;
     struct collective_group group;
     struct iterator_snapshot iterator;
+    struct upload last_upload;
     struct autograd_state autograd;
     struct recent_events recent_events;
     uint64_t last_block; /* where PyTorch last allocated on this thread */

@@ -8,6 +8,8 @@
 /* The first row whose part occurs in the kernel's short name applies. */
 static const struct family FAMILIES[] = {
     {"CatArrayBatchedCopy", EFFECT_COPY, .decode = decode_cat},
+    {"split_with_sizes_copy_out_contiguous", EFFECT_COPY, .decode = decode_split_copy},
+    {"chunk_cat_cuda_kernel", EFFECT_COPY, .decode = decode_chunk_cat},
     {"multi_tensor_apply_kernel<ZeroFunctor>", EFFECT_FILL, .decode = decode_tensor_lists},
     {"multi_tensor_apply_kernel", EFFECT_COPY, "4CopyI", .decode = decode_tensor_lists},
     {"multi_tensor_apply_kernel", EFFECT_COMPUTE, .decode = decode_tensor_lists},

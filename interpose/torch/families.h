@@ -24,6 +24,8 @@ bool family_footprint(struct op *op, const struct launch *launch);
 void family_set_effect(struct op *op, const struct launch *launch);
 
 bool decode_cat(struct op *op, const struct launch *launch);
+bool decode_chunk_cat(struct op *op, const struct launch *launch);
+bool decode_split_copy(struct op *op, const struct launch *launch);
 bool decode_efficient_forward(struct op *op, const struct launch *launch);
 bool decode_efficient_backward(struct op *op, const struct launch *launch);
 bool decode_flash_forward(struct op *op, const struct launch *launch);

@@ -34,6 +34,8 @@ def alarms_in(pattern, schedule):
         ("strided_cat_read", "read-before-copy", "CatArrayBatchedCopy"),
         ("dropout_read", "read-before-copy", "fused_dropout_kernel"),
         ("foreach_read", "read-before-copy", "multi_tensor_apply_kernel"),
+        ("split_copy_read", "read-before-copy", "split_with_sizes_copy"),
+        ("chunk_cat_read", "read-before-copy", "chunk_cat"),
         ("read_after_the_allocator_polled", "read-before-copy", "MulFunctor"),
         ("reuse_without_record_stream", "block-reuse", "FillFunctor"),
     ],

@@ -81,6 +81,20 @@ def foreach_read(fixed):
 
 
 @listed_in(RACES)
+def split_copy_read(fixed):
+    parts = [torch.empty(SIZE, width, device="cuda") for width in (1, SIZE - 1)]
+    race_with_copy(
+        lambda tensor: torch.split_with_sizes_copy(tensor, [1, SIZE - 1], 1, out=parts), fixed
+    )
+
+
+@listed_in(RACES)
+def chunk_cat_read(fixed):
+    other = matrix()
+    race_with_copy(lambda tensor: torch._chunk_cat([other, tensor[1:]], 0, 2), fixed)
+
+
+@listed_in(RACES)
 def read_after_the_allocator_polled(fixed):
     source, target = matrix(), matrix()
     scratch = on_side_stream(matrix, waits=False)
