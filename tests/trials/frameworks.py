@@ -30,6 +30,11 @@ class Setup:
     is_fix: bool = False
 
     @property
+    def command(self):
+        options = [f"--options={json.dumps(self.options)}", f"--site={site_of(self.release)}"]
+        return ["overlapped.py", self.framework, *options, *self.flags]
+
+    @property
     def offloads(self):
         return any(option.startswith("offload") for option in self.options)
 
@@ -43,7 +48,7 @@ def synchronized(setup):
 
 
 def released(release, is_fix=False):
-    return Setup("deepspeed", {"stage": 2}, (), release, is_fix)
+    return Setup("deepspeed", {"stage": 2, "timed": True}, (), release, is_fix)
 
 
 SETUPS = {
@@ -58,6 +63,7 @@ SETUPS = {
     "zero2-scattered": zero(2, contiguous_gradients=False),
     "zero2-offload": zero(2, offload_optimizer=PINNED),
     "zero3": zero(3),
+    "zero3-timed": zero(3, timed=True),
     "zero3-synchronized": synchronized(zero(3)),
     "zero3-persistent": zero(3, stage3_param_persistence_threshold=BELOW_A_WEIGHT),
     "zero3-no-overlap": zero(3, overlap_comm=False),
@@ -101,11 +107,7 @@ class Runner:
     def run(self, name, schedule, **variables):
         setup = SETUPS[name]
         return (self.newest if setup.release == NEWEST else self.older).run(
-            "overlapped.py",
-            setup.framework,
-            f"--options={json.dumps(setup.options)}",
-            f"--site={site_of(setup.release)}",
-            *setup.flags,
+            *setup.command,
             ranks=RANKS,
             keep=self.keep and self.keep / "-".join([name, schedule, *variables]),
             SIM_SCHEDULE=schedule,

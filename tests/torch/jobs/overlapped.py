@@ -8,7 +8,6 @@ import contextlib
 import hashlib
 import json
 import os
-import sys
 
 import torch
 import torch.distributed as dist
@@ -36,11 +35,11 @@ def make_model():
 
 
 class DeepSpeed:
-    """The options go into zero_optimization."""
+    """The other options go into zero_optimization."""
 
     dtype = torch.bfloat16
 
-    def __init__(self, accumulated, **options):
+    def __init__(self, accumulated, timed=False, **options):
         deepspeed = import_deepspeed()
         deepspeed.init_distributed("nccl")
         config = {
@@ -49,6 +48,8 @@ class DeepSpeed:
             "gradient_clipping": MAX_NORM,
             "bf16": {"enabled": True},
             "zero_force_ds_cpu_optimizer": False,
+            # From the third step on, this timer waits for the device and so hides races.
+            "timers": {"throughput": {"enabled": timed}},
             "zero_optimization": {
                 "overlap_comm": True,
                 "contiguous_gradients": True,
@@ -185,10 +186,10 @@ def main():
     parser.add_argument("--steps", type=int, default=3)
     parser.add_argument("--accumulate", type=int, default=1, help="batches to a step")
     parser.add_argument("--synchronize", action="store_true", help="after each step")
-    parser.add_argument("--site", help="a folder to import from first, as of a DeepSpeed release")
+    parser.add_argument("--site", help="the folder of a DeepSpeed release")
     arguments = parser.parse_args()
-    if arguments.site:
-        sys.path.insert(0, arguments.site)
+    if arguments.framework == "deepspeed":
+        import_deepspeed(arguments.site)
     torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     torch.manual_seed(0)
     trainer = FRAMEWORKS[arguments.framework](arguments.accumulate, **arguments.options)

@@ -9,6 +9,7 @@ import json
 import logging
 import os
 import socket
+import sys
 
 import numpy
 import torch
@@ -22,8 +23,10 @@ WEIGHT_ELEMENTS = WIDTH * WIDTH
 PREFETCH_ELEMENTS = {"allgather": WEIGHT_ELEMENTS, "cat": 2 * WEIGHT_ELEMENTS}
 
 
-def import_deepspeed():
+def import_deepspeed(site=None):
     """DeepSpeed 0.13 imports three names that PyTorch and NumPy have since dropped."""
+    if site:
+        sys.path.insert(0, site)
     vars(elastic_api).setdefault("log", logging.getLogger(elastic_api.__name__))
     vars(elastic_api).setdefault("_get_socket_with_port", socket.socket)
     vars(numpy).setdefault("BUFSIZE", 8192)
@@ -79,12 +82,13 @@ def main():
     parser.add_argument("--path", choices=PREFETCH_ELEMENTS, default="allgather")
     parser.add_argument("--no-overlap-comm", dest="overlap_comm", action="store_false")
     parser.add_argument("--steps", type=int, default=3)
+    parser.add_argument("--site", help="the folder of a DeepSpeed release")
     arguments = parser.parse_args()
     rank = int(os.environ["RANK"])
     world_size = int(os.environ["WORLD_SIZE"])
     os.environ.setdefault("MASTER_ADDR", "127.0.0.1")
 
-    deepspeed = import_deepspeed()
+    deepspeed = import_deepspeed(arguments.site)
     torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     deepspeed.init_distributed("nccl")
     torch.manual_seed(0)
