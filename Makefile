@@ -68,6 +68,7 @@ help:
 	@echo "make planted     how many planted NaNs and infs are traced to their launch"
 	@echo "make healthy     every model, precision and strategy, which must raise no alarm"
 	@echo "make frameworks  order findings in DeepSpeed, DDP and FSDP, and whether they do harm"
+	@echo "make sanitizer   the same bugs under the guard and under PyTorch's stream sanitizer"
 	@echo "make overflow    the guard beside transformers' DebugUnderflowOverflow"
 	@echo "make gpu-check   the tests and the driver probes on a real GPU"
 	@echo "make footprints  how much of what PyTorch's kernels write is scanned, on the simulator"

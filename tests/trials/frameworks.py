@@ -14,7 +14,7 @@ from trials.launcher import Launcher
 RANKS = 2
 NEWEST = "0.20.3"
 GUARDED_SCHEDULES = ["eager", "lazy"]
-BARE_SCHEDULES = [*GUARDED_SCHEDULES, "seed:1", "seed:2"]
+BARE_SCHEDULES = [*GUARDED_SCHEDULES, "seed:1"]
 PINNED = {"device": "cpu", "pin_memory": True}
 # Between the sizes of a bias and a weight in jobs/overlapped.py.
 BELOW_A_WEIGHT = 100

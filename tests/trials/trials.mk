@@ -16,8 +16,10 @@ test-torch: $(call dep,$(RECENT_DEEPSPEED))
 # See docs/frameworks.md.
 BUCKET_RELEASES := $(addprefix deepspeed-,0.14.2 0.14.3 0.17.4 0.17.5)
 
-.PHONY: frameworks
-frameworks: $(TRIAL_INPUTS) $(call dep,$(RECENT_DEEPSPEED) $(BUCKET_RELEASES))
+.PHONY: frameworks sanitizer
+frameworks sanitizer: $(TRIAL_INPUTS) $(call dep,$(RECENT_DEEPSPEED) $(BUCKET_RELEASES))
 	$(Q)$(TRIAL) trials.$@ $(ARGS)
+
+sanitizer: $(call dep,$(DEEPSPEED_RELEASES))
 
 test-torch: $(call dep,$(BUCKET_RELEASES))
