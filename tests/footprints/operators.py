@@ -73,6 +73,11 @@ def moves():
     differentiate(torch.cat([table[:, :3], table[:, 5:]], dim=1))
     differentiate(functional.dropout(table.t()))
     table.detach().clone().tril_()
+    block, widths = tensor(3, 5, 700).detach(), [1, 0, 4]
+    parts = [block.new_empty(3, width, 700) for width in widths]
+    torch.split_with_sizes_copy(block, widths, 1, out=parts)
+    torch._chunk_cat([block, parts[0]], 1, 2)
+    torch._chunk_cat([block.bfloat16()], 0, 2, out=block.new_empty(2, 2 * 5 * 700))
 
 
 def optimizers():

@@ -75,7 +75,7 @@ def test_none_of_it_raises_an_alarm(measured):
         ("operators:softmaxes", "cunn_SoftMax cunn_Spatial"),
         ("operators:norms", "Rowwise LayerNormForward ComputeFused batch_norm_collect"),
         ("operators:windows", "avg_pool2d_backward max_pool_backward_nchw adaptive_average"),
-        ("operators:moves", "roll_cuda tensor_kernel_scan fused_dropout"),
+        ("operators:moves", "roll_cuda tensor_kernel_scan fused_dropout chunk_cat"),
         ("operators:optimizers", "multi_tensor_apply_kernel<Fused lpmax"),
     ],
 )
@@ -129,6 +129,11 @@ def test_a_kernel_with_a_known_name_and_another_signature_is_only_inferred(tmp_p
     assert kinds_of(known) == [("writes", "exact"), ("reads", "exact")]
     assert [len(launch.accesses) for launch in others] == [2, 2, 2]
     assert [launch.exact() for launch in others] == [[], [], []]
+
+
+def test_a_kernel_that_takes_pointers_to_pointers_is_counted_as_unknown():
+    (process,) = guarded.run([sys.executable, JOBS / "launch_ptx.py"]).processes
+    assert process["coverage"]["unknown_ops"] == 1
 
 
 def test_a_triton_kernel_is_named_as_the_origin_of_its_nan(tmp_path):

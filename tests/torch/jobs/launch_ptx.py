@@ -26,6 +26,8 @@ def launch(driver, name, types, values):
 
 
 first, second = (torch.ones(ELEMENTS, device="cuda") for _ in range(2))
+# gather(float* const*), whose operands may be anywhere.
+launch(ctypes.CDLL("libcuda.so.1"), "_Z6gatherPKPf", ["u64"], [first.data_ptr()])
 for signature, types in KERNELS.items():
     name = f"_ZN2at6native19cunn_SoftMaxForwardE{signature}"
     values = [first.data_ptr(), second.data_ptr(), ELEMENTS, 0]
