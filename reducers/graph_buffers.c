@@ -24,6 +24,8 @@ struct graph_use {
 };
 
 static struct table buffers;
+static struct intervals addresses; /* of the same buffers; the lives of one address overlap */
+static struct interval_list found;
 static atomic_size_t buffer_count;
 static atomic_uint_fast64_t first_replay;
 
@@ -33,6 +35,8 @@ static struct graph_buffer *hold(const struct buffer *buffer)
     if (held == NULL) {
         held = HEAP_NEW(struct graph_buffer);
         held->as_captured = *buffer;
+        held->as_captured.node = (struct interval){.range = buffer->node.range};
+        intervals_insert(&addresses, &held->as_captured.node);
         table_put(&buffers, buffer->serial, held);
         buffer_count++;
     }
@@ -92,6 +96,7 @@ void graph_uses_free(struct graph_uses *uses)
     for (size_t i = 0; i < uses->count; i++) {
         struct graph_buffer *buffer = uses->items[i]->buffer;
         if (--buffer->references == 0) {
+            intervals_remove(&addresses, &buffer->as_captured.node);
             heap_free(table_remove(&buffers, buffer->as_captured.serial));
             buffer_count--;
         }
@@ -154,7 +159,7 @@ void graph_uses_replay(const struct graph_uses *uses, const struct op *launch)
     }
     for (size_t i = 0; i < uses->count; i++) {
         const struct graph_use *use = uses->items[i];
-        if (use->certainty == CERTAINTY_UNKNOWN || use->buffer->as_captured.is_pooled) {
+        if (use->certainty == CERTAINTY_UNKNOWN) {
             continue;
         }
         struct op_label op = use->op;
@@ -163,7 +168,7 @@ void graph_uses_replay(const struct graph_uses *uses, const struct op *launch)
         op.scope = scope_in_replay(op.scope, launch->scope, launch->site);
         if (use->buffer->free_site != NULL) {
             report_freed(use, &op, uses->capture_site);
-        } else if (use->read.start < use->read.end) {
+        } else if (use->read.start < use->read.end && !use->buffer->as_captured.is_pooled) {
             use->buffer->last_read =
                 (struct graph_read){launch->index, use->read, op, uses->capture_site};
         }
@@ -175,19 +180,43 @@ bool graph_buffers_exist(void)
     return buffer_count > 0;
 }
 
+static struct graph_buffer *held_at(struct interval *node)
+{
+    return CONTAINER_OF(node, struct graph_buffer, as_captured.node);
+}
+
+/* An allocation takes with it every block that was cut from it, a pool's too. */
+static bool is_lost_with(const struct graph_buffer *held, const struct buffer *freed)
+{
+    uint64_t serial = held->as_captured.serial;
+    return held->free_site == NULL &&
+           (serial == freed->serial || (freed->has_blocks && serial > freed->serial));
+}
+
 bool graph_needs(const struct buffer *buffer)
 {
     /* A mapping is taken away in order to put other memory at the same address. */
-    return !buffer->is_pooled && buffer->kind != MEMORY_MAPPED &&
-           table_get(&buffers, buffer->serial) != NULL;
+    if (buffer->kind == MEMORY_MAPPED || (buffer->kind == MEMORY_BLOCK && buffer->is_pooled)) {
+        return false;
+    }
+    intervals_find(&addresses, buffer->node.range, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        if (is_lost_with(held_at(found.items[i]), buffer)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void graph_note_free(const struct buffer *buffer, const char *name, const struct site *site)
 {
-    struct graph_buffer *held = table_get(&buffers, buffer->serial);
-    if (held != NULL) {
-        held->freed_by = name;
-        held->free_site = site;
+    intervals_find(&addresses, buffer->node.range, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        struct graph_buffer *held = held_at(found.items[i]);
+        if (is_lost_with(held, buffer)) {
+            held->freed_by = name;
+            held->free_site = site;
+        }
     }
 }
 

@@ -11,7 +11,6 @@ static bool has_had_blocks;
 static uint64_t last_serial;
 static uint64_t last_touched_serial;
 static uint64_t last_doubtful_serial;
-static unsigned open_pools;
 
 static struct buffer *buffer_of(struct interval *node)
 {
@@ -36,12 +35,13 @@ struct buffer *memory_add(struct range range, enum memory_kind kind, const struc
     buffer->context = context;
     buffer->site = site;
     buffer->serial = ++last_serial;
-    buffer->is_pooled = kind == MEMORY_BLOCK && open_pools > 0;
     if (kind == MEMORY_BLOCK) {
         /* A block may span several mappings. */
         intervals_find(&allocations, range, &found);
         for (size_t i = 0; i < found.count; i++) {
-            buffer_of(found.items[i])->has_blocks = true;
+            struct buffer *allocation = buffer_of(found.items[i]);
+            allocation->has_blocks = true;
+            buffer->is_pooled = buffer->is_pooled || allocation->is_pooled;
         }
         has_had_blocks = true;
         remove_all(&blocks, range);
@@ -140,14 +140,18 @@ bool buffer_is_fresh(const struct buffer *buffer)
     return !buffer->is_touched && buffer->serial > last_touched_serial;
 }
 
-void memory_begin_pool(void)
+static void mark_all_pooled(struct intervals *set, struct range range)
 {
-    open_pools++;
+    intervals_find(set, range, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        buffer_of(found.items[i])->is_pooled = true;
+    }
 }
 
-void memory_end_pool(void)
+void memory_mark_pooled(struct range range)
 {
-    open_pools -= open_pools > 0;
+    mark_all_pooled(&allocations, range);
+    mark_all_pooled(&blocks, range);
 }
 
 bool buffer_may_have_new_data(const struct buffer *buffer, uint64_t since)
@@ -184,6 +188,9 @@ bool memory_is_scannable_in(const struct buffer *captured, struct range range,
     }
     if (allocation->kind == MEMORY_MAPPED) {
         /* Only a device allocator's block vouches for it. A block may span several mappings. */
+        if (allocation->is_pooled && range_contains(allocation->node.range, range)) {
+            return true; /* it has held one, and a replay's outputs may now lie in none */
+        }
         bool is_in_pool = captured != NULL && captured->is_pooled;
         const struct buffer *block = is_in_pool ? captured : memory_block_at(range.start);
         return block != NULL && range_contains(block->node.range, range);

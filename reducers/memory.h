@@ -40,7 +40,7 @@ struct buffer {
     const void *freeing_call;        /* the call that is freeing it right now, or NULL */
     struct mapping_id first_mapping; /* of the same memory, if this is a further one */
     const void *own_stream; /* of a block: the handle of the stream it was allocated on, or NULL */
-    bool is_pooled; /* a block of a graph's private pool, which stays the graph's once freed */
+    bool is_pooled; /* of a graph's private pool, where a block stays the graph's once freed */
     uint64_t last_update;   /* the index of the last op of an optimizer that wrote to it */
     uint64_t last_new_data; /* that of the last other op that wrote more than a constant */
     struct tensor tensor;
@@ -71,9 +71,8 @@ void memory_note_op(const struct op *op);
 void memory_touch_all(void);
 bool buffer_is_fresh(const struct buffer *buffer);
 
-/* Blocks that are allocated between these two are pooled. They may nest. */
-void memory_begin_pool(void);
-void memory_end_pool(void);
+/* An allocation serves one pool all its life, so the blocks later cut from it are pooled too. */
+void memory_mark_pooled(struct range range);
 
 /* False if, since the op with that index, it has only been filled or written by an optimizer. */
 bool buffer_may_have_new_data(const struct buffer *buffer, uint64_t since);

@@ -7,6 +7,8 @@
 #include "interpose/thread.h"
 #include "reducers/order.h"
 
+typedef struct buffer *buffer_finder(uint64_t address);
+
 static struct recording *first_open;
 static struct table recordings_by_graph;
 static struct table recordings_by_node;
@@ -29,7 +31,6 @@ static struct recording *take_open(CUstream origin)
         if (recording->origin == origin &&
             (origin != CU_STREAM_PER_THREAD || recording->thread_serial == this_thread()->serial)) {
             *place = recording->next_open;
-            memory_end_pool();
             return recording;
         }
     }
@@ -73,7 +74,6 @@ static void open_recording(struct call *call)
     recording_release(take_open(stream)); /* destroying a stream ends its capture */
     recording->next_open = first_open;
     first_open = recording;
-    memory_begin_pool();
     /*
      * The call that begins a capture may first set constants that each replay sets again, as
      * PyTorch does for its random numbers. Nothing orders the two, but the job has no part in that.
@@ -158,29 +158,53 @@ void on_node_edit(struct call *call, CUgraphNode node)
     reducers_unlock();
 }
 
-static const struct buffer *needed_buffer_at(uint64_t address)
+bool graphs_may_be_capturing(const void *stream)
 {
-    const struct buffer *buffer = memory_buffer_at(address);
+    reducers_lock();
+    bool is_any_open = first_open != NULL;
+    reducers_unlock();
+    if (!is_any_open || stream == NULL) {
+        return is_any_open;
+    }
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return stream != CU_STREAM_LEGACY &&
+           driver.cuStreamIsCapturing((CUstream)stream, &status) == CUDA_SUCCESS &&
+           status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+}
+
+static const struct buffer *needed_buffer_at(uint64_t address, buffer_finder *find)
+{
+    const struct buffer *buffer = find(address);
     bool starts_here = buffer != NULL && buffer->node.range.start == address;
     return starts_here && graph_needs(buffer) ? buffer : NULL;
 }
 
-void graphs_note_free(uint64_t address, const char *name)
+static void note_free(uint64_t address, buffer_finder *find, const char *name)
 {
     if (!graph_buffers_exist()) {
         return;
     }
     reducers_lock();
-    bool is_needed = needed_buffer_at(address) != NULL;
+    bool is_needed = needed_buffer_at(address, find) != NULL;
     reducers_unlock();
     if (!is_needed) {
         return;
     }
     const struct site *site = site_here();
     reducers_lock();
-    const struct buffer *buffer = needed_buffer_at(address);
+    const struct buffer *buffer = needed_buffer_at(address, find);
     if (buffer != NULL) {
         graph_note_free(buffer, name, site);
     }
     reducers_unlock();
+}
+
+void graphs_note_free(uint64_t address, const char *name)
+{
+    note_free(address, memory_allocation_at, name);
+}
+
+void graphs_note_block_free(uint64_t address)
+{
+    note_free(address, memory_block_at, "the caching allocator");
 }

@@ -11,6 +11,10 @@ void on_node_edit(struct call *call, CUgraphNode node);
 
 /* Before a block or an allocation leaves the memory map. `name` lives as long as the process. */
 void graphs_note_free(uint64_t address, const char *name);
+void graphs_note_block_free(uint64_t address);
+
+/* Without the reducers' lock. NULL stands for a stream that is not known. */
+bool graphs_may_be_capturing(const void *stream);
 
 /* The rest need the reducers' lock. */
 

@@ -67,8 +67,13 @@ static void add_block(uint64_t address, uint64_t size, const void *stream)
     const struct site *site = site_here();
     struct range range = {address, address + size};
     this_thread()->last_block = address;
+    /* PyTorch serves a stream that is being captured from the graph's pool, on any thread. */
+    bool is_pooled = graphs_may_be_capturing(stream);
     reducers_lock();
     memory_add(range, MEMORY_BLOCK, NULL, site)->own_stream = stream;
+    if (is_pooled) {
+        memory_mark_pooled(range);
+    }
     forget_contents(range);
     reducers_unlock();
     companion_request_start();
@@ -102,7 +107,7 @@ void report_memory_usage(void *address, int64_t size, size_t allocated, size_t r
                       torch_current_stream(allocator, device.index));
         } else {
             housekeeping_note_block_free();
-            graphs_note_free((uintptr_t)address, "the caching allocator");
+            graphs_note_block_free((uintptr_t)address);
             remove_block((uintptr_t)address);
         }
         errno = job_errno;

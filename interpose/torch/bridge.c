@@ -100,11 +100,11 @@ static void forget_module(const void *object)
     }
 }
 
-static void mark_pool(bool is_open)
+static void mark_pool(uint64_t address, uint64_t size)
 {
     if (guard_is_running()) {
         reducers_lock();
-        (is_open ? memory_begin_pool : memory_end_pool)();
+        memory_mark_pooled((struct range){address, address + size});
         reducers_unlock();
     }
 }

@@ -15,6 +15,7 @@ FAULTY = [
     "forward_only_with_kept_gradients",
     "llama",
     "rebound_input",
+    "input_made_during_another_capture",
     "input_filled_on_another_stream",
     "output_read_on_another_stream",
     "nan_in_a_whole_step",
@@ -28,9 +29,9 @@ def run():
     with Launcher(modules=MODULES, gpus=min(guarded.REAL_GPUS, 2) or 2) as launcher:
 
         @functools.cache
-        def run_once(*arguments, schedule="lazy", **options):
+        def run_once(*arguments, schedule="lazy", may_fault=False, **options):
             outcome = launcher.run(JOB, *arguments, SIM_SCHEDULE=schedule, **options)
-            assert outcome.failure is None
+            assert may_fault or outcome.failure is None
             return outcome
 
         yield run_once
@@ -96,6 +97,19 @@ def test_rebound_input_is_reported_with_who_freed_it(run, schedule):
     assert line_of(finding, "freed").endswith("# frees the input")
 
 
+def test_another_threads_tensor_is_not_in_the_pool_of_a_capture(run):
+    finding = only_alarm_in("input_made_during_another_capture", run, "lazy")
+    assert finding["kind"] == "freed-graph-buffer"
+    assert line_of(finding, "freed").endswith("# frees the input")
+
+
+def test_releasing_a_pool_frees_its_blocks(run):
+    (finding,) = run("faulty", "input_from_a_released_pool", may_fault=True).alarms
+    assert (finding["kind"], finding["severity"]) == ("freed-graph-buffer", "error")
+    assert "outputs[0] + 1" in line_of(finding, "read")
+    assert line_of(finding, "freed").startswith("torch.cuda.empty_cache()")
+
+
 @each_schedule
 def test_replay_races_with_the_filling_of_its_input(run, schedule):
     finding = only_alarm_in("input_filled_on_another_stream", run, schedule)
@@ -141,6 +155,13 @@ def test_a_pool_in_expandable_segments_is_scanned(run):
     outcome = run("faulty", "nan_in_a_whole_step", **settings)
     (finding,) = outcome.alarms
     assert line_of(finding, "born") == "return batch.log()"
+    assert_all_checked(outcome)
+
+
+def test_a_restored_pool_in_expandable_segments_is_silent(run):
+    settings = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+    outcome = run("fixed", "compiled_with_a_new_branch", **settings)
+    assert outcome.alarms == []
     assert_all_checked(outcome)
 
 

@@ -1,11 +1,11 @@
-"""Finds the weights that a replayed CUDA graph reads and that get no gradient."""
+"""Tells of CUDA graphs' pools, and finds the weights that a replay reads and get no gradient."""
 
 import contextlib
 import ctypes
 import weakref
 from collections import Counter
 from collections.abc import Callable
-from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint64
+from ctypes import c_char_p, c_int, c_size_t, c_uint64
 from typing import Any
 
 import libguard_bridge as bridge
@@ -16,6 +16,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 # One step is too few: a graph that evaluates now and then may read a head that is not trained.
 STEPS_IN_A_ROW = 2
 NAMES_SHOWN = 6
+DEFAULT_POOL = (0, 0)
 
 TRAINED = bridge.constant("WEIGHT_TRAINED")
 WITHOUT_GRADIENT = bridge.constant("WEIGHT_WITHOUT_GRADIENT")
@@ -24,7 +25,7 @@ first_replay = ctypes.PYFUNCTYPE(c_uint64)(bridge.constant("graph_first_replay")
 next_op = ctypes.PYFUNCTYPE(c_uint64)(bridge.constant("issue_next_index"))
 weight_state = ctypes.CFUNCTYPE(c_int, *[c_uint64] * 4)(bridge.constant("weight_state"))
 report_weights = bridge.function("report_weights", c_uint64, c_size_t, c_char_p)
-mark_pool = bridge.function("mark_pool", c_bool)
+mark_pool = bridge.function("mark_pool", c_uint64, c_uint64)
 
 
 class History:
@@ -90,22 +91,32 @@ def after_optimizer(optimizer: Any, *_: Any) -> None:
             check(optimizer)
 
 
-def watch_pool_call(name: str, opens: bool) -> None:
-    original: Callable[..., Any] = getattr(torch._C, name)
+@bridge.hidden
+def mark_segments_of(pool: tuple[int, int]) -> None:
+    try:
+        segments = torch.cuda.memory_snapshot(pool)
+    except TypeError:  # an older PyTorch can only list the segments of all pools
+        segments = torch.cuda.memory_snapshot()
+    for segment in segments:
+        if segment["segment_pool_id"] == pool:
+            mark_pool(segment["address"], segment["total_size"])
+
+
+def watch_captures() -> None:
+    """A graph's pool may hold tensors from before its capture, as torch.compile's inputs are."""
+    original: Callable[..., Any] = torch.cuda.CUDAGraph.capture_begin
 
     @bridge.wraps(original)
-    def watched(*arguments: Any, **keywords: Any) -> Any:
-        result = original(*arguments, **keywords)
-        mark_pool(opens)
-        return result
+    def capture_begin(graph: Any, *arguments: Any, **keywords: Any) -> Any:
+        pool = arguments[0] if arguments else keywords.get("pool")
+        if pool is not None and pool != DEFAULT_POOL:
+            with contextlib.suppress(Exception):
+                mark_segments_of(pool)
+        return original(graph, *arguments, **keywords)
 
-    setattr(torch._C, name, watched)
+    torch.cuda.CUDAGraph.capture_begin = capture_begin
 
 
 def start() -> None:
     register_optimizer_step_post_hook(after_optimizer)
-    # torch.compile puts a graph's inputs in its pool before the capture, and frees them on purpose.
-    begin, end = "_cuda_beginAllocateCurrentThreadToPool", "_cuda_endAllocateToPool"
-    if hasattr(torch._C, begin) and hasattr(torch._C, end):
-        watch_pool_call(begin, opens=True)
-        watch_pool_call(end, opens=False)
+    watch_captures()

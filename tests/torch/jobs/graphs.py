@@ -6,6 +6,7 @@ Each case returns numbers, which the last line of output holds as JSON.
 import json
 import os
 import sys
+import threading
 
 import models
 import torch
@@ -157,6 +158,57 @@ def rebound_input(is_fixed):
 
 
 @case
+def input_made_during_another_capture(is_fixed):
+    inputs = []
+
+    def allocate():
+        inputs.append(torch.empty(BATCH, WIDTH, device="cuda"))
+
+    def work():
+        thread = threading.Thread(target=allocate)
+        thread.start()
+        thread.join()
+        return constant * 2
+
+    constant = new_batch()
+    capture(work, capture_error_mode="thread_local")
+    inputs[-1].fill_(1)
+    graph, _ = capture(lambda: inputs[-1] * 2)
+    if not is_fixed:
+        inputs.clear()  # frees the input
+    graph.replay()
+
+
+@case
+def input_from_a_released_pool(is_fixed):
+    batch = new_batch()
+    first, output = capture(lambda: batch * 2)
+    outputs = [output]
+    second, _ = capture(lambda: outputs[0] + 1)
+    first.replay()
+    del first, output
+    if not is_fixed:
+        outputs.clear()
+    torch.cuda.synchronize()
+    torch.cuda.empty_cache()  # frees the input
+    second.replay()
+    torch.cuda.synchronize()
+
+
+@case
+def scratch_from_the_graphs_pool(_):
+    pool = torch.cuda.MemPool()
+    with torch.cuda.use_mem_pool(pool):
+        scratch = [torch.empty(WIDTH, device="cuda")]
+    graph, output = capture(lambda: scratch[0].fill_(1) * 2, pool=pool.id)
+    scratch.clear()
+    graph.replay()
+    total = output.sum().item()
+    del graph, output  # before their pool
+    return total
+
+
+@case
 def input_filled_on_another_stream(is_fixed):
     static_input, batch = new_batch(), new_batch()
     graph, output = capture(lambda: static_input * 2)
@@ -289,6 +341,23 @@ def compiled(_):
     network = torch.compile(Network().cuda().eval(), backend="cudagraphs")
     with torch.no_grad():
         return [network(new_batch()).item() for _ in range(STEPS)]
+
+
+@case
+def compiled_with_a_new_branch(_):
+    """Recording a branch puts the pool back as it was, which allocates its blocks anew."""
+
+    def forked(batch, takes_sine):
+        hidden = batch * 2 + 1
+        torch._dynamo.graph_break()
+        return hidden.sin() + 1 if takes_sine else hidden.cos() * 3
+
+    function, batch = torch.compile(forked, backend="cudagraphs"), new_batch()
+    sums = []
+    for takes_sine in [True] * STEPS + [False, False, False, True] * 2:
+        torch.compiler.cudagraph_mark_step_begin()
+        sums.append(function(batch, takes_sine).sum().item())
+    return sums
 
 
 @case
