@@ -5,6 +5,7 @@
 #include "interpose/handles.h"
 #include "interpose/lifecycle.h"
 #include "interpose/torch/housekeeping.h"
+#include "reducers/order.h"
 
 /* What a call does to the clocks once it has succeeded. */
 enum change {
@@ -27,7 +28,7 @@ static void apply_change(struct call *call)
         break;
     case IMPORT:
         memcpy(&call->subject, call->result, sizeof(call->subject));
-        event_mark_unseen(call->subject);
+        event_mark_imported(call->subject);
         break;
     case RECORD_UNSEEN:
         event_mark_unseen(call->subject);
@@ -135,10 +136,21 @@ void on_stream_destroy(struct call *call, void *stream)
     }
 }
 
+/* The wait is taken to cover all work so far, which may hide races with it. */
+static void count_work_behind_unseen_event(struct call *call)
+{
+    reducers_lock();
+    order_count_as_dropped(&call->awaited);
+    reducers_unlock();
+}
+
 void on_host_wait_event(struct call *call, void *event, enum ordering ordering)
 {
     reducers_lock();
     note_work_of_event((uintptr_t)event, &call->awaited);
+    if (event_is_unseen((uintptr_t)event)) {
+        call->finish = count_work_behind_unseen_event;
+    }
     reducers_unlock();
     if (ordering != ORDERED) {
         /* A library polls its events to recycle its own memory. */

@@ -268,3 +268,13 @@ void order_forget_issued_at(const struct site *site)
         }
     }
 }
+
+void order_count_as_dropped(const struct clock *work)
+{
+    intervals_find(&history, RANGE_OF_EVERYTHING, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        struct moment moment = pending_of(found.items[i])->moment;
+        coverage_add(MISSED_HISTORY, host_has_passed(moment) == UNORDERED &&
+                                         clock_has_passed(work, moment) != UNORDERED);
+    }
+}

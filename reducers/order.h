@@ -26,4 +26,7 @@ void order_forget(struct range range);
 /* Forgets the accesses that one line made, and counts those that may still be running. */
 void order_forget_issued_at(const struct site *site);
 
+/* Before the host passes work that it may not have waited for: counts the accesses in it. */
+void order_count_as_dropped(const struct clock *work);
+
 #endif

@@ -5,7 +5,10 @@
 
 struct event {
     struct clock clock;
-    bool is_unseen; /* recorded by another process, a graph or a kernel */
+    bool is_imported;         /* another process may record it at any time */
+    bool is_recorded_unseen;  /* by a graph or a kernel, since its last record that was seen */
+    bool may_be_in_graph;     /* so any launch of a graph may record it again */
+    uint64_t launches_before; /* of graphs, at its last record that was seen */
     bool is_for_reuse;
     bool has_stream;
     struct stream_label stream;
@@ -17,6 +20,7 @@ static size_t stream_capacity;
 static struct table events;
 static struct clock host_clock;
 static uint64_t host_version;
+static uint64_t graph_launches;
 static bool has_several_devices;
 
 struct context *context_create(void *handle, uint64_t id, int device)
@@ -159,24 +163,37 @@ static struct event *event_for(uint64_t key)
     return event;
 }
 
-void event_record(uint64_t key, struct stream *stream)
+static bool is_unseen(const struct event *event)
+{
+    return event->is_imported || event->is_recorded_unseen ||
+           (event->may_be_in_graph && event->launches_before != graph_launches);
+}
+
+/* A record replaces all that the event stood for. */
+static struct event *event_to_record(uint64_t key)
 {
     struct event *event = event_for(key);
+    clock_clear(&event->clock);
+    event->is_for_reuse = false;
+    event->is_recorded_unseen = false;
+    event->launches_before = graph_launches;
+    return event;
+}
+
+void event_record(uint64_t key, struct stream *stream)
+{
+    struct event *event = event_to_record(key);
     begin_action(stream);
     end_action(stream);
-    clock_clear(&event->clock);
     clock_join(&event->clock, &stream->clock, ORDERED);
-    event->is_for_reuse = false;
     event->has_stream = true;
     event->stream = stream->label;
 }
 
 void event_record_context(uint64_t key, const struct context *context)
 {
-    struct event *event = event_for(key);
-    clock_clear(&event->clock);
+    struct event *event = event_to_record(key);
     note_work_of_context(context, &event->clock);
-    event->is_for_reuse = false;
     event->has_stream = false;
 }
 
@@ -188,7 +205,7 @@ void event_wait(uint64_t key, struct stream *stream, enum wait_owner owner)
     if (event == NULL) {
         event = &NEVER_RECORDED;
     }
-    if (event->is_unseen) {
+    if (is_unseen(event)) {
         stream_wait_for_unseen(stream);
         return;
     }
@@ -219,7 +236,25 @@ void event_wait_in_context(uint64_t key, const struct context *context)
 
 void event_mark_unseen(uint64_t key)
 {
-    event_for(key)->is_unseen = true;
+    struct event *event = event_for(key);
+    event->is_recorded_unseen = true;
+    event->may_be_in_graph = true;
+}
+
+void event_mark_imported(uint64_t key)
+{
+    event_for(key)->is_imported = true;
+}
+
+void events_note_graph_launch(void)
+{
+    graph_launches++;
+}
+
+bool event_is_unseen(uint64_t key)
+{
+    const struct event *event = table_get(&events, key);
+    return event != NULL && is_unseen(event);
 }
 
 void event_mark_for_reuse(uint64_t key)
@@ -253,7 +288,7 @@ void note_work_of_stream(struct stream *stream, struct clock *work)
 void note_work_of_event(uint64_t key, struct clock *work)
 {
     const struct event *event = table_get(&events, key);
-    if (event != NULL && event->is_unseen) {
+    if (event != NULL && is_unseen(event)) {
         note_work_of_context(NULL, work);
     } else if (event != NULL) {
         clock_join(work, &event->clock, ORDERED);

@@ -67,8 +67,16 @@ void event_record(uint64_t event, struct stream *stream);
 void event_record_context(uint64_t event, const struct context *context);
 void event_wait(uint64_t event, struct stream *stream, enum wait_owner owner);
 void event_wait_in_context(uint64_t event, const struct context *context);
-void event_mark_unseen(uint64_t event);
 void event_destroy(uint64_t event);
+
+/*
+ * An event that a graph or a kernel records is unseen until its next ordinary record, and again
+ * after each launch of a graph. One that is imported from another process is always unseen.
+ */
+void event_mark_unseen(uint64_t event);
+void event_mark_imported(uint64_t event);
+void events_note_graph_launch(void);
+bool event_is_unseen(uint64_t event);
 
 /* Until it is recorded again, the event serves an allocator and is unknown to the job. */
 void event_mark_for_reuse(uint64_t event);

@@ -98,7 +98,6 @@ static bool find_ends_of_spans(struct planner *planner)
         struct span *span = notes->owner;
         if (span == NULL) {
             plan->waits_for_unseen |= node->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT;
-            plan->calls_host |= node->type == CU_GRAPH_NODE_TYPE_HOST;
             if (node_does_work(node)) {
                 return false;
             }
@@ -173,6 +172,16 @@ static bool place_span(struct planner *planner, const struct span *span, struct 
     return true;
 }
 
+static void place_host_node(struct plan *plan, const struct past *past)
+{
+    plan->calls_host = true;
+    for (uint32_t branch = 0; branch < plan->branch_count; branch++) {
+        if (past->ops[branch] != 0) {
+            plan->ops[past->ops[branch] - 1].precedes_host = true;
+        }
+    }
+}
+
 static bool place_spans(struct planner *planner)
 {
     for (size_t i = 0; i < planner->topology->count; i++) {
@@ -184,6 +193,9 @@ static bool place_spans(struct planner *planner)
                 notes->past.ops[branch] =
                     (uint32_t)max_u64(notes->past.ops[branch], earlier->ops[branch]);
             }
+        }
+        if (notes->owner == NULL && node->type == CU_GRAPH_NODE_TYPE_HOST) {
+            place_host_node(planner->plan, &notes->past);
         }
         bool ends_span = notes->owner != NULL && notes->owner->last_work == node;
         if (ends_span && !place_span(planner, notes->owner, &notes->past)) {

@@ -17,6 +17,7 @@ struct planned_op {
     uint32_t *waits; /* ops of other branches that come first, by index */
     size_t wait_count;
     bool is_awaited;
+    bool precedes_host; /* it is the last of its branch that some host node waits for */
 };
 
 struct plan {

@@ -4,7 +4,6 @@
 #include "interpose/issue.h"
 #include "interpose/lifecycle.h"
 #include "interpose/steps.h"
-#include "interpose/syncs.h"
 #include "interpose/thread.h"
 #include "reducers/contents.h"
 #include "reducers/scan/queue.h"
@@ -14,6 +13,7 @@ struct replay {
     struct op launch;
     struct stream *branches[MAX_BRANCHES]; /* the first is the stream of the launch */
     uint64_t first_place;
+    struct clock *before_host_nodes;
 };
 
 /* Branches are kept for each launching stream: shared ones would order unrelated replays. */
@@ -44,6 +44,9 @@ static void fork_branches(struct replay *replay)
         stream_wait_for_unseen(trunk);
     }
     stream_advance(trunk);
+    if (replay->plan->calls_host) {
+        clock_join(replay->before_host_nodes, &trunk->clock, ORDERED);
+    }
     replay->branches[0] = trunk;
     for (uint32_t number = 1; number < replay->plan->branch_count; number++) {
         replay->branches[number] = fork_branch(trunk, number);
@@ -130,6 +133,9 @@ static void replay_op(const struct replay *replay, size_t index)
     if (captured->communicator != 0) {
         event_record(captured->communicator, op->stream);
     }
+    if (planned->precedes_host) {
+        clock_join(replay->before_host_nodes, &op->stream->clock, ORDERED);
+    }
     if (planned->is_awaited) {
         event_record((uintptr_t)planned, op->stream);
     }
@@ -139,7 +145,11 @@ static void replay_op(const struct replay *replay, size_t index)
 static void replay_ops(struct call *call, const struct plan *plan, uint64_t first_place)
 {
     struct replay replay = {
-        .plan = plan, .launch.stream = call->stream, .first_place = first_place};
+        .plan = plan,
+        .launch.stream = call->stream,
+        .first_place = first_place,
+        .before_host_nodes = &call->awaited,
+    };
     issue_stamp(&replay.launch, issue_stamp_here());
     reducers_lock();
     graph_uses_replay(&plan->recording->uses, &replay.launch);
@@ -209,6 +219,7 @@ void on_graph_launch(struct call *call, CUgraphExec handle, void *stream)
     }
     uint64_t first_place = SCAN_NO_PLACE;
     reducers_lock();
+    events_note_graph_launch();
     struct executable *executable = executable_for(handle);
     bool is_known = executable != NULL && executable->plan != NULL && has_stream &&
                     !call_is_nested(call) &&
@@ -228,7 +239,7 @@ void on_graph_launch(struct call *call, CUgraphExec handle, void *stream)
     }
     if (is_known && plan->calls_host) {
         /* There is no learning when a host node runs, so it is taken to have run. */
-        on_host_wait_stream(call, stream, ORDERED_IN_PRACTICE);
+        call->awaited_ordering = ORDERED_IN_PRACTICE;
     }
     call->subject = (uintptr_t)executable;
     call->amount = first_place;

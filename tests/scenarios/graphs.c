@@ -39,6 +39,30 @@ REPEATED(output_read_during_replay)
     download(z, BYTES, stream_b);
 }
 
+static void do_nothing(void *unused)
+{
+    (void)unused;
+}
+
+/* A host node may tell the host of the work before it, and of no other. */
+static void call_host_and_copy(void)
+{
+    copy(y, x, BYTES, stream_c);
+    if (!is_fixed()) {
+        CHECK(cudaLaunchHostFunc(stream_c, do_nothing, NULL));
+    }
+    copy(z, y, BYTES, stream_c);
+    if (is_fixed()) {
+        CHECK(cudaLaunchHostFunc(stream_c, do_nothing, NULL));
+    }
+}
+
+REPEATED(output_written_after_a_host_node)
+{
+    replay(capture_executable(call_host_and_copy), stream_a);
+    download(z, BYTES, stream_b);
+}
+
 static void branch_out(void)
 {
     wait_for(stream_b, stream_c);

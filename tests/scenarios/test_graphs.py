@@ -24,6 +24,7 @@ each_order = pytest.mark.parametrize("schedule", guarded.SCHEDULES + SEEDED)
 RACES = {
     "input_filled_during_replay": [(B, "round_input_filled_during_replay"), (A, "pass_x_to_z")],
     "output_read_during_replay": [(A, "pass_x_to_z"), (B, "download")],
+    "output_written_after_a_host_node": [(A, "call_host_and_copy"), (B, "download")],
     "branches_race": [(A, "branch_out"), (f"branch 2 of a graph on {A}", "branch_out")],
 }
 

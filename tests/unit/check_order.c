@@ -121,6 +121,36 @@ START_TEST(a_guess_is_a_warning_and_an_unknown_access_is_nothing)
 }
 END_TEST
 
+START_TEST(an_ordinary_record_makes_an_event_seen_until_a_graph_is_launched)
+{
+    struct stream *stream = new_stream(STREAM_NON_BLOCKING);
+    event_mark_unseen(EVENT);
+    ck_assert(event_is_unseen(EVENT));
+    event_record(EVENT, stream);
+    ck_assert(!event_is_unseen(EVENT));
+    events_note_graph_launch();
+    ck_assert(event_is_unseen(EVENT));
+    event_record_context(EVENT, stream->context);
+    ck_assert(!event_is_unseen(EVENT));
+    event_mark_imported(EVENT);
+    event_record(EVENT, stream);
+    ck_assert(event_is_unseen(EVENT));
+}
+
+START_TEST(work_behind_an_unseen_event_is_counted_once)
+{
+    touch(new_stream(STREAM_NON_BLOCKING), "produce", whole(WRITES));
+    event_mark_unseen(EVENT);
+    for (int wait = 0; wait < 2; wait++) {
+        struct clock work = {0};
+        note_work_of_event(EVENT, &work);
+        order_count_as_dropped(&work);
+        host_pass(&work, ORDERED);
+        clock_free(&work);
+        ck_assert_int_eq(coverage_now().counts[MISSED_HISTORY], 1);
+    }
+}
+
 START_TEST(an_unseen_wait_means_cannot_tell)
 {
     struct stream *producer = new_stream(STREAM_NON_BLOCKING);
@@ -280,6 +310,7 @@ RUN_TESTS("order", a_repeated_race_is_one_finding_that_names_the_wrong_wait,
           an_allocators_query_orders_only_the_reuse_of_a_block,
           a_freed_block_keeps_its_pending_accesses,
           a_guess_is_a_warning_and_an_unknown_access_is_nothing, an_unseen_wait_means_cannot_tell,
-          finished_streams_give_their_lanes_back,
+          an_ordinary_record_makes_an_event_seen_until_a_graph_is_launched,
+          work_behind_an_unseen_event_is_counted_once, finished_streams_give_their_lanes_back,
           a_device_sync_covers_what_a_destroyed_stream_waited_for,
           random_programs_agree_with_reachability)
