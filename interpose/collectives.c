@@ -8,6 +8,7 @@
 #include "interpose/issue.h"
 #include "interpose/lifecycle.h"
 #include "interpose/thread.h"
+#include "reducers/events.h"
 #include "report/process.h"
 
 /* Work that NCCL's own thread has yet to put on its stream. */

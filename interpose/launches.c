@@ -4,6 +4,7 @@
 #include "interpose/issue.h"
 #include "interpose/lifecycle.h"
 #include "interpose/thread.h"
+#include "reducers/events.h"
 
 _Static_assert(sizeof(cudaLaunchAttribute) == sizeof(CUlaunchAttribute) &&
                    (int)cudaLaunchAttributeProgrammaticEvent ==

@@ -5,6 +5,7 @@
 #include "interpose/handles.h"
 #include "interpose/lifecycle.h"
 #include "interpose/torch/housekeeping.h"
+#include "reducers/events.h"
 #include "reducers/order.h"
 
 /* What a call does to the clocks once it has succeeded. */

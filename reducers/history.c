@@ -107,7 +107,8 @@ struct frames frames_copy(struct frames frames)
 {
     struct frames copy = {.count = frames.count};
     if (frames.count > 0) {
-        copy.items = (struct op_summary **)heap_allocate(frames.count * sizeof(*copy.items));
+        copy.items =
+            (struct op_summary **)heap_allocate(frames.count * sizeof(struct op_summary *));
     }
     for (size_t i = 0; i < frames.count; i++) {
         copy.items[i] = summary_hold(frames.items[i]);

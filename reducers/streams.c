@@ -1,26 +1,12 @@
 #include "reducers/streams.h"
 
 #include "common/heap.h"
-#include "common/table.h"
-
-struct event {
-    struct clock clock;
-    bool is_imported;         /* another process may record it at any time */
-    bool is_recorded_unseen;  /* by a graph or a kernel, since its last record that was seen */
-    bool may_be_in_graph;     /* so any launch of a graph may record it again */
-    uint64_t launches_before; /* of graphs, at its last record that was seen */
-    bool is_for_reuse;
-    bool has_stream;
-    struct stream_label stream;
-};
 
 static struct stream **streams;
 static size_t stream_count;
 static size_t stream_capacity;
-static struct table events;
 static struct clock host_clock;
 static uint64_t host_version;
-static uint64_t graph_launches;
 static bool has_several_devices;
 
 struct context *context_create(void *handle, uint64_t id, int device)
@@ -121,6 +107,15 @@ static void end_action(struct stream *stream)
     }
 }
 
+void stream_act(struct stream *stream, const struct clock *awaited)
+{
+    begin_action(stream);
+    if (awaited != NULL) {
+        clock_join(&stream->clock, awaited, ORDERED);
+    }
+    end_action(stream);
+}
+
 struct moment stream_advance(struct stream *stream)
 {
     begin_action(stream);
@@ -153,145 +148,11 @@ void stream_describe(struct stream_label label, struct text *text)
     }
 }
 
-static struct event *event_for(uint64_t key)
-{
-    struct event *event = table_get(&events, key);
-    if (event == NULL) {
-        event = HEAP_NEW(struct event);
-        table_put(&events, key, event);
-    }
-    return event;
-}
-
-static bool is_unseen(const struct event *event)
-{
-    return event->is_imported || event->is_recorded_unseen ||
-           (event->may_be_in_graph && event->launches_before != graph_launches);
-}
-
-/* A record replaces all that the event stood for. */
-static struct event *event_to_record(uint64_t key)
-{
-    struct event *event = event_for(key);
-    clock_clear(&event->clock);
-    event->is_for_reuse = false;
-    event->is_recorded_unseen = false;
-    event->launches_before = graph_launches;
-    return event;
-}
-
-void event_record(uint64_t key, struct stream *stream)
-{
-    struct event *event = event_to_record(key);
-    begin_action(stream);
-    end_action(stream);
-    clock_join(&event->clock, &stream->clock, ORDERED);
-    event->has_stream = true;
-    event->stream = stream->label;
-}
-
-void event_record_context(uint64_t key, const struct context *context)
-{
-    struct event *event = event_to_record(key);
-    note_work_of_context(context, &event->clock);
-    event->has_stream = false;
-}
-
-void event_wait(uint64_t key, struct stream *stream, enum wait_owner owner)
-{
-    /* With nothing to wait for, it is still an action that the legacy stream's rules apply to. */
-    static const struct event NEVER_RECORDED;
-    const struct event *event = table_get(&events, key);
-    if (event == NULL) {
-        event = &NEVER_RECORDED;
-    }
-    if (is_unseen(event)) {
-        stream_wait_for_unseen(stream);
-        return;
-    }
-    begin_action(stream);
-    clock_join(&stream->clock, &event->clock, ORDERED);
-    end_action(stream);
-    bool is_elsewhere = event->stream.number != stream->label.number ||
-                        event->stream.device != stream->label.device;
-    if (owner == WAIT_OF_JOB && event->has_stream && is_elsewhere) {
-        stream->has_waited = true;
-        stream->last_waited_for = event->stream;
-    }
-}
-
-/* Streams that the context gets later must wait too; only the host's clock reaches those. */
-void event_wait_in_context(uint64_t key, const struct context *context)
-{
-    struct clock work = {0};
-    note_work_of_event(key, &work);
-    host_pass(&work, ORDERED_IN_PRACTICE);
-    clock_free(&work);
-    for (size_t lane = 0; lane < stream_count; lane++) {
-        if (streams[lane]->context == context) {
-            event_wait(key, streams[lane], WAIT_OF_JOB);
-        }
-    }
-}
-
-void event_mark_unseen(uint64_t key)
-{
-    struct event *event = event_for(key);
-    event->is_recorded_unseen = true;
-    event->may_be_in_graph = true;
-}
-
-void event_mark_imported(uint64_t key)
-{
-    event_for(key)->is_imported = true;
-}
-
-void events_note_graph_launch(void)
-{
-    graph_launches++;
-}
-
-bool event_is_unseen(uint64_t key)
-{
-    const struct event *event = table_get(&events, key);
-    return event != NULL && is_unseen(event);
-}
-
-void event_mark_for_reuse(uint64_t key)
-{
-    event_for(key)->is_for_reuse = true;
-}
-
-bool event_is_for_reuse(uint64_t key)
-{
-    const struct event *event = table_get(&events, key);
-    return event != NULL && event->is_for_reuse;
-}
-
-void event_destroy(uint64_t key)
-{
-    struct event *event = table_remove(&events, key);
-    if (event != NULL) {
-        clock_free(&event->clock);
-        heap_free(event);
-    }
-}
-
 void note_work_of_stream(struct stream *stream, struct clock *work)
 {
     clock_join(work, &stream->clock, ORDERED);
     if (stream->label.kind == STREAM_LEGACY) {
         clock_join(work, &stream->context->blocking_work, ORDERED);
-    }
-}
-
-void note_work_of_event(uint64_t key, struct clock *work)
-{
-    const struct event *event = table_get(&events, key);
-    if (event != NULL && is_unseen(event)) {
-        note_work_of_context(NULL, work);
-    } else if (event != NULL) {
-        clock_join(work, &event->clock, ORDERED);
     }
 }
 

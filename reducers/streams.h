@@ -1,4 +1,4 @@
-/* Streams, events and the host, and what each of them has waited for. */
+/* Streams and the host, and what each of them has waited for. */
 #ifndef GUARD_STREAMS_H
 #define GUARD_STREAMS_H
 
@@ -51,43 +51,19 @@ struct stream *stream_in_lane(uint32_t lane);
 /* Gives the next op on the stream its moment. The stream's clock then says what precedes it. */
 struct moment stream_advance(struct stream *stream);
 
+/* A record or a wait, which is no op but obeys the same rules. The clock may be NULL. */
+void stream_act(struct stream *stream, const struct clock *awaited);
+
 /* The stream waits for a value in memory or an event of another process. */
 void stream_wait_for_unseen(struct stream *stream);
 
 void stream_describe(struct stream_label label, struct text *text);
-
-/* Findings tell of the waits that the job made, not of those inside a library. */
-enum wait_owner {
-    WAIT_OF_JOB,
-    WAIT_OF_LIBRARY
-};
-
-/* An event is known by any key that is unique while it lives. */
-void event_record(uint64_t event, struct stream *stream);
-void event_record_context(uint64_t event, const struct context *context);
-void event_wait(uint64_t event, struct stream *stream, enum wait_owner owner);
-void event_wait_in_context(uint64_t event, const struct context *context);
-void event_destroy(uint64_t event);
-
-/*
- * An event that a graph or a kernel records is unseen until its next ordinary record, and again
- * after each launch of a graph. One that is imported from another process is always unseen.
- */
-void event_mark_unseen(uint64_t event);
-void event_mark_imported(uint64_t event);
-void events_note_graph_launch(void);
-bool event_is_unseen(uint64_t event);
-
-/* Until it is recorded again, the event serves an allocator and is unknown to the job. */
-void event_mark_for_reuse(uint64_t event);
-bool event_is_for_reuse(uint64_t event);
 
 /*
  * A host wait covers only work issued before it began, while other threads go on issuing. So that
  * work is noted first, and the host passes it once the wait has succeeded.
  */
 void note_work_of_stream(struct stream *stream, struct clock *work);
-void note_work_of_event(uint64_t event, struct clock *work);
 void note_work_of_context(const struct context *context, struct clock *work);
 void host_pass(const struct clock *work, enum ordering how);
 enum ordering host_has_passed(struct moment moment);

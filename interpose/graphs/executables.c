@@ -5,6 +5,7 @@
 #include "interpose/graphs/capture.h"
 #include "interpose/graphs/scan_nodes.h"
 #include "interpose/lifecycle.h"
+#include "reducers/events.h"
 
 /* From the start of an instantiation or an update until the driver has answered. */
 struct change {

@@ -6,6 +6,7 @@
 #include "interpose/steps.h"
 #include "interpose/thread.h"
 #include "reducers/contents.h"
+#include "reducers/events.h"
 #include "reducers/scan/queue.h"
 
 struct replay {

@@ -8,6 +8,7 @@
 #include "interpose/place.h"
 #include "interpose/python_frames.h"
 #include "interpose/thread.h"
+#include "reducers/events.h"
 #include "reducers/memory.h"
 #include "reducers/streams.h"
 

@@ -1,5 +1,6 @@
 /* The order reducer on lists of ops. */
 #include "common/coverage.h"
+#include "reducers/events.h"
 #include "reducers/memory.h"
 #include "reducers/order.h"
 #include "tests/unit/fixture.h"

@@ -50,7 +50,7 @@ def watch_update(scaler_type: Any) -> None:
     scaler_type.update = watched
 
 
-def watch_grad_scaler(scaler_type: type) -> None:
+def watch_grad_scaler(scaler_type: Any) -> None:
     if scaler_type not in _watched:
         _watched.add(scaler_type)
         own = vars(scaler_type)
