@@ -1,9 +1,9 @@
 /* Programs whose results, forks and resets the guard must leave as they are. */
+#include <malloc.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -96,7 +96,7 @@ static void *use_own_stream(void *unused)
     return unused;
 }
 
-/* Prints the peak of its memory in KiB. */
+/* Its last lines on stderr say how much of the heap is in use. */
 SCENARIO(many_short_threads)
 {
     set_up();
@@ -106,9 +106,7 @@ SCENARIO(many_short_threads)
         EXPECT(pthread_create(&thread, NULL, use_own_stream, NULL) == 0);
         EXPECT(pthread_join(thread, NULL) == 0);
     }
-    struct rusage usage;
-    EXPECT(getrusage(RUSAGE_SELF, &usage) == 0);
-    printf("%ld\n", usage.ru_maxrss);
+    malloc_stats();
 }
 
 SCENARIO(exit_with_work_pending)

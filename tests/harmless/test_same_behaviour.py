@@ -97,7 +97,8 @@ def test_per_thread_streams_end_with_their_threads():
     """Kept for ever, the clocks of 2,000 of them take about 170 MiB."""
     outcome = run(JOB, "many_short_threads")
     assert outcome.findings == []
-    assert int(outcome.outputs[0]) < 40 * 1024
+    in_use = re.findall(r"in use bytes += +(\d+)", outcome.stderrs[0])[-1]
+    assert int(in_use) < 20 * 2**20
 
 
 def calls_by_process(log):
