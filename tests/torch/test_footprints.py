@@ -84,7 +84,9 @@ def test_families_are_decoded_and_not_merely_inferred(measured, case, kernels):
     for start in kernels.split():
         for launch in launches_named(results[case], start):
             floats = [access for access in launch.accesses if access["dtype"] is not None]
-            assert {access["certainty"] for access in floats} == {"exact"}, launch.name
+            # A kernel that moves bytes has no types.
+            decoded = floats or launch.accesses
+            assert {access["certainty"] for access in decoded} == {"exact"}, launch.name
 
 
 def test_attention_agrees_with_the_dispatcher_when_no_kernel_runs():
