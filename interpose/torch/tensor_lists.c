@@ -36,14 +36,15 @@ static bool read_layout(const struct parameter *metadata, struct lists *lists)
         lists->depth > MAX_LISTS) {
         return false;
     }
-    lists->max_tensors = (has_scalars ? MAX_TENSORS_WITH_SCALARS : MAX_TENSORS)[lists->depth - 1];
+    uint64_t row = lists->depth - 1;
+    lists->max_tensors = has_scalars ? MAX_TENSORS_WITH_SCALARS[row] : MAX_TENSORS[row];
     lists->counts_offset = lists->depth * lists->max_tensors * POINTER_SIZE;
     uint64_t next = lists->counts_offset + lists->max_tensors * lists->count_size;
     if (has_scalars) {
         next += lists->max_tensors * element_of_type(span_item(arguments, 0)).size;
     } else if (span_contains(metadata->type, "FusedOptimizerTensorListMetadata<")) {
         lists->steps_offset = next;
-        next += MAX_TENSORS_WITH_SCALARS[lists->depth - 1] * POINTER_SIZE;
+        next += MAX_TENSORS_WITH_SCALARS[row] * POINTER_SIZE;
     }
     lists->tensor_of_block_offset = next;
     lists->chunk_of_block_offset = next + MAX_BLOCKS;
