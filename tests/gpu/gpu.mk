@@ -48,6 +48,7 @@ gpu-check-bundle: $(BUNDLED_FILES) demo-files \
 	$(Q)for file in $(patsubst $(BUILD)/%,%,$(filter-out %.a,$(BUNDLED_FILES)) $(DEMO_PROGRAM)); do \
 		install -D $(BUILD)/$$file $(BUNDLE)/$$file || exit 1; \
 	done
+	$(Q)find $(BUNDLE)/tests -type f -exec strip --strip-debug {} + 2>/dev/null || true
 	$(Q)for package in portable-pytest portable-extras $(BUNDLED_RELEASES); do \
 		mkdir -p $(BUNDLE)/python/$$package/site && \
 		tar -C $(DEPS)/$$package/site --exclude=__pycache__ --exclude=./bin -chf - . | \

@@ -30,7 +30,9 @@ def run():
 
         @functools.cache
         def run_once(*arguments, schedule="lazy", may_fault=False, **options):
-            outcome = launcher.run(JOB, *arguments, SIM_SCHEDULE=schedule, **options)
+            if not guarded.REAL_GPUS:
+                options["SIM_SCHEDULE"] = schedule
+            outcome = launcher.run(JOB, *arguments, **options)
             assert may_fault or outcome.failure is None
             return outcome
 

@@ -213,7 +213,7 @@ def race_then_nan():
         shared = torch.full((BATCH, WIDTH), -1.0, device="cuda")
         torch.cuda.synchronize()
         with torch.cuda.stream(side):
-            shared.fill_(1)  # racing write
+            shared.fill_(-2)  # racing write
         doubled = shared * 2  # racing read
         doubled.sum().item()
         side.synchronize()
