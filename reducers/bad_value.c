@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "reducers/advice.h"
+#include "reducers/finding_access.h"
 #include "reducers/race.h"
 #include "reducers/value_finding.h"
 
@@ -43,7 +44,7 @@ static void describe_birth(struct finding *finding, const struct origin *origin)
     }
     finding->element = (struct finding_element){true, result->first_bad, origin->shape};
 
-    struct finding_access *born = value_finding_add_access(finding, "born", &origin->maker.label);
+    struct finding_access *born = finding_add_op(finding, "born", &origin->maker.label);
     if (origin->maker.cause == CAUSE_COMPUTED && origin->input_abs_max > 0) {
         struct text detail = TEXT_IN(born->detail);
         text_add(&detail, "from inputs of abs max %.4g", origin->input_abs_max);
@@ -62,10 +63,10 @@ static void describe_harm(struct finding *finding, const struct origin *origin, 
                  op);
     }
     if (origin->became_nan) {
-        value_finding_add_access(finding, "made NaN", &origin->nan_maker);
+        finding_add_op(finding, "made NaN", &origin->nan_maker);
     }
     if (harm.sink != SINK_NONE) {
-        value_finding_add_access(finding, "reached", harm.op);
+        finding_add_op(finding, "reached", harm.op);
     }
     if (harm.sink == SINK_LOSS_SCALER) {
         text_add(&message, " keeps the loss scaler skipping: %u steps in a row",
@@ -84,10 +85,10 @@ static void describe_harm(struct finding *finding, const struct origin *origin, 
 
 static void describe_race(struct finding *finding, const struct race *race)
 {
-    struct finding_access *earlier = value_finding_add_access(finding, "race of", &race->earlier);
+    struct finding_access *earlier = finding_add_op(finding, "race of", &race->earlier);
     struct text detail = TEXT_IN(earlier->detail);
     text_add(&detail, "in the finding '%s'", race->kind);
-    value_finding_add_access(finding, "against", &race->later);
+    finding_add_op(finding, "against", &race->later);
 }
 
 static void describe_last_clean_step(struct finding *finding)
@@ -141,7 +142,7 @@ void bad_value_report_stall(struct harm harm)
     text_add(&message, "the loss scaler has skipped %u steps in a row", harm.skipped_steps);
     struct text buffer = TEXT_IN(finding->buffer);
     text_add(&buffer, "the gradients");
-    value_finding_add_access(finding, "reached", harm.op);
+    finding_add_op(finding, "reached", harm.op);
     describe_last_clean_step(finding);
     struct text advice = TEXT_IN(finding->advice);
     advise_on(&advice, NULL, harm);

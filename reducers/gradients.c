@@ -1,7 +1,7 @@
 #include "reducers/gradients.h"
 
+#include "reducers/finding_access.h"
 #include "reducers/graph_buffers.h"
-#include "reducers/value_finding.h"
 
 enum weight_state weight_state_since(struct range weight, uint64_t gradient, uint64_t since)
 {
@@ -45,9 +45,9 @@ void report_missing_gradients(uint64_t weight, size_t count, const char *names,
     struct text description = TEXT_IN(finding->buffer);
     buffer_describe(buffer, &description);
     finding->buffer_site = buffer->site;
-    value_finding_add_access(finding, "read", &read->op);
-    graph_finding_add_call(finding, "captured", "the graph", read->capture_site);
-    graph_finding_add_call(finding, "stepped", "the optimizer", optimizer_site);
+    finding_add_op(finding, "read", &read->op);
+    finding_add_host_action(finding, "captured", "the graph", read->capture_site);
+    finding_add_host_action(finding, "stepped", "the optimizer", optimizer_site);
     struct text advice = TEXT_IN(finding->advice);
     text_add(&advice,
              "Autograd does not see a replay, so these weights are not being trained. Capture the "

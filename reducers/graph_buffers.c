@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 
 #include "common/heap.h"
+#include "reducers/finding_access.h"
 #include "reducers/streams.h"
-#include "reducers/value_finding.h"
 
 /* Shared by the graphs that use the buffer. */
 struct graph_buffer {
@@ -146,8 +146,8 @@ static void report_freed(const struct graph_use *use, const struct op_label *op,
     struct text description = TEXT_IN(finding->buffer);
     buffer_describe(&buffer->as_captured, &description);
     finding->buffer_site = buffer->as_captured.site;
-    value_finding_add_access(finding, only_reads ? "read" : "written", op);
-    graph_finding_add_call(finding, "freed", buffer->freed_by, buffer->free_site);
+    finding_add_op(finding, only_reads ? "read" : "written", op);
+    finding_add_host_action(finding, "freed", buffer->freed_by, buffer->free_site);
     advise(finding, use);
     finding_publish(finding);
 }
@@ -229,11 +229,4 @@ const struct graph_read *graph_last_read(const struct buffer *buffer)
 uint64_t graph_first_replay(void)
 {
     return first_replay;
-}
-
-void graph_finding_add_call(struct finding *finding, const char *role, const char *name,
-                            const struct site *site)
-{
-    struct finding_access *access = &finding->accesses[finding->access_count++];
-    *access = (struct finding_access){.role = role, .op = name, .stream = "the host", .site = site};
 }

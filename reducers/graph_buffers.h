@@ -45,8 +45,4 @@ const struct graph_read *graph_last_read(const struct buffer *buffer);
 /* The index of the process's first replay, or 0. It needs no lock. */
 uint64_t graph_first_replay(void);
 
-/* Adds something that the host did to a finding about a graph. */
-void graph_finding_add_call(struct finding *finding, const char *role, const char *name,
-                            const struct site *site);
-
 #endif

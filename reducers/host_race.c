@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/finding.h"
+#include "reducers/finding_access.h"
 #include "reducers/streams.h"
 
 struct wording {
@@ -32,25 +33,16 @@ static void describe_buffer(struct finding *finding, const struct view *view)
 
 static void add_stream_side(struct finding *finding, const struct transfer_in_flight *transfer)
 {
-    struct finding_access *access = &finding->accesses[finding->access_count++];
-    access->role = transfer->access.direction & WRITES ? "written" : "read";
-    access->op = transfer->label.name;
-    access->site = transfer->label.site;
-    access->scope = transfer->label.scope;
-    struct text stream = TEXT_IN(access->stream);
-    stream_describe(transfer->label.stream, &stream);
+    const char *role = transfer->access.direction & WRITES ? "written" : "read";
+    finding_add_op(finding, role, &transfer->label);
 }
 
 static void add_host_side(struct finding *finding, const struct host_access *host, uint64_t offset)
 {
-    struct finding_access *access = &finding->accesses[finding->access_count++];
-    *access = (struct finding_access){
-        .role = host->direction == READS ? "read" : "written",
-        .op = host->direction == READS ? "load" : "store",
-        .stream = "the host",
-        .site = host->site,
-        .scope = host->scope,
-    };
+    bool is_read = host->direction == READS;
+    struct finding_access *access = finding_add_host_action(finding, is_read ? "read" : "written",
+                                                            is_read ? "load" : "store", host->site);
+    access->scope = host->scope;
     struct text detail = TEXT_IN(access->detail);
     text_add(&detail, "at byte %" PRIu64, offset);
 }

@@ -124,6 +124,15 @@ static bool may_be_initial(const struct origin *origin, struct harm harm)
            origin_is_negative_inf(origin) && origin_is_overflow(origin) && harm.as == BAD_INF;
 }
 
+/* In the loss, or else in the weights or the optimizer's state. */
+static bool is_excused(struct origin *origin, struct harm harm)
+{
+    if (harm.sink == SINK_LOSS) {
+        return may_be_skipped(origin, harm);
+    }
+    return may_be_padding(origin) || may_be_initial(origin, harm);
+}
+
 void origin_reaches(struct origin *origin, struct harm harm)
 {
     if (harm.op->scope.region.is_ignored) {
@@ -135,8 +144,7 @@ void origin_reaches(struct origin *origin, struct harm harm)
         bad_value_report_known(origin, harm);
     } else if (harm.sink == SINK_CHECK) {
         report(origin, SEVERITY_ERROR, harm);
-    } else if (harm.sink == SINK_LOSS ? !may_be_skipped(origin, harm)
-                                      : !may_be_padding(origin) && !may_be_initial(origin, harm)) {
+    } else if (!is_excused(origin, harm)) {
         ruin_step(origin, harm);
     }
 }

@@ -6,6 +6,7 @@
 #include "common/finding.h"
 #include "common/heap.h"
 #include "common/table.h"
+#include "reducers/finding_access.h"
 #include "reducers/memory.h"
 
 static struct table races;
@@ -105,14 +106,8 @@ static struct finding_access *add_side(struct finding *finding, const struct rac
     static const char *const ROLES[] = {
         [READS] = "read", [WRITES] = "written", [UPDATES] = "updated"};
     static const char *const ACTS[] = {[ACT_ALLOCATE] = "allocated", [ACT_FREE] = "freed"};
-    struct finding_access *access = &finding->accesses[finding->access_count++];
-    access->role = side->act == ACT_ACCESS ? ROLES[side->access.direction] : ACTS[side->act];
-    access->op = side->label.name;
-    access->site = side->label.site;
-    access->scope = side->label.scope;
-    struct text stream = TEXT_IN(access->stream);
-    stream_describe(side->label.stream, &stream);
-    return access;
+    const char *role = side->act == ACT_ACCESS ? ROLES[side->access.direction] : ACTS[side->act];
+    return finding_add_op(finding, role, &side->label);
 }
 
 /* These follow the pair, which keeps the first two places in every order finding. */

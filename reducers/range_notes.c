@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "reducers/finding_access.h"
 #include "reducers/value_finding.h"
 
 static const double PERCENT = 100;
@@ -32,7 +33,7 @@ static struct finding *open_note(const char *kind, uint64_t key, const struct li
         struct text buffer = TEXT_IN(finding->buffer);
         describe_tensor(&buffer, value->dtype, &value->shape, value_element_count(value));
         text_add(&buffer, " with abs max %.4g", abs_max_of(value));
-        value_finding_add_access(finding, "written", &link->label);
+        finding_add_op(finding, "written", &link->label);
         value_finding_set_frames(finding, history_up_to(link->index));
     }
     return finding;

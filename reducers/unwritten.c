@@ -1,5 +1,6 @@
 #include "reducers/unwritten.h"
 
+#include "reducers/finding_access.h"
 #include "reducers/memory.h"
 #include "reducers/streams.h"
 #include "reducers/value_finding.h"
@@ -20,7 +21,7 @@ static void report(const struct op *op, const struct buffer *block)
     struct text buffer = TEXT_IN(finding->buffer);
     buffer_describe(block, &buffer);
     finding->buffer_site = block->site;
-    value_finding_add_access(finding, "read", &label);
+    finding_add_op(finding, "read", &label);
     value_finding_set_frames(finding, history_up_to(op->index));
     struct text advice = TEXT_IN(finding->advice);
     text_add(&advice, "Unless it was filled in a way that the guard cannot see, it holds whatever "

@@ -1,7 +1,5 @@
 #include "reducers/value_finding.h"
 
-#include "reducers/streams.h"
-
 struct finding *value_finding_open(const char *kind, enum severity severity, uint64_t key,
                                    const struct op_label *op)
 {
@@ -22,19 +20,6 @@ uint64_t key_of_op(const struct op_label *op)
     const struct module *module = op->scope.module;
     /* By name, since a module's first op holds a stand-in for it. */
     return module != NULL && module->path != NULL ? hash_string(key, module->path) : key;
-}
-
-struct finding_access *value_finding_add_access(struct finding *finding, const char *role,
-                                                const struct op_label *op)
-{
-    struct finding_access *access = &finding->accesses[finding->access_count++];
-    access->role = role;
-    access->op = op->name;
-    access->site = op->site;
-    access->scope = op->scope;
-    struct text stream = TEXT_IN(access->stream);
-    stream_describe(op->stream, &stream);
-    return access;
 }
 
 void value_finding_set_frames(struct finding *finding, struct frames frames)

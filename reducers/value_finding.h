@@ -12,9 +12,6 @@ struct finding *value_finding_open(const char *kind, enum severity severity, uin
 /* Tells one op of a model from every other, the same line in another layer included. */
 uint64_t key_of_op(const struct op_label *op);
 
-struct finding_access *value_finding_add_access(struct finding *finding, const char *role,
-                                                const struct op_label *op);
-
 /* Takes the frames over. */
 void value_finding_set_frames(struct finding *finding, struct frames frames);
 
