@@ -65,6 +65,8 @@ void context_deactivate(struct context *context)
     memory_free_all(context);
     list_clear(&context->peers);
     work_hold(&context->awaited, NULL);
+    work_hold(&context->last_in_queue, NULL);
+    queue_clear(&context->launches);
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device)

@@ -6,6 +6,7 @@
 #ifndef SIM_DRIVER_DRIVER_H
 #define SIM_DRIVER_DRIVER_H
 
+#include "sim/driver/queue.h"
 #include "sim/shared/services.h"
 #include "sim/shared/stand_in.h"
 
@@ -53,6 +54,8 @@ struct settings {
     enum kernels kernels;
     const struct sim_stand_in *stand_ins; /* NULL when there are none */
     int driver_version;
+    bool has_single_queue; /* CUDA_DEVICE_MAX_CONNECTIONS is 1 */
+    int queue_depth;
     int call_log;  /* a file descriptor, or -1 */
     int touch_log; /* the same */
 };
@@ -72,6 +75,9 @@ void log_touch(CUdeviceptr address, size_t size, bool is_write);
 CUdeviceptr find_written(uint64_t offset, size_t size, uint64_t *range_length);
 /* Writes the touches since the last call as one kernel's line, or drops them if name is NULL. */
 void log_touches_of(const char *name, uint64_t stream_id);
+/* Keeps the touches of a kernel that will go on later apart from those of other work. */
+struct touches *log_set_touches_aside(void);
+void log_take_touches_back(struct touches *touches);
 
 /* entry.c */
 
@@ -142,6 +148,11 @@ struct context {
     CUresult sticky_error;
     struct stream *legacy_stream;
     struct work *awaited; /* by all later work, since cuCtxWaitEvent */
+
+    /* With a single hardware queue. */
+    struct work *last_in_queue;
+    struct launch_queue launches;
+
     struct list blocking_streams;
     struct list peers; /* contexts whose memory this one may touch */
 };

@@ -72,6 +72,7 @@ static void replay(struct graph *graph, struct stream *stream)
     struct work *start = stream_begin_work(stream, NULL);
     work_run_after(start, graph->last_launch);
     stream_issue(stream, start);
+    start->references++;
 
     struct work *end = stream_begin_work(stream, NULL);
     struct work **runs = sim_allocate(graph->nodes.count * sizeof(struct work *));
@@ -97,6 +98,8 @@ static void replay(struct graph *graph, struct stream *stream)
     free(runs);
     work_hold(&graph->last_launch, end);
     stream_issue(stream, end);
+    queue_count_launch(stream, start);
+    work_release(start);
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle)

@@ -31,11 +31,27 @@ static CUresult run_stand_in(const struct pending_launch *pending)
     return CUDA_SUCCESS;
 }
 
+/* A kernel that spins is left running, so that what it waits for can run. A fault ends it. */
+static CUresult interpret(const struct pending_launch *pending)
+{
+    const struct function *function = pending->function;
+    struct ptx_run **run = &running_work->run;
+    struct ptx_error error = {0};
+    if (running_work->context->sticky_error != CUDA_SUCCESS) {
+        ptx_run_abandon(*run);
+        return running_work->context->sticky_error;
+    }
+    if (!ptx_kernel_advance(function->code, &pending->launch, run, &error)) {
+        sim_say("kernel %s failed:", function->info->name);
+        return report_ptx_error(&error);
+    }
+    return *run != NULL ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
 static CUresult run_kernel(void *data)
 {
     const struct pending_launch *pending = data;
     struct function *function = pending->function;
-    struct ptx_error error = {0};
     if (function->module->has_lost_context) {
         sim_say("a graph ran %s after its context was destroyed", function->info->name);
         return CUDA_ERROR_LAUNCH_FAILED;
@@ -52,11 +68,7 @@ static CUresult run_kernel(void *data)
         }
         return CUDA_SUCCESS;
     }
-    if (!ptx_kernel_run(function->code, &pending->launch, &error)) {
-        sim_say("kernel %s failed:", function->info->name);
-        return report_ptx_error(&error);
-    }
-    return CUDA_SUCCESS;
+    return interpret(pending);
 }
 
 static void release_launch(void *data)

@@ -32,9 +32,13 @@ struct ranges {
     size_t capacity;
 };
 
-static struct ranges reads;
-static struct ranges writes;
-static struct timespec first_touch;
+struct touches {
+    struct ranges reads;
+    struct ranges writes;
+    struct timespec first_touch;
+};
+
+static struct touches touched;
 
 static bool begin_line(struct line *line, int descriptor)
 {
@@ -108,12 +112,12 @@ static void make_room(struct ranges *ranges)
 
 void log_touch(CUdeviceptr address, size_t size, bool is_write)
 {
-    struct ranges *ranges = is_write ? &writes : &reads;
+    struct ranges *ranges = is_write ? &touched.writes : &touched.reads;
     if ((settings()->touch_log < 0 && !plant_is_due()) || size == 0) {
         return;
     }
-    if (reads.count == 0 && writes.count == 0) {
-        clock_gettime(CLOCK_REALTIME, &first_touch);
+    if (touched.reads.count == 0 && touched.writes.count == 0) {
+        clock_gettime(CLOCK_REALTIME, &touched.first_touch);
     }
     if (ranges->count > 0 && ranges->items[ranges->count - 1].end == address) {
         ranges->items[ranges->count - 1].end += size;
@@ -139,15 +143,16 @@ static int compare_lengths(const void *left, const void *right)
 
 CUdeviceptr find_written(uint64_t offset, size_t size, uint64_t *range_length)
 {
-    if (writes.count == 0) {
+    if (touched.writes.count == 0) {
         return 0;
     }
-    coalesce(&writes);
-    qsort(writes.items, writes.count, sizeof *writes.items, compare_lengths);
-    for (size_t i = 0; i < writes.count; i++) {
-        *range_length = length_of(&writes.items[i]);
+    coalesce(&touched.writes);
+    qsort(touched.writes.items, touched.writes.count, sizeof *touched.writes.items,
+          compare_lengths);
+    for (size_t i = 0; i < touched.writes.count; i++) {
+        *range_length = length_of(&touched.writes.items[i]);
         if (offset < *range_length) {
-            return size <= *range_length - offset ? writes.items[i].start + offset : 0;
+            return size <= *range_length - offset ? touched.writes.items[i].start + offset : 0;
         }
         offset -= *range_length;
     }
@@ -173,12 +178,28 @@ void log_touches_of(const char *name, uint64_t stream_id)
         fprintf(line.file, "{\"pid\": %d, \"stream\": %" PRIu64 ", \"kernel\": \"%s\"", getpid(),
                 stream_id, name);
         fprintf(line.file, ", \"time\": %" PRId64,
-                (int64_t)first_touch.tv_sec * NANOSECONDS_PER_SECOND + first_touch.tv_nsec);
-        print_ranges(line.file, "reads", &reads);
-        print_ranges(line.file, "writes", &writes);
+                (int64_t)touched.first_touch.tv_sec * NANOSECONDS_PER_SECOND +
+                    touched.first_touch.tv_nsec);
+        print_ranges(line.file, "reads", &touched.reads);
+        print_ranges(line.file, "writes", &touched.writes);
         fputc('}', line.file);
         end_line(&line, settings()->touch_log);
     }
-    reads.count = 0;
-    writes.count = 0;
+    touched.reads.count = 0;
+    touched.writes.count = 0;
+}
+
+struct touches *log_set_touches_aside(void)
+{
+    struct touches *touches = sim_duplicate(&touched, sizeof touched);
+    touched = (struct touches){0};
+    return touches;
+}
+
+void log_take_touches_back(struct touches *touches)
+{
+    free(touched.reads.items);
+    free(touched.writes.items);
+    touched = *touches;
+    free(touches);
 }

@@ -275,7 +275,7 @@ bool memory_is_on_host(const struct allocation *allocation)
 void *memory_resolve(CUdeviceptr address, size_t size, bool is_write)
 {
     const struct allocation *allocation = memory_find_range(address, size);
-    if (allocation == NULL || !memory_is_reachable(allocation, running_context)) {
+    if (allocation == NULL || !memory_is_reachable(allocation, running_work->context)) {
         sim_say("illegal %s of %zu bytes at %#llx", is_write ? "write" : "read", size, address);
         return NULL;
     }

@@ -107,6 +107,18 @@ void plant_before_launch(const char *name)
     }
 }
 
+bool plant_set_aside(void)
+{
+    bool was_due = is_due;
+    is_due = false;
+    return was_due;
+}
+
+void plant_take_back(bool was_due)
+{
+    is_due = was_due;
+}
+
 CUresult plant_after_launch(void)
 {
     if (!is_due) {

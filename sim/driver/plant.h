@@ -14,5 +14,8 @@ void plant_before_launch(const char *name);
 CUresult plant_after_launch(void);
 /* True between them for the chosen launch, whose writes must then be gathered. */
 bool plant_is_due(void);
+/* For a kernel that will go on later: whether it is the chosen one is kept with it. */
+bool plant_set_aside(void);
+void plant_take_back(bool was_due);
 
 #endif

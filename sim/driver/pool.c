@@ -140,6 +140,7 @@ static CUresult submit(struct stream *stream, const char *name, CUresult (*step)
 {
     struct sim_task task = {
         .name = name,
+        .node_type = step == run_free ? CU_GRAPH_NODE_TYPE_MEM_FREE : CU_GRAPH_NODE_TYPE_MEM_ALLOC,
         .data = sim_duplicate(allocation, sizeof *allocation),
         .step = step,
         .release = free,

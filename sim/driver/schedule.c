@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 enum {
-    /* A real launch queue is finite too. */
+    /* Bounds what no launch queue does: records, waits, and the work of many streams. */
     MAX_PENDING = 1 << 15,
     /*
      * A program that enqueues between its queries is not waiting for the answer. Running the work
@@ -31,7 +31,7 @@ enum {
 static const double PATIENCE_SECONDS = 0.02;
 static const double PATIENCE_WITH_PEERS_SECONDS = 20;
 
-struct context *running_context;
+struct work *running_work;
 
 static struct work *oldest;
 static struct work *newest;
@@ -76,6 +76,7 @@ struct work *work_create(struct context *context, uint64_t stream_id, struct act
     work->action = action_retain(action);
     work->context = context;
     work->stream_id = stream_id;
+    work->may_block = action != NULL && action->task.may_block;
     return work;
 }
 
@@ -103,14 +104,13 @@ void work_hold(struct work **holder, struct work *work)
     *holder = work;
 }
 
-static bool may_block(const struct work *work)
-{
-    return work->action != NULL && work->action->task.may_block;
-}
-
-static struct work *latest_unfinished_dependency(const struct work *work)
+/* Of several dependencies, the one that was issued last. */
+struct work *work_obstacle(const struct work *work)
 {
     struct work *latest = NULL;
+    if (!queue_has_dispatched(work->ahead)) {
+        return work->ahead;
+    }
     for (size_t i = 0; i < work->after.count; i++) {
         struct work *earlier = work->after.items[i];
         if (!earlier->is_done && (latest == NULL || earlier->sequence > latest->sequence)) {
@@ -122,7 +122,7 @@ static struct work *latest_unfinished_dependency(const struct work *work)
 
 static bool is_ready(const struct work *work)
 {
-    return latest_unfinished_dependency(work) == NULL;
+    return work_obstacle(work) == NULL;
 }
 
 static void finish(struct work *work)
@@ -130,13 +130,14 @@ static void finish(struct work *work)
     *(work->older != NULL ? &work->older->newer : &oldest) = work->newer;
     *(work->newer != NULL ? &work->newer->older : &newest) = work->older;
     pending_count--;
-    may_block_count -= may_block(work);
+    may_block_count -= work->may_block;
     work->is_done = true;
     work->finish_seconds = sim_seconds();
     for (size_t i = 0; i < work->after.count; i++) {
         work_release(work->after.items[i]);
     }
     list_clear(&work->after);
+    work_hold(&work->ahead, NULL);
     action_release(work->action);
     work->action = NULL;
     work_release(work);
@@ -147,6 +148,9 @@ static bool is_skipped(const struct work *work)
     static bool has_told;
     if (work->action == NULL) {
         return true;
+    }
+    if (work->is_started) {
+        return false;
     }
     const struct sim_task *task = &work->action->task;
     if (task->is_kernel && !task->has_no_code && unrun_has_lost_values()) {
@@ -159,27 +163,59 @@ static bool is_skipped(const struct work *work)
         }
         return true;
     }
-    return work->context->sticky_error != CUDA_SUCCESS && !work->is_started;
+    return work->context->sticky_error != CUDA_SUCCESS;
 }
 
-static CUresult run_launch(const struct sim_task *task)
+static CUresult run_launch(struct work *work)
 {
-    plant_before_launch(task->name);
+    const struct sim_task *task = &work->action->task;
+    if (work->is_started) {
+        log_take_touches_back(work->touches);
+        plant_take_back(work->is_planted);
+    } else {
+        plant_before_launch(task->name);
+    }
     CUresult result = task->step(task->data);
+    if (result == CUDA_ERROR_NOT_READY) {
+        work->touches = log_set_touches_aside();
+        work->is_planted = plant_set_aside();
+        return result;
+    }
     CUresult planted = plant_after_launch();
+    log_touches_of(task->name, work->stream_id);
     return result != CUDA_SUCCESS ? result : planted;
 }
 
-/* Runs work whose dependencies are done. False when it is blocked; if true it may be freed. */
+static CUresult run_unlogged(const struct work *work)
+{
+    CUresult result = work->action->task.step(work->action->task.data);
+    log_touches_of(NULL, work->stream_id);
+    return result;
+}
+
+static void watch_in_background(void);
+
+static void note_blocked(struct work *work)
+{
+    if (!work->is_started) {
+        work->is_started = true;
+        work->start_seconds = sim_seconds();
+    }
+    /* Nothing says beforehand that a kernel will spin. */
+    if (!work->may_block) {
+        work->may_block = true;
+        watch_in_background();
+    }
+}
+
+/* Runs work that has no obstacle. False when it is blocked; if true it may be freed. */
 static bool step(struct work *work)
 {
     if (!is_skipped(work)) {
-        const struct sim_task *task = &work->action->task;
-        work->is_started = true;
-        running_context = work->context;
-        CUresult result = task->is_kernel ? run_launch(task) : task->step(task->data);
-        log_touches_of(task->is_kernel ? task->name : NULL, work->stream_id);
+        running_work = work;
+        CUresult result = work->action->task.is_kernel ? run_launch(work) : run_unlogged(work);
         if (result == CUDA_ERROR_NOT_READY) {
+            note_blocked(work);
             return false;
         }
         if (work->context->sticky_error == CUDA_SUCCESS) {
@@ -188,6 +224,12 @@ static bool step(struct work *work)
     }
     finish(work);
     return true;
+}
+
+/* Whether blocked work has done all that the next in its queue needs of it. */
+static bool is_just_dispatched(const struct work *work, const struct work *next)
+{
+    return next->ahead == work && work_obstacle(next) != work;
 }
 
 /*
@@ -201,10 +243,11 @@ static struct work *run_lazily(struct work *target)
     list_append(&path, target);
     while (path.count > 0) {
         struct work *work = path.items[path.count - 1];
-        struct work *dependency = latest_unfinished_dependency(work);
-        if (dependency != NULL) {
-            list_append(&path, dependency);
-        } else if (step(work)) {
+        struct work *obstacle = work_obstacle(work);
+        if (obstacle != NULL) {
+            list_append(&path, obstacle);
+        } else if (step(work) ||
+                   (path.count > 1 && is_just_dispatched(work, path.items[path.count - 2]))) {
             path.count--;
         } else {
             return work;
@@ -252,7 +295,7 @@ static bool run_one_at_random(void)
 
 static bool is_needed_outside(const struct work *work)
 {
-    if (!may_block(work)) {
+    if (!work->may_block) {
         return false;
     }
     const struct sim_task *task = &work->action->task;
@@ -282,6 +325,7 @@ static void *serve_in_background(void *unused)
             continue;
         }
         serve_others();
+        queue_report_stall(oldest);
         pthread_mutex_unlock(&driver_lock);
         sim_pause(PATIENCE_SECONDS);
         pthread_mutex_lock(&driver_lock);
@@ -330,13 +374,14 @@ static void follow_series(struct work *work)
 void schedule_issue(struct work *work)
 {
     follow_series(work);
+    queue_take_turn(work);
     work->references++;
     work->sequence = ++last_sequence;
     work->older = newest;
     *(newest != NULL ? &newest->newer : &oldest) = work;
     newest = work;
     pending_count++;
-    if (may_block(work)) {
+    if (work->may_block) {
         watch_in_background();
     }
 
@@ -367,14 +412,18 @@ static bool advance(struct work *target)
     return false;
 }
 
-CUresult schedule_wait(struct work *work)
+static bool is_done(const struct work *work)
 {
-    struct context *context = work->context;
+    return work->is_done;
+}
+
+static void wait_until(bool (*is_over)(const struct work *), struct work *work)
+{
     double start = sim_seconds();
     work->references++;
-    while (!work->is_done) {
+    while (!is_over(work)) {
         double patience = advance(work) ? PATIENCE_WITH_PEERS_SECONDS : PATIENCE_SECONDS;
-        if (work->is_done) {
+        if (is_over(work)) {
             break;
         }
         double waited = sim_seconds() - start;
@@ -387,7 +436,18 @@ CUresult schedule_wait(struct work *work)
         pthread_mutex_lock(&driver_lock);
     }
     work_release(work);
+}
+
+CUresult schedule_wait(struct work *work)
+{
+    struct context *context = work->context;
+    wait_until(is_done, work);
     return context->sticky_error;
+}
+
+void schedule_wait_for_dispatch(struct work *work)
+{
+    wait_until(queue_has_dispatched, work);
 }
 
 void work_run_after_context(struct work *work, const struct context *context)

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +20,7 @@ enum {
      * are empty in that PTX. PTX for any older device runs on this one.
      */
     DEFAULT_ARCHITECTURE = 120,
+    DEFAULT_QUEUE_DEPTH = 1024,
     LOG_PERMISSIONS = 0666,
 };
 
@@ -27,6 +29,7 @@ static struct settings values = {
     .gpus = 1,
     .architecture = DEFAULT_ARCHITECTURE,
     .driver_version = NEWEST_DRIVER,
+    .queue_depth = DEFAULT_QUEUE_DEPTH,
     .call_log = -1,
     .touch_log = -1,
 };
@@ -58,6 +61,14 @@ static void read_number(const char *name, int least, int most, int *value)
         sim_say("%s=%s: expected a number from %d to %d", name, text, least, most);
         values.are_valid = false;
     }
+}
+
+/* With any other number, each stream has a queue of its own. */
+static void read_connections(void)
+{
+    const char *text = variable("CUDA_DEVICE_MAX_CONNECTIONS");
+    uint64_t count = 0;
+    values.has_single_queue = text != NULL && parse_number(text, &count) && count == 1;
 }
 
 static void read_schedule(void)
@@ -145,6 +156,8 @@ static void read_all(void)
     read_number("SIM_GPUS", 0, MAX_DEVICES, &values.gpus);
     read_number("SIM_DRIVER_VERSION", OLDEST_DRIVER, NEWEST_DRIVER, &values.driver_version);
     read_number("SIM_ARCH", OLDEST_ARCHITECTURE, NEWEST_ARCHITECTURE, &values.architecture);
+    read_number("SIM_QUEUE_DEPTH", 1, INT_MAX, &values.queue_depth);
+    read_connections();
     read_schedule();
     read_kernels();
     read_stand_ins();

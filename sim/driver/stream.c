@@ -36,6 +36,7 @@ struct stream *stream_create(struct context *context, unsigned flags, int priori
 static void free_stream(struct stream *stream)
 {
     work_release(stream->last);
+    queue_clear(&stream->launches);
     free(stream);
 }
 
@@ -139,7 +140,11 @@ static CUresult submit(struct stream *stream, struct action *action, bool blocks
     log_call("stream=%" PRIu64 " %s%s", stream->handle.id, action->task.name,
              blocks ? " blocks" : "");
     stream_issue(stream, stream_begin_work(stream, action));
-    return blocks ? schedule_wait(stream->last) : CUDA_SUCCESS;
+    if (blocks) {
+        return schedule_wait(stream->last);
+    }
+    queue_count_launch(stream, stream->last);
+    return CUDA_SUCCESS;
 }
 
 CUresult stream_submit(struct stream *stream, struct action *action)

@@ -10,6 +10,7 @@ struct stream {
     int priority;
     bool is_destroyed;
     struct work *last;
+    struct launch_queue launches;
     struct capture *capture;
     struct list frontier; /* while capturing: the nodes that the next one depends on */
 };

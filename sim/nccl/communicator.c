@@ -17,7 +17,7 @@ static CUresult create_events(ncclComm_t comm)
 
 ncclResult_t comm_create(ncclComm_t parent, bool is_blocking, ncclComm_t *comm)
 {
-    struct ncclComm fresh = {.references = 1, .is_blocking = is_blocking};
+    struct ncclComm fresh = {.users = 1, .references = 1, .is_blocking = is_blocking};
     if (parent != NULL) {
         fresh.device = parent->device;
         fresh.context = parent->context;
@@ -68,8 +68,11 @@ void comm_release(ncclComm_t comm)
     }
 }
 
-static void dispose(ncclComm_t comm)
+void comm_stop_using(ncclComm_t comm)
 {
+    if (--comm->users > 0) {
+        return;
+    }
     driver()->cuEventDestroy(comm->join_event);
     driver()->cuEventDestroy(comm->last_launch);
     driver()->cuEventDestroy(comm->last_captured_launch);
@@ -112,7 +115,7 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm)
     }
     REQUIRE(!comm->is_busy);
     ncclResult_t result = from_cuda(flush(comm));
-    dispose(comm);
+    comm_stop_using(comm);
     return result;
 }
 
@@ -126,7 +129,7 @@ ncclResult_t ncclCommAbort(ncclComm_t comm)
         sim_pause(0);
     }
     leave(comm);
-    dispose(comm);
+    comm_stop_using(comm);
     return ncclSuccess;
 }
 

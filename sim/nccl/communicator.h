@@ -17,7 +17,8 @@ struct factor {
 };
 
 struct ncclComm {
-    atomic_uint references; /* the program's, and one for each task */
+    atomic_uint users;      /* the program, and each call that is launching */
+    atomic_uint references; /* one for all of those, and one for each task */
     struct segment *segment;
     int rank;
     int rank_count;
@@ -103,6 +104,8 @@ ncclResult_t comm_check(ncclComm_t comm);
 void comm_set_error(ncclComm_t comm, ncclResult_t error);
 /* Ends the communicator's unfinished work, and waits until its streams are past it. */
 ncclResult_t comm_revoke(ncclComm_t comm);
+/* The last user destroys the events, so an abort is safe while another thread launches. */
+void comm_stop_using(ncclComm_t comm);
 void comm_release(ncclComm_t comm);
 
 /* creation.c. Works through all of them together, so that one thread can hold several ranks. */

@@ -82,6 +82,9 @@ static void clear(struct group *group)
 {
     list_free_items(&group->creations);
     list_free_items(&group->operations);
+    for (size_t i = 0; i < group->comms.count; i++) {
+        comm_stop_using(group->comms.items[i]);
+    }
     list_clear(&group->comms);
 }
 
@@ -190,6 +193,7 @@ static ncclResult_t add(struct list *list, void *item, ncclComm_t comm)
     ncclGroupStart();
     list_append(list, item);
     if (!list_contains(&open_group.comms, comm)) {
+        comm->users++;
         list_append(&open_group.comms, comm);
     }
     return ncclGroupEnd();

@@ -1,6 +1,7 @@
 /*
  * Runs a grid, one block at a time. A block that seems to wait for another is set aside, and more
- * blocks start: that is what a grid-wide barrier or a single-pass scan needs.
+ * blocks start: that is what a grid-wide barrier or a single-pass scan needs. A grid that seems
+ * to wait for something outside it is handed back to the caller.
  */
 #include "sim/ptx/machine.h"
 
@@ -11,6 +12,8 @@
 
 enum {
     PATIENT_ROUNDS = 4, /* in which a block may poll before it is set aside */
+    PATIENT_PASSES =
+        32, /* over all blocks, with polls and no end, before the grid is handed back */
     MAX_RESIDENT_BLOCKS = 8192,
     DYNAMIC_SHARED_ALIGNMENT = 16,
 };
@@ -23,6 +26,12 @@ struct block_order {
     uint64_t stride;
     uint64_t lowest;
     unsigned char *started; /* a bit for each block; NULL when they run in order */
+};
+
+struct ptx_run {
+    struct grid grid;
+    struct block_order order;
+    struct block *resident;
 };
 
 /* Keeps one block's buffers for the next launch. */
@@ -198,16 +207,25 @@ static struct block **visit_block(struct grid *grid, struct block **link)
     return link;
 }
 
-static void run_blocks(struct grid *grid, struct block_order *order)
+/* Returns false if the grid is still polling. */
+static bool run_blocks(struct ptx_run *run)
 {
-    struct block *resident = NULL;
-    while (resident || (order->left > 0 && !grid->has_failed)) {
+    struct grid *grid = &run->grid;
+    struct block_order *order = &run->order;
+    unsigned vain_passes = 0;
+    while (run->resident || (order->left > 0 && !grid->has_failed)) {
+        size_t visited = 0;
         size_t waiting = 0;
-        struct block **link = &resident;
-        while (*link) {
+        struct block **link = &run->resident;
+        grid->has_polled = false;
+        for (; *link; visited++) {
             struct block **next = visit_block(grid, link);
             waiting += next != link;
             link = next;
+        }
+        vain_passes = grid->has_polled && waiting == visited ? vain_passes + 1 : 0;
+        if (vain_passes == PATIENT_PASSES && !grid->has_failed) {
+            return false;
         }
         /* Doubling keeps the polling that a grid-wide barrier costs linear in its size. */
         size_t to_start = waiting < MAX_RESIDENT_BLOCKS ? waiting + 1 : 0;
@@ -216,6 +234,7 @@ static void run_blocks(struct grid *grid, struct block_order *order)
             link = *link ? visit_block(grid, link) : link;
         }
     }
+    return true;
 }
 
 static bool check_launch(const struct ptx_kernel *kernel, const struct ptx_launch *launch,
@@ -244,38 +263,78 @@ static bool check_launch(const struct ptx_kernel *kernel, const struct ptx_launc
     return true;
 }
 
-static bool run_grid(struct ptx_kernel *kernel, const struct ptx_launch *launch,
-                     struct ptx_error *error)
+static struct ptx_run *begin_run(struct ptx_kernel *kernel, const struct ptx_launch *launch)
 {
-    struct grid grid = {.kernel = kernel, .launch = launch, .error = error};
-    grid.threads_per_block = launch->block[0] * launch->block[1] * launch->block[2];
-    grid.warps_per_block = (grid.threads_per_block + WARP_SIZE - 1) / WARP_SIZE;
-    grid.dynamic_shared_base =
+    struct ptx_run *run = calloc(1, sizeof *run);
+    if (!run) {
+        return NULL;
+    }
+    struct grid *grid = &run->grid;
+    grid->kernel = kernel;
+    grid->launch = launch;
+    grid->threads_per_block = launch->block[0] * launch->block[1] * launch->block[2];
+    grid->warps_per_block = (grid->threads_per_block + WARP_SIZE - 1) / WARP_SIZE;
+    grid->dynamic_shared_base =
         (uint32_t)round_up(round_up(kernel->info.static_shared_bytes, DYNAMIC_SHARED_ALIGNMENT),
                            kernel->dynamic_shared_alignment);
-    grid.shared_bytes = launch->dynamic_shared_bytes
-                            ? grid.dynamic_shared_base + launch->dynamic_shared_bytes
-                            : kernel->info.static_shared_bytes;
+    grid->shared_bytes = launch->dynamic_shared_bytes
+                             ? grid->dynamic_shared_base + launch->dynamic_shared_bytes
+                             : kernel->info.static_shared_bytes;
 
     uint64_t total = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
-    struct block_order order = {.total = total, .left = total};
-    if (launch->seed && total > 1 && !shuffle_order(&order, launch->seed)) {
-        return ptx_fail_out_of_memory(error);
+    run->order = (struct block_order){.total = total, .left = total};
+    if (launch->seed && total > 1 && !shuffle_order(&run->order, launch->seed)) {
+        free(run);
+        return NULL;
     }
-    run_blocks(&grid, &order);
-    free(order.started);
-    return !grid.has_failed;
+    return run;
 }
 
-bool ptx_kernel_run(struct ptx_kernel *kernel, const struct ptx_launch *launch,
-                    struct ptx_error *error)
+void ptx_run_abandon(struct ptx_run *run)
+{
+    while (run->resident) {
+        struct block *block = run->resident;
+        run->resident = block->next;
+        free_block(block);
+    }
+    free(run->order.started);
+    free(run);
+}
+
+static bool advance(struct ptx_kernel *kernel, const struct ptx_launch *launch,
+                    struct ptx_run **run, struct ptx_error *error)
+{
+    if (!*run) {
+        if (!check_launch(kernel, launch, error)) {
+            return false;
+        }
+        *run = begin_run(kernel, launch);
+        if (!*run) {
+            return ptx_fail_out_of_memory(error);
+        }
+    }
+    struct grid *grid = &(*run)->grid;
+    grid->error = error;
+    /* Memory may have been unmapped meanwhile. */
+    memset(grid->regions, 0, sizeof grid->regions);
+    bool has_ended = run_blocks(*run);
+    bool has_failed = grid->has_failed;
+    if (has_ended) {
+        ptx_run_abandon(*run);
+        *run = NULL;
+    }
+    return !has_failed;
+}
+
+bool ptx_kernel_advance(struct ptx_kernel *kernel, const struct ptx_launch *launch,
+                        struct ptx_run **run, struct ptx_error *error)
 {
     int saved_errno = errno;
     fenv_t environment;
     fegetenv(&environment);
     fesetenv(FE_DFL_ENV);
-    bool has_run = check_launch(kernel, launch, error) && run_grid(kernel, launch, error);
+    bool is_sound = advance(kernel, launch, run, error);
     fesetenv(&environment);
     errno = saved_errno;
-    return has_run;
+    return is_sound;
 }

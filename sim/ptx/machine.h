@@ -206,6 +206,7 @@ struct grid {
     size_t shared_bytes;
     struct ptx_region regions[CACHED_REGIONS];
     uint32_t regions_found;
+    bool has_polled;
     bool has_failed;
     struct ptx_error *error;
 };
@@ -229,7 +230,10 @@ static inline void note_possible_poll(struct warp *warp, const struct instructio
                                       const unsigned char *bytes)
 {
     size_t slot = (size_t)(instruction - warp->frame->function->code) % RECENT_POLLS;
-    warp->impatience += warp->polled[slot] == bytes ? IMPATIENCE_PER_POLL : 0;
+    if (warp->polled[slot] == bytes) {
+        warp->impatience += IMPATIENCE_PER_POLL;
+        warp->grid->has_polled = true;
+    }
     warp->polled[slot] = bytes;
 }
 

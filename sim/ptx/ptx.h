@@ -38,7 +38,7 @@ struct ptx_region {
 /* The driver's side of global memory. */
 struct ptx_memory {
     void *owner;
-    /* Finds the region around an address; the answer holds until the launch ends. */
+    /* Finds the region around an address; the answer holds until the interpreter returns. */
     bool (*find_region)(void *owner, uint64_t address, struct ptx_region *region);
     /* Device memory for a module's .global and .const variables. Returns 0 when there is none. */
     uint64_t (*allocate)(void *owner, size_t size);
@@ -72,6 +72,7 @@ struct ptx_launch {
 
 struct ptx_module;
 struct ptx_kernel;
+struct ptx_run;
 
 /* Bytes in a fatbin, cubin or PTX text, for a caller that must copy it. 0 if it is none of them. */
 size_t ptx_image_size(const void *image);
@@ -98,8 +99,13 @@ bool ptx_module_variable(struct ptx_module *module, const char *name, uint64_t *
 
 const struct ptx_kernel_info *ptx_kernel_info(const struct ptx_kernel *kernel);
 
-/* Runs the whole grid on the calling thread. */
-bool ptx_kernel_run(struct ptx_kernel *kernel, const struct ptx_launch *launch,
-                    struct ptx_error *error);
+/*
+ * Runs a grid on the calling thread, until it ends or all its blocks poll memory in vain. Then
+ * *run, which starts as NULL, is left set, and the same call goes on from there. False on a fault.
+ */
+bool ptx_kernel_advance(struct ptx_kernel *kernel, const struct ptx_launch *launch,
+                        struct ptx_run **run, struct ptx_error *error);
+/* Frees a run that will not go on. */
+void ptx_run_abandon(struct ptx_run *run);
 
 #endif

@@ -75,7 +75,13 @@ enum ptx_status launch(struct ptx_kernel *kernel, struct ptx_launch how)
         how.grid[axis] += how.grid[axis] == 0;
         how.block[axis] += how.block[axis] == 0;
     }
-    return ptx_kernel_run(kernel, &how, &error) ? PTX_OK : error.status;
+    struct ptx_run *run = NULL;
+    do {
+        if (!ptx_kernel_advance(kernel, &how, &run, &error)) {
+            return error.status;
+        }
+    } while (run);
+    return PTX_OK;
 }
 
 static const char prologue[] =

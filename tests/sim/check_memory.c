@@ -230,6 +230,30 @@ START_TEST(mappings_need_access_and_share_their_memory)
     ck_assert_uint_eq(read_word(base + page), 7);
 }
 
+START_TEST(an_address_can_be_mapped_again_to_new_memory)
+{
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE}};
+    CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUdeviceptr base = 0;
+    size_t page = 0;
+    start("lazy");
+    CUfunction function = load_add_one();
+    OK(cuMemGetAllocationGranularity(&page, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+    OK(cuMemAddressReserve(&base, page, 0, 0, 0));
+    for (int life = 0; life < 2; life++) {
+        CUmemGenericAllocationHandle handle = 0;
+        OK(cuMemCreate(&handle, page, &properties, 0));
+        OK(cuMemMap(base, page, 0, handle, 0));
+        OK(cuMemSetAccess(base, page, &access, 1));
+        ck_assert_uint_ne(read_word(base), 8);
+        OK(add_one(function, new_word(7), base, NULL));
+        ck_assert_uint_eq(read_word(base), 8);
+        OK(cuMemUnmap(base, page));
+        OK(cuMemRelease(handle));
+    }
+}
+
 START_TEST(kernels_need_peer_access_and_copies_do_not)
 {
     watch_stderr();
@@ -263,5 +287,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_use_after_a_stream_ordered_free_faults);
     tcase_add_test(tests, a_pool_keeps_memory_up_to_its_threshold_but_not_its_contents);
     tcase_add_test(tests, mappings_need_access_and_share_their_memory);
+    tcase_add_test(tests, an_address_can_be_mapped_again_to_new_memory);
     tcase_add_test(tests, kernels_need_peer_access_and_copies_do_not);
 }

@@ -2,13 +2,17 @@
 #include "tests/sim/fixture.h"
 
 #include <nccl.h>
+#include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     RANKS = 3,
+    QUEUE_DEPTH = 4,
+    PAUSE_MICROSECONDS = 100000,
     LARGE_COUNT = 200000, /* several times what a channel holds */
 };
 
@@ -297,6 +301,101 @@ START_TEST(abort_frees_a_blocked_stream)
     end();
 }
 
+/* Each rank sums on both communicators, its own first. Returns the second one's stream. */
+static CUstream cross_collectives(ncclComm_t *comms, CUdeviceptr *words, bool has_kernel_between)
+{
+    CUstream streams[] = {stream, new_stream()};
+    comms[0] = comm;
+    OK(ncclCommSplit(comm, 0, rank, &comms[1], NULL));
+    words[0] = new_word(1);
+    words[1] = new_word(10);
+    for (int turn = 0; turn < 2; turn++) {
+        int which = rank ^ turn;
+        void *word = (void *)words[which];
+        OK(ncclAllReduce(word, word, 1, ncclInt32, ncclSum, comms[which], streams[turn]));
+        if (turn == 0 && has_kernel_between) {
+            OK(add_one(load_add_one(), words[which], words[which], streams[turn]));
+        }
+    }
+    return streams[1];
+}
+
+START_TEST(crossed_collectives_overlap_in_one_queue)
+{
+    ncclComm_t comms[2];
+    CUdeviceptr words[2];
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
+    begin(2, SCHEDULES[_i]);
+    cross_collectives(comms, words, false);
+    ck_assert(read_word(words[0]) == 2 && read_word(words[1]) == 20);
+    end();
+}
+
+START_TEST(a_kernel_between_crossed_collectives_is_harmless_in_many_queues)
+{
+    ncclComm_t comms[2];
+    CUdeviceptr words[2];
+    begin(2, SCHEDULES[_i]);
+    cross_collectives(comms, words, true);
+    ck_assert_uint_eq(read_word(words[0]) + read_word(words[1]), 23);
+    end();
+}
+
+START_TEST(a_kernel_between_crossed_collectives_stalls_one_queue)
+{
+    ncclComm_t comms[2];
+    CUdeviceptr words[2];
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
+    begin(2, "lazy");
+    int messages = watch_stderr();
+    CUstream second = cross_collectives(comms, words, true);
+    while (*text_of(messages) == '\0') {
+        FAILS(cuStreamQuery(second), CUDA_ERROR_NOT_READY);
+        usleep(PAUSE_MICROSECONDS);
+    }
+    ck_assert_ptr_nonnull(strstr(text_of(messages), "is held up by add_one"));
+    __atomic_add_fetch(flag, 1, __ATOMIC_SEQ_CST);
+    ck_assert(becomes(flag, 2));
+    OK(ncclCommAbort(comms[0]));
+    OK(ncclCommAbort(comms[1]));
+    OK(cuCtxSynchronize());
+    comm = NULL;
+    end();
+}
+
+static volatile uint32_t launched;
+
+static void *abort_once_the_queue_is_full(void *unused)
+{
+    ck_assert(becomes(&launched, QUEUE_DEPTH + 1));
+    usleep(PAUSE_MICROSECONDS);
+    ck_assert_uint_eq(launched, QUEUE_DEPTH + 1);
+    OK(settled_state());
+    OK(ncclCommAbort(comm));
+    return unused;
+}
+
+START_TEST(abort_frees_a_thread_that_a_full_queue_blocks)
+{
+    setenv("SIM_QUEUE_DEPTH", "4", 1);
+    begin(2, SCHEDULES[_i]);
+    if (rank == 0) {
+        pthread_t watchdog;
+        void *buffer = new_input();
+        OK(pthread_create(&watchdog, NULL, abort_once_the_queue_is_full, NULL));
+        /* One runs, four wait, and the last blocks. */
+        for (; launched < QUEUE_DEPTH + 2; launched++) {
+            OK(ncclAllReduce(buffer, buffer, 1, ncclInt32, ncclSum, comm, stream));
+        }
+        OK(pthread_join(watchdog, NULL));
+        OK(cuStreamSynchronize(stream));
+        comm = NULL;
+        *flag = 1;
+    }
+    ck_assert(becomes(flag, 1));
+    end();
+}
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_collective_moves_the_right_data, 0, SCHEDULE_COUNT);
@@ -312,4 +411,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, ranks_that_disagree_get_an_error);
     tcase_add_loop_test(tests, a_killed_peer_is_an_error_and_not_a_hang, 0, SCHEDULE_COUNT);
     tcase_add_test(tests, abort_frees_a_blocked_stream);
+    tcase_add_loop_test(tests, crossed_collectives_overlap_in_one_queue, 0, SCHEDULE_COUNT);
+    tcase_add_loop_test(tests, a_kernel_between_crossed_collectives_is_harmless_in_many_queues, 0,
+                        SCHEDULE_COUNT);
+    tcase_add_test(tests, a_kernel_between_crossed_collectives_stalls_one_queue);
+    tcase_add_loop_test(tests, abort_frees_a_thread_that_a_full_queue_blocks, 0, SCHEDULE_COUNT);
 }

@@ -147,8 +147,14 @@ const char *text_of(int watched)
 int main(void)
 {
     static const char *const inherited[] = {
-        "CUDA_VISIBLE_DEVICES", "SIM_GPUS",    "SIM_ARCH",
-        "SIM_SCHEDULE",         "SIM_KERNELS", "SIM_DRIVER_VERSION",
+        "CUDA_VISIBLE_DEVICES",
+        "SIM_GPUS",
+        "SIM_ARCH",
+        "SIM_SCHEDULE",
+        "SIM_KERNELS",
+        "SIM_DRIVER_VERSION",
+        "SIM_QUEUE_DEPTH",
+        "CUDA_DEVICE_MAX_CONNECTIONS",
     };
     for (size_t i = 0; i < COUNT_OF(inherited); i++) {
         unsetenv(inherited[i]);
