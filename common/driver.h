@@ -26,10 +26,12 @@
     ROW(cuFuncGetAttribute)            \
     ROW(cuFuncGetModule)               \
     ROW(cuPointerGetAttributes)        \
+    ROW(cuStreamCreate)                \
     ROW(cuStreamGetCtx)                \
     ROW(cuStreamGetFlags)              \
     ROW(cuStreamGetId)                 \
     ROW(cuStreamIsCapturing)           \
+    ROW(cuStreamSynchronize)           \
     ROW(cuThreadExchangeStreamCaptureMode)
 
 /* These are NULL with a driver older than CUDA 12.4, and cuStreamGetCtx_v2 before 12.5. */

@@ -10,6 +10,7 @@
 
 enum certainty {
     CERTAINTY_EXACT,    /* these very bytes */
+    CERTAINTY_SCRATCH,  /* these bytes, should the library use the workspace that it was given */
     CERTAINTY_INFERRED, /* a pointer parameter, with some evidence of its extent */
     CERTAINTY_LOCATED,  /* somewhere in the view, which runs from a pointer to its buffer's end */
     CERTAINTY_UNKNOWN,  /* a word in the parameters that looks like a pointer into the view */
@@ -36,6 +37,11 @@ struct access {
     const struct buffer *captured_in;
     struct view view; /* last, since its axes are seldom read */
 };
+
+static inline bool access_is_inferred(const struct access *access)
+{
+    return access->certainty >= CERTAINTY_INFERRED;
+}
 
 /* What an op can do to values. */
 enum effect {
@@ -78,10 +84,13 @@ struct op {
     bool writes_loss;
     bool fills_with_finite; /* its constant is known, and is no inf or NaN */
     bool is_copy;
-    bool blocks_host; /* it is over when its call returns */
+    bool runs_kernels;      /* unlike a copy, a memset or a mark */
+    bool overlaps_previous; /* it may start before the kernel ahead of it has ended */
+    bool blocks_host;       /* it is over when its call returns */
     bool has_unseen_inputs;
     bool may_write_anywhere;
-    bool is_unsampled; /* watch mode leaves its values alone */
+    bool may_follow_pointers; /* that lie in memory, to buffers that it was not given */
+    bool is_unsampled;        /* watch mode leaves its values alone */
     bool may_scan_before;
     bool may_scan_after;
     const struct race *race; /* that it is in, once its order has been checked */

@@ -11,6 +11,7 @@
 #include "reducers/aliases.h"
 #include "reducers/contents.h"
 #include "reducers/order.h"
+#include "reducers/scan/held.h"
 #include "reducers/scan/queue.h"
 
 /* Whether it is the job's duty to order a buffer's uses before its release. */
@@ -19,17 +20,18 @@ enum release {
     RELEASE_CHECKED
 };
 
-static void forget_buffers(struct range range)
+static void forget_buffers(struct range range, enum memory_kind kind)
 {
     struct view view = view_of_bytes(range.start, range.end - range.start);
-    memory_remove_allocations(range);
+    memory_remove_allocations(range, kind);
+    held_scans_drop_in(range);
     host_access_forget(range);
     contents_erase(&view);
 }
 
-static void forget(struct range range)
+static void forget(struct range range, enum memory_kind kind)
 {
-    forget_buffers(range);
+    forget_buffers(range, kind);
     order_forget(range);
 }
 
@@ -57,7 +59,7 @@ static void add_allocation(struct call *call)
     struct range range = {call->subject, call->subject + call->amount};
     const struct site *site = site_here();
     reducers_lock();
-    forget(range); /* a device reset frees memory without any call to free it */
+    forget(range, call->variety); /* a device reset frees memory without any call to free it */
     memory_add(range, call->variety, context, site);
     reducers_unlock();
 }
@@ -152,6 +154,7 @@ void on_handle_export(struct call *call, uint64_t handle)
     (void)call;
     reducers_lock();
     aliases_note_export(handle);
+    contents_distrust_all(NULL);
     reducers_unlock();
 }
 
@@ -161,9 +164,10 @@ void on_share_range(struct call *call, uint64_t address, uint64_t size)
     reducers_lock();
     for (struct buffer *allocation = memory_allocation_at(address); allocation != NULL;) {
         uint64_t end = allocation->node.range.end;
-        allocation->is_shared = true;
+        memory_mark_shared(allocation);
         allocation = end - address < size ? memory_allocation_at(end) : NULL;
     }
+    contents_distrust_all(NULL);
     reducers_unlock();
 }
 
@@ -197,9 +201,9 @@ static void finish_release(struct call *call)
         allocation->freeing_call = NULL;
         if (is_checked) {
             order_check_lifetime(ACT_FREE, range, label, call->stream);
-            forget_buffers(range);
+            forget_buffers(range, allocation->kind);
         } else if (call->status == 0) {
-            forget(range);
+            forget(range, allocation->kind);
         }
         allocation =
             range.end - call->subject < call->amount ? marked_allocation_at(call, range.end) : NULL;
@@ -217,6 +221,7 @@ static const struct buffer *plan_release(struct call *call, uint64_t address, ui
     for (struct buffer *allocation = first; allocation != NULL;) {
         uint64_t end = allocation->node.range.end;
         allocation->freeing_call = call;
+        held_scans_drop_in(allocation->node.range);
         host_access_forget(allocation->node.range); /* the driver must get its pages back open */
         allocation = end - address < size ? memory_allocation_at(end) : NULL;
     }

@@ -10,7 +10,9 @@
 #include "interpose/handles.h"
 #include "interpose/host/access.h"
 #include "interpose/lifecycle.h"
+#include "interpose/scans.h"
 #include "interpose/thread.h"
+#include "reducers/scan/held.h"
 #include "reducers/scan/queue.h"
 
 enum {
@@ -80,6 +82,11 @@ void call_leave(struct call *call)
         reducers_lock();
         host_pass(&call->awaited, call->awaited_ordering);
         host_access_release_awaited();
+        if (scans_are_held() && call->awaited_ordering == ORDERED && !call_is_nested(call)) {
+            reducers_unlock();
+            scans_catch_up();
+            reducers_lock();
+        }
         /* The job may act on what it waited for at once, even by exiting without clean-up. */
         scan_queue_drain();
         reducers_unlock();

@@ -5,19 +5,21 @@
 
 #include "common/heap.h"
 #include "interpose/issue.h"
+#include "interpose/scans.h"
 #include "interpose/thread.h"
 #include "reducers/rounds.h"
-#include "reducers/scan/queue.h"
 
 /* Work that NCCL's own thread has yet to put on its stream. */
 struct deferred {
     struct deferred *next;
     struct collective collective;
     uint64_t serial;
-    uint64_t thread_serial;
 };
 
-/* Held while deferred scans are launched, so that no poller goes on before they are in. */
+/*
+ * No poller goes on before the scans of settled work are planned. None is launched with this lock,
+ * or by a poller at all: a watchdog must get through to abort, even when the launch queue is full.
+ */
 static pthread_mutex_t deferred_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct deferred *deferred_work;
 static atomic_uint_fast64_t last_deferred_serial;
@@ -32,6 +34,7 @@ struct op *collective_op(const struct collective *collective)
     op->effect = collective->effect;
     op->race = collective->race;
     op->reads_into = SINK_COLLECTIVE;
+    op->runs_kernels = true;
     op->may_scan_before = true;
     op->may_scan_after = true;
     op_add_exact(op, collective->sent, collective->dtype, READS);
@@ -44,7 +47,6 @@ void collective_defer(const struct collective *collective)
     struct deferred *deferred = HEAP_NEW(struct deferred);
     deferred->collective = *collective;
     deferred->serial = atomic_fetch_add(&last_deferred_serial, 1) + 1;
-    deferred->thread_serial = this_thread()->serial;
     pthread_mutex_lock(&deferred_lock);
     struct deferred **end = &deferred_work;
     while (*end != NULL) {
@@ -57,17 +59,14 @@ void collective_defer(const struct collective *collective)
 void deferred_settle(const void *communicator, uint64_t last_serial, bool is_issued)
 {
     pthread_mutex_lock(&deferred_lock);
-    scan_queue_gather();
     for (struct deferred **place = &deferred_work; *place != NULL;) {
         struct deferred *deferred = *place;
         if (deferred->collective.communicator != communicator || deferred->serial > last_serial) {
             place = &deferred->next;
             continue;
         }
-        bool can_name_stream = deferred->collective.stream->label.kind != STREAM_PER_THREAD ||
-                               deferred->thread_serial == this_thread()->serial;
-        if (is_issued && can_name_stream) {
-            issue_scan_outputs(collective_op(&deferred->collective));
+        if (is_issued) {
+            scans_hold_behind(collective_op(&deferred->collective));
         } else {
             coverage_add(MISSED_SCANS, 1);
             round_give_up(deferred->collective.stamp.index);
@@ -75,7 +74,6 @@ void deferred_settle(const void *communicator, uint64_t last_serial, bool is_iss
         *place = deferred->next;
         heap_free(deferred);
     }
-    scan_queue_launch_gathered();
     pthread_mutex_unlock(&deferred_lock);
 }
 

@@ -36,7 +36,7 @@ struct op *collective_op(const struct collective *collective);
 void collective_defer(const struct collective *collective);
 uint64_t deferred_last_serial(void);
 
-/* Forgets a communicator's work up to a serial, scanning it if it is now on its stream. */
+/* Forgets a communicator's work up to a serial, planning its scans if it is on its stream. */
 void deferred_settle(const void *communicator, uint64_t last_serial, bool is_issued);
 
 #endif

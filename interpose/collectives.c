@@ -7,6 +7,7 @@
 #include "interpose/issue.h"
 #include "interpose/lifecycle.h"
 #include "interpose/nccl_names.h"
+#include "interpose/scans.h"
 #include "interpose/thread.h"
 #include "reducers/events.h"
 #include "reducers/rounds.h"
@@ -98,7 +99,7 @@ static void finish_group(struct call *call)
     scan_queue_gather();
     for (size_t i = 0; i < group->count; i++) {
         if (call->status == ncclSuccess) {
-            issue_scan_outputs(collective_op(&group->members[i]));
+            scans_behind(collective_op(&group->members[i]));
         } else if (call->status == ncclInProgress) {
             collective_defer(&group->members[i]);
         }
@@ -120,7 +121,7 @@ static void begin_issuing_group(struct call *call)
         vitals_note_op(op);
         round_open((uintptr_t)group->members[i].communicator, &group->members[i].call, op,
                    group->members[0].stamp.index);
-        issue_scan_inputs(op);
+        scans_ahead_of(op, true);
     }
     scan_queue_launch_gathered();
     call->finish = finish_group;
@@ -156,6 +157,7 @@ void on_collective(struct call *call, struct collective_call asked, ncclComm_t c
         return;
     }
     call->thread->has_issued_work = true;
+    call->stream->last_kernel = NULL;
     struct element element = nccl_element(asked.type);
     uint64_t bytes = asked.count * element.size;
     bool is_root = rank == asked.root;

@@ -6,6 +6,7 @@
 
 #include "common/driver_failure.h"
 #include "interpose/issue.h"
+#include "interpose/workspaces.h"
 
 static struct element element_of(cudaDataType type)
 {
@@ -96,6 +97,12 @@ static struct op *begin(struct call *call, cublasHandle_t handle)
     return issue_begin(call, stream);
 }
 
+static void submit(struct call *call, struct op *op, cublasHandle_t handle)
+{
+    add_workspace_of_handle(op, handle);
+    issue_submit(call, SEEN_GEMMS);
+}
+
 static bool has_scalars_on_host(const struct call *call, cublasHandle_t handle)
 {
     __typeof__(cublasGetPointerMode_v2) *get_mode = SIBLING(call, cublasGetPointerMode_v2);
@@ -129,7 +136,7 @@ void on_gemm(struct call *call, cublasHandle_t handle, struct gemm gemm)
         add_input(op, gemm.b, gemm.b_operation, gemm.k, gemm.n, gemm.batches);
         add_matrix(op, gemm.c, gemm.m, gemm.n, gemm.batches, reads_c ? UPDATES : WRITES);
     }
-    issue_submit(call, SEEN_GEMMS);
+    submit(call, op, handle);
 }
 
 /* A negative increment walks the same elements backwards. */
@@ -155,7 +162,7 @@ void on_gemv(struct call *call, cublasHandle_t handle, struct gemv gemv)
         add_vector(op, gemv.x, is_plain ? gemv.n : gemv.m, READS);
         add_vector(op, gemv.y, is_plain ? gemv.m : gemv.n, reads_y ? UPDATES : WRITES);
     }
-    issue_submit(call, SEEN_GEMMS);
+    submit(call, op, handle);
 }
 
 void on_dot(struct call *call, cublasHandle_t handle, int64_t length, struct matrix x,
@@ -174,7 +181,7 @@ void on_dot(struct call *call, cublasHandle_t handle, int64_t length, struct mat
         op->reads_into = SINK_HOST;
         call->blocks_host = ORDERED;
     }
-    issue_submit(call, SEEN_GEMMS);
+    submit(call, op, handle);
 }
 
 void on_gemm_of_pointer_arrays(struct call *call, cublasHandle_t handle)
@@ -183,6 +190,6 @@ void on_gemm_of_pointer_arrays(struct call *call, cublasHandle_t handle)
     if (op != NULL) {
         op->has_unseen_inputs = true;
         op->may_write_anywhere = true;
-        issue_submit(call, SEEN_GEMMS);
+        submit(call, op, handle);
     }
 }

@@ -64,6 +64,8 @@ struct lt_matmul {
     struct lt_matrix b;
     struct lt_matrix c;
     struct lt_matrix d;
+    const void *workspace;
+    size_t workspace_size;
 };
 
 void on_lt_matmul(struct call *call, struct lt_matmul matmul, cudaStream_t stream);

@@ -170,12 +170,22 @@ static void settle_traced(struct access *access, enum direction traced, bool is_
     access->certainty = is_born_for_launch ? CERTAINTY_INFERRED : access->certainty;
 }
 
+/* Addresses are kept as pointers, in structs, as 64-bit integers or as plain bytes. */
+static bool may_hold_pointers(struct element element)
+{
+    return !dtype_is_float(element.dtype) &&
+           (element.size <= sizeof(char) || element.size >= POINTER_SIZE);
+}
+
 static void add_pointer(struct op *op, const struct launch *launch, size_t index)
 {
     const struct parameter *parameter = &launch->kernel->parameters[index];
     uint64_t address = pointers[index];
     const struct buffer *buffer = memory_buffer_at(address);
     if (buffer == NULL) {
+        /* It may be a peer's memory, or a variable of the kernel's module. */
+        op->has_unseen_inputs |= dtype_is_float(parameter->element.dtype);
+        op->may_follow_pointers |= parameter->points_to_pointers;
         return;
     }
     uint64_t end = next_pointer_above(launch, address);
@@ -185,6 +195,9 @@ static void add_pointer(struct op *op, const struct launch *launch, size_t index
                            address == buffer->node.range.start;
         element = was_resized ? element_held(op, buffer, &end) : buffer->tensor.element;
     }
+    op->may_follow_pointers |= may_hold_pointers(element);
+    /* The kernel may wait for a peer's write, which no scan ahead of it can see. */
+    op->has_unseen_inputs |= buffer->is_shared;
     enum dtype dtype = agreed_dtype(buffer, element.dtype);
     uint64_t bytes = bytes_left(buffer, address, end, dtype);
     if (bytes == 0) {
@@ -225,6 +238,7 @@ static void add_sniffed_pointers(struct op *op, const struct launch *launch, siz
             continue;
         }
         op->has_unseen_inputs = true;
+        op->may_follow_pointers |= may_hold_pointers(buffer->tensor.element);
         op_add(op, (struct access){
                        .view = rest_of(buffer, buffer->node.range.start, DTYPE_UNKNOWN),
                        .direction = UPDATES,
@@ -250,5 +264,6 @@ void infer_footprint(struct op *op, const struct launch *launch)
     }
     if (op->access_count == 0) {
         op->has_unseen_inputs = true;
+        op->may_follow_pointers = true;
     }
 }

@@ -6,12 +6,12 @@
 #include "interpose/graphs/recording.h"
 #include "interpose/host/access.h"
 #include "interpose/lifecycle.h"
+#include "interpose/scans.h"
 #include "interpose/steps.h"
 #include "interpose/thread.h"
 #include "reducers/memory.h"
 #include "reducers/order.h"
 #include "reducers/race.h"
-#include "reducers/scan/queue.h"
 #include "reducers/unwritten.h"
 #include "reducers/watch.h"
 #include "report/process.h"
@@ -76,32 +76,6 @@ struct op *issue_begin(struct call *call, void *stream_handle)
     return op;
 }
 
-static void scan_and_unlock(void (*plan)(const struct op *, struct scan_list *),
-                            const struct op *op)
-{
-    struct scan_list *requests = &this_thread()->scans;
-    plan(op, requests);
-    struct scan *scans = requests->count > 0 ? scan_queue_add(op->stream, requests) : NULL;
-    reducers_unlock();
-    if (scans != NULL) {
-        scan_queue_launch(scans, op->stream);
-    }
-}
-
-void issue_scan_inputs(const struct op *op)
-{
-    if (op->may_scan_before) {
-        reducers_lock();
-        scan_and_unlock(values_prepare, op);
-    }
-}
-
-void issue_scan_outputs(const struct op *op)
-{
-    reducers_lock();
-    scan_and_unlock(values_commit, op);
-}
-
 static const struct race *check_order(const struct op *op)
 {
     const struct race *race = order_check(op);
@@ -126,7 +100,7 @@ static void count(const struct op *op, enum counter counter)
 {
     bool is_inferred = false;
     for (size_t i = 0; i < op->access_count; i++) {
-        is_inferred = is_inferred || op->accesses[i].certainty != CERTAINTY_EXACT;
+        is_inferred = is_inferred || access_is_inferred(&op->accesses[i]);
     }
     coverage_count_locked(counter);
     vitals_note_op(op);
@@ -156,10 +130,7 @@ static void commit(struct call *call)
     }
     op->race = check_order(op);
     count(op, call->variety);
-    if (call->scans_inputs_late) {
-        values_prepare(op, &call->thread->scans);
-    }
-    scan_and_unlock(values_commit, op);
+    scans_behind_and_unlock(op, call->scans_inputs_late);
     process_write_footprint(op);
     if (call->blocks_host != UNORDERED) {
         reducers_lock();
@@ -180,6 +151,10 @@ void issue_submit(struct call *call, enum counter counter)
 {
     struct op *op = &call->thread->op;
     call->thread->iterator.operand_count = 0; /* it described this op, or none */
+    op->runs_kernels = counter != SEEN_COPIES;
+    if (counter != SEEN_LAUNCHES) {
+        op->stream->last_kernel = NULL;
+    }
     if (call->captured != NULL) {
         call->captured->counter = counter;
         call->finish = issue_to_capture;
@@ -193,9 +168,7 @@ void issue_submit(struct call *call, enum counter counter)
         call_hold_stream(call);
     }
     call->scans_inputs_late = values_can_prepare_late(op);
-    if (!call->scans_inputs_late) {
-        issue_scan_inputs(op);
-    }
+    scans_ahead_of(op, !call->scans_inputs_late);
     call->variety = counter;
     call->finish = commit;
 }

@@ -16,9 +16,7 @@ void issue_submit(struct call *call, enum counter counter);
 struct stamp issue_stamp_here(void);
 struct stamp issue_stamp_at(struct place place);
 void issue_stamp(struct op *op, struct stamp stamp);
-void issue_scan_inputs(const struct op *op);
 const struct race *issue_check_order(const struct op *op);
-void issue_scan_outputs(const struct op *op);
 void issue_count(const struct op *op, enum counter counter);
 
 /* As call_find_stream, but where a capture is being recorded it sets call->captured too. */

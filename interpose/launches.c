@@ -59,6 +59,7 @@ static void keep_scans_out_of_overlaps(struct op *op, struct kernel *kernel, boo
         previous->leads_overlap = true;
     }
     if (is_programmatic) {
+        op->overlaps_previous = true;
         op->may_scan_before = false;
     }
     if (kernel->leads_overlap && op->may_scan_after) {

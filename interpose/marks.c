@@ -2,6 +2,7 @@
 
 #include "interpose/graphs/recording.h"
 #include "interpose/issue.h"
+#include "interpose/scans.h"
 
 struct op *mark_begin(struct call *call, enum sink sink, const char *name, void *stream)
 {
@@ -26,8 +27,8 @@ void mark_end(struct call *call, const struct op *op)
         call->captured->is_mark = true;
         issue_to_capture(call);
     } else {
-        issue_scan_inputs(op);
-        issue_scan_outputs(op);
+        scans_ahead_of(op, true);
+        scans_behind(op);
     }
     call_leave(call);
 }

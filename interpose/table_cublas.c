@@ -1,5 +1,6 @@
 /* The wrapped functions of cuBLAS and cuBLASLt. */
 #include "interpose/gemms.h"
+#include "interpose/workspaces.h"
 #include "interpose/wrap.h"
 
 // clang-format off
@@ -103,9 +104,15 @@ CHECKED(cublasDotEx, "libcublas.so", DOT_OF(x_type, y_type, result_type),
     (const void *, y), (cudaDataType, y_type), (int, incy), (void *, result),
     (cudaDataType, result_type), (cudaDataType, execution_type))
 
+CHECKED(cublasSetWorkspace_v2, "libcublas.so", on_workspace_change(call, handle, workspace, size),
+    (cublasHandle_t, handle), (void *, workspace), (size_t, size))
+CHECKED(cublasSetStream_v2, "libcublas.so", on_workspace_change(call, handle, NULL, 0),
+    (cublasHandle_t, handle), (cudaStream_t, stream))
+CHECKED(cublasDestroy_v2, "libcublas.so", on_blas_handle_destroy(handle), (cublasHandle_t, handle))
+
 CHECKED(cublasLtMatmul, "libcublasLt.so",
     on_lt_matmul(call, (struct lt_matmul){description, beta, {a, a_layout}, {b, b_layout},
-                                          {c, c_layout}, {d, d_layout}}, stream),
+                                          {c, c_layout}, {d, d_layout}, workspace, workspace_size}, stream),
     (cublasLtHandle_t, handle), (cublasLtMatmulDesc_t, description), (const void *, alpha),
     (const void *, a), (cublasLtMatrixLayout_t, a_layout),
     (const void *, b), (cublasLtMatrixLayout_t, b_layout), (const void *, beta),

@@ -30,7 +30,9 @@ static struct backing *backing_of(uint64_t handle)
 void aliases_note_mapping(struct buffer *mapping, uint64_t handle)
 {
     struct backing *backing = backing_of(handle);
-    mapping->is_shared = backing->is_exported;
+    if (backing->is_exported) {
+        memory_mark_shared(mapping);
+    }
     if (live_mapping(backing->first) != NULL) {
         mapping->first_mapping = backing->first;
         has_aliases = true;
@@ -45,7 +47,7 @@ void aliases_note_export(uint64_t handle)
     struct buffer *mapping = live_mapping(backing->first);
     backing->is_exported = true;
     if (mapping != NULL) {
-        mapping->is_shared = true;
+        memory_mark_shared(mapping);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/intervals.h"
 #include "common/pool.h"
+#include "reducers/streams.h"
 
 enum {
     CROWD_SIZE = 32
@@ -21,6 +22,7 @@ static struct range found_for; /* empty, or the unstrided view that `found` is s
 static struct piece *found_whole;
 static uint64_t last_serial;
 static uint64_t last_distrusted_serial;
+static struct maker last_unseen_writer;
 
 static struct piece *piece_of(struct interval *node)
 {
@@ -131,14 +133,29 @@ void contents_store(struct value *value)
     value_release(old);
 }
 
-void contents_distrust_all(void)
+void contents_distrust_all(const struct op *writer_if_known)
 {
     last_distrusted_serial = last_serial;
+    last_unseen_writer = (struct maker){.cause = CAUSE_UNSCANNED};
+    if (writer_if_known != NULL) {
+        last_unseen_writer.label = label_of(writer_if_known);
+        last_unseen_writer.index = writer_if_known->index;
+    }
+}
+
+const struct maker *contents_last_unseen_writer(void)
+{
+    return &last_unseen_writer;
+}
+
+static bool is_trusted(const struct piece *piece)
+{
+    return piece->serial > last_distrusted_serial && !piece->value->is_shared;
 }
 
 static bool is_measured(const struct piece *piece)
 {
-    return piece->value->is_measured && piece->serial > last_distrusted_serial;
+    return piece->value->is_measured && is_trusted(piece);
 }
 
 /* Strided pieces do not count: whether they fill each other's gaps is too costly to work out. */
@@ -163,7 +180,7 @@ static bool is_of_another_type(const struct value *value, const struct access *a
 static inline void gather_piece(struct link *link, const struct access *access, size_t operand,
                                 const struct piece *piece)
 {
-    if (piece->serial <= last_distrusted_serial) {
+    if (!is_trusted(piece)) {
         link->has_distrusted_inputs = true;
     }
     if (is_of_another_type(piece->value, access)) {
@@ -258,6 +275,22 @@ bool contents_are_measured(const struct view *view, enum dtype dtype)
         }
     }
     return found_pieces_cover(view);
+}
+
+enum dtype contents_distrusted_type(const struct view *view)
+{
+    bool is_covered = find_pieces(view) != NULL || found_pieces_cover(view);
+    enum dtype dtype = found.count > 0 ? piece_of(found.items[0])->value->dtype : DTYPE_UNKNOWN;
+    bool is_distrusted = false;
+    for (size_t i = 0; i < found.count; i++) {
+        const struct piece *piece = piece_of(found.items[i]);
+        if (!piece->value->is_measured || piece->value->dtype != dtype) {
+            return DTYPE_UNKNOWN;
+        }
+        is_distrusted = is_distrusted || !is_trusted(piece);
+    }
+    bool is_aligned = dtype_is_float(dtype) && view->base % float_format_of(dtype)->size == 0;
+    return is_covered && is_distrusted && is_aligned ? dtype : DTYPE_UNKNOWN;
 }
 
 bool contents_are_crowded(const struct view *view, struct range *crowd)

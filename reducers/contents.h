@@ -13,7 +13,10 @@ void contents_erase(const struct view *view);
 void contents_erase_all(void);
 
 /* After work that may have written anywhere, no earlier result can be trusted. */
-void contents_distrust_all(void);
+void contents_distrust_all(const struct op *writer_if_known);
+
+/* The last such work. Its label has no name unless it was an op. */
+const struct maker *contents_last_unseen_writer(void);
 
 /* Adds the values in the view to the link's inputs, and notes any bytes that have none. */
 void contents_gather(struct link *link, const struct access *access);
@@ -38,6 +41,9 @@ struct value *contents_renew(const struct access *access);
 
 /* Whether scans in this type account for every byte of the view. */
 bool contents_are_measured(const struct view *view, enum dtype dtype);
+
+/* If scans of one type once accounted for the view but are no longer trusted, that type. */
+enum dtype contents_distrusted_type(const struct view *view);
 
 /* Whether many strided values lie across the view, and if so the range that they span. */
 bool contents_are_crowded(const struct view *view, struct range *crowd);

@@ -34,6 +34,7 @@ struct value *value_create(const struct access *access, enum dtype dtype)
         return value;
     }
     value->buffer_site = buffer->site;
+    value->is_shared = buffer->is_shared;
     const struct tensor *tensor = &buffer->tensor;
     struct view whole = view_of_bytes(buffer->node.range.start, tensor->bytes);
     if (view_equals(view, &whole) && tensor->element.dtype == dtype &&

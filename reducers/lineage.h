@@ -46,6 +46,7 @@ struct value {
     bool is_weight;   /* a weight, or made of weights alone */
     bool is_written;  /* false for a scan of memory that no op had touched */
     bool is_measured; /* a result is on its way, or here */
+    bool is_shared;   /* a peer may write to it at any time, so no result stays true */
     bool is_awaiting_scan;
     bool has_result;
     bool is_judged;

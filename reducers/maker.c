@@ -20,6 +20,13 @@ static struct maker made_by(const struct link *link, enum cause cause)
     return (struct maker){.label = link->label, .cause = cause, .index = link->index};
 }
 
+static bool input_holds(const struct input *input, uint64_t address)
+{
+    struct view byte = view_of_bytes(address, 1);
+    return range_holds(input->range, address) &&
+           view_overlap(&input->value->view, &byte) != OVERLAP_NO;
+}
+
 /* Who is behind contents that were only moved, or only measured now. */
 static struct maker maker_behind(const struct link *link, const struct output *output)
 {
@@ -27,14 +34,20 @@ static struct maker maker_behind(const struct link *link, const struct output *o
     bool knows_where =
         link->kind == LINK_PROBE && value->has_result && value->result.first_bad != SCAN_NO_INDEX;
     uint64_t where = knows_where ? value_address_of(value, value->result.first_bad) : 0;
+    bool was_measured = !knows_where;
     for (size_t i = 0; i < link->input_count; i++) {
         const struct input *input = &link->inputs[i];
         if (!input->value->has_result && (!knows_where || range_holds(input->range, where))) {
             return input->value->maker;
         }
+        was_measured = was_measured || input_holds(input, where);
     }
-    if (!link->has_distrusted_inputs && (link->kind == LINK_PROBE || link->has_unwritten_inputs)) {
+    bool may_be_overwritten = link->has_distrusted_inputs && was_measured;
+    if (!may_be_overwritten && (link->kind == LINK_PROBE || link->has_unwritten_inputs)) {
         return made_by(link, CAUSE_UNWRITTEN);
+    }
+    if (value->maker.label.name != NULL) {
+        return value->maker; /* the op that the probe suspected */
     }
     if (is_corrupted(link, output)) {
         return made_by(link, CAUSE_CORRUPTED);

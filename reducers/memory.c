@@ -60,6 +60,7 @@ static void cut_from(struct buffer *allocation, struct buffer *block)
 {
     allocation->has_blocks = true;
     block->is_pooled = block->is_pooled || allocation->is_pooled;
+    block->is_shared = block->is_shared || allocation->is_shared;
 }
 
 /* A block may span several mappings. */
@@ -88,6 +89,16 @@ static void insert_block(struct buffer *block)
     }
 }
 
+/* An allocator may map memory anew under its live blocks, as when a model wakes from sleep. */
+static void take_in_blocks(struct buffer *mapping)
+{
+    intervals_find(&blocks, mapping->node.range, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        mapping->is_pooled = mapping->is_pooled || buffer_of(found.items[i])->is_pooled;
+    }
+    mapping->has_blocks = found.count > 0;
+}
+
 struct buffer *memory_add(struct range range, enum memory_kind kind, const struct context *context,
                           const struct site *site)
 {
@@ -105,17 +116,20 @@ struct buffer *memory_add(struct range range, enum memory_kind kind, const struc
         has_had_blocks = true;
         insert_block(buffer);
     } else {
-        memory_remove_allocations(range);
+        memory_remove_allocations(range, kind);
+        take_in_blocks(buffer);
         intervals_insert(&allocations, &buffer->node);
         vitals.device_bytes += device_bytes_of(buffer);
     }
     return buffer;
 }
 
-void memory_remove_allocations(struct range range)
+void memory_remove_allocations(struct range range, enum memory_kind kind)
 {
     remove_all(&allocations, range);
-    remove_all(&blocks, range);
+    if (kind != MEMORY_MAPPED) {
+        remove_all(&blocks, range);
+    }
 }
 
 void memory_remove_block(struct buffer *block)
@@ -193,7 +207,7 @@ void memory_note_op(const struct op *op)
         if (buffer != NULL && access->direction & WRITES) {
             note_write(buffer, op, access);
         }
-        is_exact = is_exact && access->certainty == CERTAINTY_EXACT;
+        is_exact = is_exact && !access_is_inferred(access);
     }
     if (!is_exact) {
         last_doubtful_serial = last_serial;
@@ -224,6 +238,15 @@ void memory_mark_pooled(struct range range)
     mark_all_pooled(&blocks, range);
 }
 
+void memory_mark_shared(struct buffer *allocation)
+{
+    allocation->is_shared = true;
+    intervals_find(&blocks, allocation->node.range, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        buffer_of(found.items[i])->is_shared = true;
+    }
+}
+
 bool buffer_may_have_new_data(const struct buffer *buffer, uint64_t since)
 {
     return buffer->last_new_data >= since || buffer->serial <= last_touched_serial;
@@ -249,6 +272,14 @@ bool memory_is_scannable(struct range range, const struct context *context)
     return memory_is_scannable_in(NULL, range, context);
 }
 
+static bool is_mapped_throughout(const struct buffer *mapping, uint64_t end)
+{
+    while (mapping != NULL && mapping->freeing_call == NULL && mapping->node.range.end < end) {
+        mapping = memory_allocation_at(mapping->node.range.end);
+    }
+    return mapping != NULL && mapping->freeing_call == NULL;
+}
+
 bool memory_is_scannable_in(const struct buffer *captured, struct range range,
                             const struct context *context)
 {
@@ -265,7 +296,8 @@ bool memory_is_scannable_in(const struct buffer *captured, struct range range,
         }
         bool is_in_pool = captured != NULL && captured->is_pooled;
         const struct buffer *block = is_in_pool ? captured : memory_block_at(range.start);
-        return block != NULL && range_contains(block->node.range, range);
+        return block != NULL && range_contains(block->node.range, range) &&
+               is_mapped_throughout(allocation, range.end);
     }
     return (allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_STREAM_ORDERED) &&
            range_contains(allocation->node.range, range);

@@ -49,7 +49,9 @@ struct buffer {
 /* Replaces whatever the map had there. Blocks lie in allocations; other kinds are allocations. */
 struct buffer *memory_add(struct range range, enum memory_kind kind, const struct context *context,
                           const struct site *site);
-void memory_remove_allocations(struct range range);
+
+/* The blocks go too, unless the kind is a mapping: their addresses outlive that. */
+void memory_remove_allocations(struct range range, enum memory_kind kind);
 void memory_remove_block(struct buffer *block);
 
 struct buffer *memory_allocation_at(uint64_t address);
@@ -73,6 +75,9 @@ bool buffer_is_fresh(const struct buffer *buffer);
 
 /* An allocation serves one pool all its life, so the blocks later cut from it are pooled too. */
 void memory_mark_pooled(struct range range);
+
+/* Other processes or devices can write to it from now on, and so to its blocks. */
+void memory_mark_shared(struct buffer *allocation);
 
 /* False if, since the op with that index, it has only been filled or written by an optimizer. */
 bool buffer_may_have_new_data(const struct buffer *buffer, uint64_t since);

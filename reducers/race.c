@@ -197,11 +197,13 @@ static void advise(struct finding *finding, const struct wording *wording,
     text_add(&advice, " wait for %s after the %s.", earlier, wording->earlier);
 }
 
-static void admit_guess(struct finding *finding)
+static void admit_guess(struct finding *finding, bool is_inferred)
 {
     size_t used = strlen(finding->advice);
     struct text rest = text_in(finding->advice + used, sizeof(finding->advice) - used);
-    text_add(&rest, " This is a guess: what a kernel touches was inferred from its parameters.");
+    text_add(&rest, " This is a guess: %s.",
+             is_inferred ? "what a kernel touches was inferred from its parameters"
+                         : "the buffer is a workspace, which a call may leave unused");
 }
 
 const struct race *race_report(const struct race_side *earlier, const struct race_side *later,
@@ -241,7 +243,8 @@ const struct race *race_report(const struct race_side *earlier, const struct rac
     }
     advise(finding, wording, earlier, relay.bytes);
     if (is_guess) {
-        admit_guess(finding);
+        admit_guess(finding,
+                    access_is_inferred(&earlier->access) || access_is_inferred(&later->access));
     }
     finding_publish(finding);
 

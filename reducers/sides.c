@@ -58,7 +58,7 @@ bool access_is_checked(const struct op *op, size_t index)
 enum overlap sides_overlap(const struct race_side *a, const struct race_side *b)
 {
     /* One kernel on two streams, with guessed extents, is most likely sharing out a buffer. */
-    if (a->access.certainty != CERTAINTY_EXACT && b->access.certainty != CERTAINTY_EXACT &&
+    if (access_is_inferred(&a->access) && access_is_inferred(&b->access) &&
         a->label.name == b->label.name) {
         return OVERLAP_UNDECIDED;
     }

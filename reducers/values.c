@@ -35,9 +35,7 @@ static void request_scan(struct value *value, struct scan_list *scans)
 {
     value->is_measured = true;
     value->is_awaiting_scan = true;
-    scans->values =
-        heap_make_room(scans->values, scans->count, &scans->capacity, sizeof(struct value *));
-    scans->values[scans->count++] = value_hold(value);
+    scan_list_add(scans, value_hold(value));
 }
 
 static struct value *value_before(const struct access *access)
@@ -84,6 +82,16 @@ static bool needs_probe(const struct op *op, const struct access *access)
     return !contents_are_measured(&access->view, access->dtype);
 }
 
+static bool reads_written_values(const struct link *link)
+{
+    for (size_t i = 0; i < link->input_count; i++) {
+        if (link->inputs[i].value->is_written) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void probe(const struct op *op, const struct access *access, struct scan_list *scans)
 {
     struct link *link = link_create(LINK_PROBE, op);
@@ -92,13 +100,27 @@ static void probe(const struct op *op, const struct access *access, struct scan_
     contents_gather(link, &whole);
 
     struct value *value = value_create(access, access->dtype);
-    value->is_written = link->input_count > 0;
+    if (link->has_distrusted_inputs && !value->is_shared) {
+        value->maker = *contents_last_unseen_writer();
+    }
+    value->is_written = reads_written_values(link);
     value->is_weight = reads_only_weights(link);
     request_scan(value, scans);
     link_add_output(link, (struct output){.value = value});
     contents_store(value);
     value_release(value);
     lineage_submit(link);
+}
+
+/* A copy has no type of its own, but an earlier scan of its source had one. */
+static void probe_source_again(const struct op *op, const struct access *source,
+                               struct scan_list *scans)
+{
+    struct access typed = *source;
+    typed.dtype = contents_distrusted_type(&source->view);
+    if (can_scan(op, &typed)) {
+        probe(op, &typed, scans);
+    }
 }
 
 void values_prepare(const struct op *op, struct scan_list *scans)
@@ -108,6 +130,8 @@ void values_prepare(const struct op *op, struct scan_list *scans)
         if (access->direction & READS && can_scan(op, access) && needs_probe(op, access)) {
             probe(op, access, scans);
             access->is_probed = true;
+        } else if (op->is_copy && access->direction == READS && access->dtype == DTYPE_UNKNOWN) {
+            probe_source_again(op, access, scans);
         }
     }
 }
@@ -132,7 +156,7 @@ bool values_can_prepare_late(const struct op *op)
     }
     for (size_t i = 0; i < op->access_count; i++) {
         const struct access *access = &op->accesses[i];
-        if (access->certainty != CERTAINTY_EXACT ||
+        if (access_is_inferred(access) ||
             (access->direction & WRITES && overlaps_an_input(op, access))) {
             return false;
         }
@@ -243,7 +267,10 @@ void values_commit(const struct op *op, struct scan_list *scans)
         contents_mark_weight(&op->accesses[i].view);
     }
     if (op->may_write_anywhere) {
-        values_note_unseen_work();
+        memory_touch_all();
+    }
+    if (op->may_write_anywhere || op->may_follow_pointers) {
+        contents_distrust_all(op);
     }
 
     for (size_t i = 0; i < op->access_count; i++) {
@@ -273,6 +300,6 @@ void values_mark_weight(const struct view *view)
 
 void values_note_unseen_work(void)
 {
-    contents_distrust_all();
+    contents_distrust_all(NULL);
     memory_touch_all();
 }

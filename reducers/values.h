@@ -11,6 +11,13 @@ struct scan_list {
     size_t capacity;
 };
 
+static inline void scan_list_add(struct scan_list *scans, struct value *value)
+{
+    scans->values =
+        heap_make_room(scans->values, scans->count, &scans->capacity, sizeof(struct value *));
+    scans->values[scans->count++] = value;
+}
+
 /* Before the op is issued: asks for scans of inputs whose contents are not known. */
 void values_prepare(const struct op *op, struct scan_list *scans);
 

@@ -8,9 +8,8 @@ static const char *const DIRECTIONS[] = {
     [READS] = "reads", [WRITES] = "writes", [UPDATES] = "updates"};
 
 static const char *const CERTAINTIES[] = {
-    [CERTAINTY_EXACT] = "exact",
-    [CERTAINTY_INFERRED] = "inferred",
-    [CERTAINTY_LOCATED] = "located",
+    [CERTAINTY_EXACT] = "exact",       [CERTAINTY_SCRATCH] = "scratch",
+    [CERTAINTY_INFERRED] = "inferred", [CERTAINTY_LOCATED] = "located",
     [CERTAINTY_UNKNOWN] = "unknown",
 };
 

@@ -3,6 +3,7 @@
 #include "interpose/graphs/executables.h"
 #include "interpose/issue.h"
 #include "interpose/lifecycle.h"
+#include "interpose/scans.h"
 #include "interpose/steps.h"
 #include "interpose/thread.h"
 #include "reducers/contents.h"
@@ -242,6 +243,10 @@ void on_graph_launch(struct call *call, CUgraphExec handle, void *stream)
     if (has_stream) {
         call_hold_stream(call);
         call->thread->has_issued_work = true;
+        call->stream->last_kernel = NULL;
+        struct op whole = {
+            .stream = call->stream, .runs_kernels = true, .may_write_anywhere = true};
+        scans_ahead_of(&whole, false);
     }
     uint64_t first_place = SCAN_NO_PLACE;
     reducers_lock();

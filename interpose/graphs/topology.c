@@ -3,6 +3,7 @@
 #include "common/driver_failure.h"
 #include "common/heap.h"
 #include "common/reserve.h"
+#include "reducers/scan/held.h"
 
 enum {
     /* For its edges, its plan and its scan nodes. */
@@ -162,10 +163,21 @@ uint32_t position_count(const struct topology *topology)
     return (uint32_t)(2 * topology->count + 1);
 }
 
+/* In a single hardware queue, a scan may wait only where the job's own work does. */
+static bool may_be_waited_for(const struct graph_node *node)
+{
+    for (size_t i = 0; i < node->dependents.count; i++) {
+        if (node_does_work(node->dependents.items[i])) {
+            return true;
+        }
+    }
+    return !streams_share_one_queue();
+}
+
 uint32_t position_after(const struct graph_node *node)
 {
-    return node_does_work(node) && !node->leads_overlap ? (uint32_t)(2 * node->index + 2)
-                                                        : NO_POSITION;
+    bool has_one = node_does_work(node) && !node->leads_overlap && may_be_waited_for(node);
+    return has_one ? (uint32_t)(2 * node->index + 2) : NO_POSITION;
 }
 
 static uint32_t shared_position_before(const struct graph_node *node)

@@ -34,7 +34,7 @@ static bool take_slot(struct scanner *scanner, struct scan_ticket *ticket)
     return scanner_take_slot(scanner, ticket);
 }
 
-static void skip(struct value *value)
+void scan_skip(struct value *value)
 {
     coverage_add(MISSED_SCANS, 1);
     value_complete(value, NULL);
@@ -72,7 +72,7 @@ struct scan *scan_queue_add(struct stream *stream, struct scan_list *requests)
         struct value *value = requests->values[i];
         struct scan_ticket ticket;
         if (!take_slot(scanner, &ticket)) {
-            skip(value);
+            scan_skip(value);
             has_skipped = true;
             continue;
         }
@@ -167,12 +167,12 @@ void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t
         struct value *value = requests->values[i];
         struct scan_ticket ticket;
         if (place == SCAN_NO_PLACE || !take_slot(scanner, &ticket)) {
-            skip(value);
+            scan_skip(value);
         } else if (scanner_post(scanner, place, &value->view, value->dtype, ticket)) {
             append_to_stream(stream, value, ticket)->place = place;
         } else {
             scanner_return_slot(scanner, ticket);
-            skip(value);
+            scan_skip(value);
         }
     }
     requests->count = 0;

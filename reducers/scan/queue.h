@@ -23,6 +23,9 @@ struct scan {
  */
 struct scan *scan_queue_add(struct stream *stream, struct scan_list *requests);
 
+/* With the lock: counts a request that will get no scan, and releases it. */
+void scan_skip(struct value *value);
+
 /* Without the lock, since a launch may block. One kernel scans as many views as fit a batch. */
 void scan_queue_launch(struct scan *scans, const struct stream *stream);
 

@@ -32,6 +32,7 @@ static const char *const KERNEL_NAMES[KERNEL_COUNT] = {
 struct scanner {
     CUcontext context;
     CUfunction kernels[KERNEL_COUNT];
+    _Atomic(CUstream) own_stream;
     unsigned max_blocks;
     atomic_bool has_failed;
     struct scan_ring *ring;
@@ -109,7 +110,7 @@ static CUresult set_up(struct scanner *scanner)
 }
 
 /* In any other mode these calls would break a capture that is under way on some stream. */
-static CUresult set_up_in_relaxed_mode(struct scanner *scanner)
+static CUresult in_relaxed_mode(CUresult (*act)(struct scanner *), struct scanner *scanner)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     CUresult status = driver.cuThreadExchangeStreamCaptureMode(&mode);
@@ -117,7 +118,7 @@ static CUresult set_up_in_relaxed_mode(struct scanner *scanner)
         return status;
     }
     bool entered = driver_enter(scanner->context);
-    status = given_up_because() == NULL ? set_up(scanner) : CUDA_ERROR_INVALID_CONTEXT;
+    status = given_up_because() == NULL ? act(scanner) : CUDA_ERROR_INVALID_CONTEXT;
     driver_leave(entered);
     (void)DRIVER_UNDO(cuThreadExchangeStreamCaptureMode, &mode);
     return status;
@@ -147,7 +148,7 @@ struct scanner *scanner_open(void *context_handle)
 {
     struct scanner *scanner = HEAP_NEW(struct scanner);
     scanner->context = context_handle;
-    CUresult status = set_up_in_relaxed_mode(scanner);
+    CUresult status = in_relaxed_mode(set_up, scanner);
     if (status != CUDA_SUCCESS) {
         tell_of_failed_set_up(status);
         heap_free(scanner);
@@ -187,6 +188,17 @@ void scanner_return_slot(struct scanner *scanner, struct scan_ticket ticket)
     scanner->free_tickets[scanner->free_count++] = ticket;
 }
 
+static bool goes_on_after(struct scanner *scanner, CUresult status)
+{
+    if (status != CUDA_SUCCESS && !atomic_exchange(&scanner->has_failed, true) &&
+        is_untold(status)) {
+        message("a scan failed to launch with CUDA error %d; values are no longer scanned on that "
+                "GPU",
+                status);
+    }
+    return status == CUDA_SUCCESS;
+}
+
 bool scanner_launch_all(struct scanner *scanner, void *stream_handle,
                         const struct scan_request *requests, size_t count)
 {
@@ -202,13 +214,35 @@ bool scanner_launch_all(struct scanner *scanner, void *stream_handle,
     CUresult status = driver.cuLaunchKernel(kernel, grid.blocks, 1, 1, grid.threads, 1, 1, 0,
                                             stream_handle, arguments, NULL);
     driver_leave(entered);
-    if (status != CUDA_SUCCESS && !atomic_exchange(&scanner->has_failed, true) &&
-        is_untold(status)) {
-        message("a scan failed to launch with CUDA error %d; values are no longer scanned on that "
-                "GPU",
-                status);
+    return goes_on_after(scanner, status);
+}
+
+static CUresult create_own_stream(struct scanner *scanner)
+{
+    CUstream created = NULL;
+    CUstream none = NULL;
+    CUresult status = driver.cuStreamCreate(&created, CU_STREAM_NON_BLOCKING);
+    atomic_compare_exchange_strong(&scanner->own_stream, &none, created);
+    return status;
+}
+
+/* Only when it is needed: each stream changes which of the job's share a hardware queue. */
+void *scanner_own_stream(struct scanner *scanner)
+{
+    if (scanner->own_stream == NULL) {
+        goes_on_after(scanner, in_relaxed_mode(create_own_stream, scanner));
     }
-    return status == CUDA_SUCCESS;
+    return scanner->own_stream;
+}
+
+static CUresult wait_for_own_stream(struct scanner *scanner)
+{
+    return driver.cuStreamSynchronize(scanner->own_stream);
+}
+
+void scanner_wait_for_own_stream(struct scanner *scanner)
+{
+    goes_on_after(scanner, in_relaxed_mode(wait_for_own_stream, scanner));
 }
 
 struct board *scanner_board(const struct scanner *scanner)

@@ -31,6 +31,10 @@ static inline bool scanner_launch(struct scanner *scanner, void *stream_handle,
                               1);
 }
 
+/* A stream that waits for no other. If there can be none, the scanner has failed. */
+void *scanner_own_stream(struct scanner *scanner);
+void scanner_wait_for_own_stream(struct scanner *scanner);
+
 struct board *scanner_board(const struct scanner *scanner);
 
 /* Posts a scan for a graph's node to run. It counts among the three above. */

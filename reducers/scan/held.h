@@ -1,0 +1,32 @@
+/*
+ * Scans that are not launched right behind their op, but ahead of later work.
+ *
+ * Where all streams share one hardware queue, a launch that waits for its stream holds up every
+ * other stream. A scan behind a collective would undo its overlap, and one behind a kernel that
+ * spins might keep it spinning for ever. Ahead of a kernel that has to wait for the same op, the
+ * scan holds up nothing more than the job does itself.
+ */
+#ifndef GUARD_SCAN_HELD_H
+#define GUARD_SCAN_HELD_H
+
+#include "reducers/streams.h"
+#include "reducers/values.h"
+
+/* These two need no lock. The others need the reducers'. */
+bool streams_share_one_queue(void);
+bool scans_are_held(void);
+
+/* Empties the list. What it asks for is in memory once the stream's latest op has ended. */
+void held_scans_add(const struct stream *stream, struct scan_list *requests);
+
+/* Before an op: takes those of its own stream, and those that it is the first to use. */
+void held_scans_take_ahead_of(const struct op *op, struct scan_list *requests);
+
+/* Takes those that nothing in the queue can delay. Returns their one context, or NULL. */
+struct context *held_scans_take_unhindered(struct scan_list *requests);
+
+/* These give up on, and count, the scans of memory that is about to be overwritten or freed. */
+void held_scans_drop_written_by(const struct op *op);
+void held_scans_drop_in(struct range range);
+
+#endif
