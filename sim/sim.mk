@@ -21,7 +21,9 @@ sim_interface = $(SIM_OBJ)/cuda$(1)/lib$(2).o $(SIM_OBJ)/cuda$(1)/lib$(2).map
 sim_client = $(call sim_objects,$(1),sim/client/client.c sim/shared/support.c)
 sim_runtime = $(call sim_objects,$(1),$(wildcard sim/runtime/*.c)) $(call sim_client,$(1)) \
 	$(call sim_interface,$(1),cudart)
-SIM_GEMM := $(call sim_objects,13,sim/blas/gemm.c sim/shared/numbers.c) $(call sim_client,13)
+sim_library = $(call sim_objects,$(1),sim/client/kernels.c sim/shared/numbers.c) $(call sim_client,$(1))
+SIM_GEMM := $(call sim_objects,13,$(patsubst %,sim/blas/%.c,gemm launch product epilogue matrix)) \
+	$(call sim_library,13)
 
 define sim_link
 	$(call say,LINK,$@)
@@ -64,19 +66,19 @@ $(SIM_DIR)/libcublasLt.so.$(1): $(call sim_objects,$(1),$(wildcard sim/blas/lt_*
 endef
 $(foreach major,$(SIM_MAJORS),$(eval $(call sim_rules,$(major))))
 
-$(SIM_OBJ)/cuda13/blas/gemm.o: SIM_TUNING = -ftree-vectorize -fvect-cost-model=dynamic
+$(SIM_OBJ)/cuda13/blas/product.o: SIM_TUNING = -ftree-vectorize -fvect-cost-model=dynamic
 
 $(SIM_DIR)/libcuda.so.1: $(call sim_objects,13,$(wildcard sim/driver/*.c sim/shared/*.c)) \
 		$(PTX_OBJECTS) $(call sim_interface,13,cuda) | $(PTX_FILES)
 	$(call sim_link,$(PTX_LIBS))
 
-$(SIM_DIR)/libnccl.so.2: $(call sim_objects,13,$(wildcard sim/nccl/*.c) sim/shared/numbers.c) \
-		$(call sim_client,13) $(call sim_interface,13,nccl)
+$(SIM_DIR)/libnccl.so.2: $(call sim_objects,13,$(wildcard sim/nccl/*.c)) \
+		$(call sim_library,13) $(call sim_interface,13,nccl)
 	$(sim_link)
 
 # Built as for CUDA 12, whose programs and drivers it then serves too.
-$(SIM_DIR)/libcudnn.so.9: $(call sim_objects,12,$(wildcard sim/cudnn/*.c) sim/shared/numbers.c) \
-		$(call sim_client,12) $(call sim_interface,12,cudnn)
+$(SIM_DIR)/libcudnn.so.9: $(call sim_objects,12,$(wildcard sim/cudnn/*.c)) \
+		$(call sim_library,12) $(call sim_interface,12,cudnn)
 	$(sim_link)
 
 # One object, so that a weak stub is never taken in place of a definition. As in NVIDIA's archive,

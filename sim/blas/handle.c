@@ -50,6 +50,8 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream)
 {
     REQUIRE_HANDLE(handle);
     handle->stream = stream;
+    /* Documented: this goes back to the default pool, even for the same stream. */
+    handle->workspace_size = 0;
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -93,11 +95,11 @@ cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t *mode)
     return CUBLAS_STATUS_SUCCESS;
 }
 
-/* No routine here needs a workspace. */
 cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t size)
 {
-    (void)size;
     REQUIRE_HANDLE(handle);
     REQUIRE((uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0);
+    handle->workspace = (CUdeviceptr)workspace;
+    handle->workspace_size = workspace != NULL ? size : 0;
     return CUBLAS_STATUS_SUCCESS;
 }

@@ -7,6 +7,8 @@ struct cublasContext {
     cudaStream_t stream;
     cublasPointerMode_t pointer_mode;
     cublasMath_t math_mode;
+    CUdeviceptr workspace;
+    size_t workspace_size; /* 0 for the default pool, of which the kernels need nothing */
 };
 
 #define REQUIRE_HANDLE(handle) \

@@ -31,14 +31,18 @@ struct lt_operation {
     int8_t fast_accumulation;
     const void *a_scale;
     const void *b_scale;
+    const void *d_scale;
     const void *d_maximum;
+    const void *auxiliary;
+    int64_t auxiliary_leading;
+    int64_t auxiliary_batch_step;
+    int32_t auxiliary_type; /* -1: that of D */
+    const void *auxiliary_scale;
+    const void *auxiliary_maximum;
     /* These can be set and read back, but a product that uses one is refused. */
     int32_t a_scale_mode;
     int32_t b_scale_mode;
     const void *c_scale;
-    const void *d_scale;
-    const void *auxiliary;
-    int64_t auxiliary_leading;
 };
 
 #endif

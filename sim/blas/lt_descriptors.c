@@ -7,7 +7,7 @@ enum {
     DEFAULT_ALIGNMENT = 256
 };
 
-/* Preferences narrow the choice of algorithm. There is one, and it meets them all. */
+/* Preferences narrow the choice of algorithm. Only the size of the workspace does so here. */
 struct lt_preference {
     uint64_t workspace_bytes;
     uint64_t implementation_mask;
@@ -71,6 +71,10 @@ static const struct field operation_fields[] = {
     OPERATION(AMAX_D_POINTER, d_maximum),
     OPERATION(EPILOGUE_AUX_POINTER, auxiliary),
     OPERATION(EPILOGUE_AUX_LD, auxiliary_leading),
+    OPERATION(EPILOGUE_AUX_BATCH_STRIDE, auxiliary_batch_step),
+    OPERATION(EPILOGUE_AUX_DATA_TYPE, auxiliary_type),
+    OPERATION(EPILOGUE_AUX_SCALE_POINTER, auxiliary_scale),
+    OPERATION(EPILOGUE_AUX_AMAX_POINTER, auxiliary_maximum),
     {0},
 };
 
@@ -178,6 +182,7 @@ cublasStatus_t cublasLtMatmulDescInit_internal(cublasLtMatmulDesc_t descriptor, 
         .scale_type = (int32_t)scale_type,
         .epilogue = CUBLASLT_EPILOGUE_DEFAULT,
         .bias_type = -1,
+        .auxiliary_type = -1,
     };
     return initialise(descriptor, room, &operation, sizeof operation);
 }

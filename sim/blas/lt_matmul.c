@@ -2,7 +2,37 @@
 
 #include <stdlib.h>
 
+enum {
+    MASK_STEP_MULTIPLE = 128,
+    AUXILIARY_STEP_MULTIPLE = 8,
+    WORKSPACE_ALIGNMENT = 16,
+};
+
 static const char MATMUL[] = "cublasLtMatmul";
+
+static const struct epilogue {
+    cublasLtEpilogue_t value;
+    enum activation activation;
+    enum bias_use bias_use;
+    bool has_auxiliary;
+} EPILOGUES[] = {
+    {CUBLASLT_EPILOGUE_DEFAULT, ACTIVATION_NONE, BIAS_UNUSED, false},
+    {CUBLASLT_EPILOGUE_BIAS, ACTIVATION_NONE, BIAS_ADDED, false},
+    {CUBLASLT_EPILOGUE_BGRADA, ACTIVATION_NONE, BIAS_GRADIENT_OF_A, false},
+    {CUBLASLT_EPILOGUE_BGRADB, ACTIVATION_NONE, BIAS_GRADIENT_OF_B, false},
+    {CUBLASLT_EPILOGUE_RELU, ACTIVATION_RELU, BIAS_UNUSED, false},
+    {CUBLASLT_EPILOGUE_RELU_BIAS, ACTIVATION_RELU, BIAS_ADDED, false},
+    {CUBLASLT_EPILOGUE_RELU_AUX, ACTIVATION_RELU, BIAS_UNUSED, true},
+    {CUBLASLT_EPILOGUE_RELU_AUX_BIAS, ACTIVATION_RELU, BIAS_ADDED, true},
+    {CUBLASLT_EPILOGUE_DRELU, ACTIVATION_RELU_GRADIENT, BIAS_UNUSED, true},
+    {CUBLASLT_EPILOGUE_DRELU_BGRAD, ACTIVATION_RELU_GRADIENT, BIAS_GRADIENT_OF_D, true},
+    {CUBLASLT_EPILOGUE_GELU, ACTIVATION_GELU, BIAS_UNUSED, false},
+    {CUBLASLT_EPILOGUE_GELU_BIAS, ACTIVATION_GELU, BIAS_ADDED, false},
+    {CUBLASLT_EPILOGUE_GELU_AUX, ACTIVATION_GELU, BIAS_UNUSED, true},
+    {CUBLASLT_EPILOGUE_GELU_AUX_BIAS, ACTIVATION_GELU, BIAS_ADDED, true},
+    {CUBLASLT_EPILOGUE_DGELU, ACTIVATION_GELU_GRADIENT, BIAS_UNUSED, true},
+    {CUBLASLT_EPILOGUE_DGELU_BGRAD, ACTIVATION_GELU_GRADIENT, BIAS_GRADIENT_OF_D, true},
+};
 
 /* A handle holds nothing, and a cuBLAS handle may stand in for one. */
 cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle)
@@ -66,30 +96,63 @@ static cublasStatus_t describe(const struct gemm *gemm, cublasLtMatrixLayout_t d
     return CUBLAS_STATUS_SUCCESS;
 }
 
+static const struct epilogue *find_epilogue(uint32_t value)
+{
+    for (size_t i = 0; i < COUNT_OF(EPILOGUES); i++) {
+        if (EPILOGUES[i].value == value) {
+            return &EPILOGUES[i];
+        }
+    }
+    return NULL;
+}
+
+static cublasStatus_t describe_auxiliary(const struct lt_operation *operation, struct gemm *gemm)
+{
+    bool is_mask =
+        gemm->activation == ACTIVATION_RELU || gemm->activation == ACTIVATION_RELU_GRADIENT;
+    int64_t multiple = is_mask ? MASK_STEP_MULTIPLE : AUXILIARY_STEP_MULTIPLE;
+    REQUIRE(operation->auxiliary_leading >= gemm->m);
+    REQUIRE(operation->auxiliary_leading % multiple == 0);
+    REQUIRE(operation->auxiliary_batch_step % multiple == 0);
+    int32_t type = operation->auxiliary_type;
+    gemm->auxiliary = (struct matrix){
+        .address = operation->auxiliary,
+        .type = type >= 0 ? (cudaDataType)type : gemm->d.type,
+        .row_step = 1,
+        .column_step = operation->auxiliary_leading,
+        .batch_step = operation->auxiliary_batch_step,
+    };
+    gemm->auxiliary_scale = operation->auxiliary_scale;
+    gemm->auxiliary_maximum = operation->auxiliary_maximum;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+static cudaDataType bias_type_of(const struct lt_operation *operation, const struct gemm *gemm)
+{
+    if (operation->bias_type >= 0) {
+        return (cudaDataType)operation->bias_type;
+    }
+    if (float_size(float_type_of(gemm->a.type)) == 1) {
+        return gemm->c.type == CUDA_R_16F ? CUDA_R_16F : CUDA_R_16BF;
+    }
+    return gemm->d.type;
+}
+
 static cublasStatus_t describe_epilogue(const struct lt_operation *operation, struct gemm *gemm)
 {
-    switch (operation->epilogue & ~(uint32_t)CUBLASLT_EPILOGUE_BIAS) {
-    case 0:
-    case CUBLASLT_EPILOGUE_DEFAULT:
-        break;
-    case CUBLASLT_EPILOGUE_RELU:
-        gemm->activation = ACTIVATION_RELU;
-        break;
-    case CUBLASLT_EPILOGUE_GELU:
-        gemm->activation = ACTIVATION_GELU;
-        break;
-    default:
-        return blas_not_supported(MATMUL, "an auxiliary or gradient epilogue");
-    }
-    if ((operation->epilogue & CUBLASLT_EPILOGUE_BIAS) != 0) {
+    const struct epilogue *epilogue = find_epilogue(operation->epilogue);
+    REQUIRE(epilogue != NULL);
+    gemm->activation = epilogue->activation;
+    gemm->bias_use = epilogue->bias_use;
+    if (epilogue->bias_use != BIAS_UNUSED) {
         gemm->bias = (struct matrix){
             .address = operation->bias,
-            .type = operation->bias_type >= 0 ? (cudaDataType)operation->bias_type : gemm->d.type,
+            .type = bias_type_of(operation, gemm),
             .row_step = 1,
             .batch_step = operation->bias_batch_step,
         };
     }
-    return CUBLAS_STATUS_SUCCESS;
+    return epilogue->has_auxiliary ? describe_auxiliary(operation, gemm) : CUBLAS_STATUS_SUCCESS;
 }
 
 /* Fills in all but the addresses of the matrices and scales. */
@@ -106,8 +169,8 @@ static cublasStatus_t describe_product(cublasLtHandle_t handle, cublasLtMatmulDe
     const struct lt_layout *left = (const struct lt_layout *)a;
     const struct lt_layout *output = (const struct lt_layout *)d;
     if (operation->pointer_mode > CUBLASLT_POINTER_MODE_DEVICE || operation->a_scale_mode != 0 ||
-        operation->b_scale_mode != 0 || operation->c_scale != NULL || operation->d_scale != NULL) {
-        return blas_not_supported(MATMUL, "scaling vectors or a scaled C or D");
+        operation->b_scale_mode != 0 || operation->c_scale != NULL) {
+        return blas_not_supported(MATMUL, "scaling vectors or a scaled C");
     }
     *gemm = (struct gemm){
         .name = MATMUL,
@@ -120,6 +183,7 @@ static cublasStatus_t describe_product(cublasLtHandle_t handle, cublasLtMatmulDe
         .takes_narrow_types = true,
         .a_scale = operation->a_scale,
         .b_scale = operation->b_scale,
+        .d_scale = operation->d_scale,
         .d_maximum = operation->d_maximum,
     };
     TRY(describe(gemm, a, operation->a_operation, gemm->m, gemm->k, &gemm->a));
@@ -141,7 +205,13 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
     REQUIRE(preference != NULL && requested > 0 && results != NULL && returned != NULL);
     *returned = 0;
     TRY(describe_product(handle, operation, a, b, c, d, &gemm));
-    results[0] = (cublasLtMatmulHeuristicResult_t){.state = CUBLAS_STATUS_SUCCESS, .wavesCount = 1};
+    uint64_t allowed = 0;
+    TRY(cublasLtMatmulPreferenceGetAttribute(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+                                             &allowed, sizeof allowed, NULL));
+    results[0] =
+        (cublasLtMatmulHeuristicResult_t){.workspaceSize = gemm_workspace_use(&gemm, allowed),
+                                          .state = CUBLAS_STATUS_SUCCESS,
+                                          .wavesCount = 1};
     *returned = 1;
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -157,7 +227,12 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     struct gemm gemm;
     (void)algorithm;
     REQUIRE(workspace != NULL || workspace_size == 0);
+    REQUIRE((uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0);
     TRY(describe_product(handle, operation, a_layout, b_layout, c_layout, d_layout, &gemm));
+    REQUIRE(gemm.bias_use == BIAS_UNUSED || gemm.bias.address != NULL);
+    REQUIRE(gemm.auxiliary.column_step == 0 || gemm.auxiliary.address != NULL);
+    gemm.workspace = (CUdeviceptr)workspace;
+    gemm.workspace_size = workspace_size;
     gemm.alpha = alpha;
     gemm.beta = beta;
     gemm.a.address = a;

@@ -56,6 +56,8 @@ static cublasStatus_t multiply(cublasHandle_t handle, struct product product)
         .beta = product.beta,
         .scale_type = product.scale_type,
         .are_scales_on_device = handle->pointer_mode == CUBLAS_POINTER_MODE_DEVICE,
+        .workspace = handle->workspace,
+        .workspace_size = handle->workspace_size,
     };
     TRY(describe(&product, &product.a, product.m, product.k, &gemm.a));
     TRY(describe(&product, &product.b, product.k, product.n, &gemm.b));
@@ -172,6 +174,7 @@ static cublasStatus_t multiply_vector(const char *name, cublasHandle_t handle, s
     int k = a.operation == CUBLAS_OP_N ? columns : rows;
     struct gemm gemm = {
         .name = name,
+        .routine = ROUTINE_GEMV,
         .m = k > 0 ? m : 0, /* unlike a GEMM, it leaves y alone when A is empty */
         .n = 1,
         .k = k,
@@ -216,6 +219,7 @@ cublasStatus_t cublasDotEx(cublasHandle_t handle, int n, const void *x, cudaData
     struct matrix output = {.address = result, .type = result_type, .is_on_host = is_on_host};
     struct gemm gemm = {
         .name = "cublasDot",
+        .routine = ROUTINE_DOT,
         .m = 1,
         .n = 1,
         .k = n > 0 ? n : 0,

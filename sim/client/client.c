@@ -4,7 +4,6 @@
 #include <driver_types.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 
 enum {
     GET_PROC_ADDRESS_VERSION = 12000,
@@ -122,29 +121,4 @@ CUresult client_bind_context(void)
     TRY(client_start());
     CUresult result = driver()->cuCtxGetDevice(&device);
     return lacks_context(result) ? client_select_device(selected_device) : result;
-}
-
-const struct sim_services *client_services(void)
-{
-    static _Atomic(const struct sim_services *) services;
-    if (services == NULL) {
-        const void *table = NULL;
-        CUuuid id;
-        memcpy(id.bytes, SIM_SERVICES_ID, sizeof id.bytes);
-        if (driver()->cuGetExportTable(&table, &id) == CUDA_SUCCESS) {
-            services = table;
-        }
-    }
-    return services;
-}
-
-CUresult client_enqueue(CUstream stream, const struct sim_task *task)
-{
-    const struct sim_services *services = client_services();
-    if (services == NULL) {
-        sim_say("%s needs the simulated driver, and another is loaded", task->name);
-        task->release(task->data);
-        return CUDA_ERROR_NOT_SUPPORTED;
-    }
-    return services->enqueue(stream, task);
 }

@@ -1,11 +1,12 @@
 /*
- * How the runtime, cuBLAS and NCCL reach the driver: as NVIDIA's do, through dlopen, dlsym and
+ * How the runtime and the libraries reach the driver: as NVIDIA's do, through dlopen, dlsym and
  * cuGetProcAddress, so that a tool sees the same calls.
  */
 #ifndef SIM_CLIENT_CLIENT_H
 #define SIM_CLIENT_CLIENT_H
 
-#include "sim/shared/services.h"
+#include "sim/shared/abi.h"
+#include "sim/shared/support.h"
 
 #if CUDA_VERSION >= 13000
 #define BATCH_FUNCTIONS(X) X(cuMemcpyBatchAsync, 13000) X(cuMemcpy3DBatchAsync, 13000)
@@ -20,7 +21,6 @@
     X(cuGetProcAddress, 12000) \
     X(cuInit, 2000) \
     X(cuDriverGetVersion, 2020) \
-    X(cuGetExportTable, 3000) \
     X(cuDeviceGetCount, 2000) \
     X(cuDeviceGetName, 2000) \
     X(cuDeviceGetUuid, 11040) \
@@ -103,6 +103,7 @@
     X(cuStreamEndCapture, 10000) \
     X(cuStreamIsCapturing, 10000) \
     X(cuStreamGetCaptureInfo, 11030) \
+    X(cuStreamUpdateCaptureDependencies, 11030) \
     X(cuThreadExchangeStreamCaptureMode, 10010) \
     X(cuGraphInstantiateWithFlags, 11040) \
     X(cuGraphLaunch, 10000) \
@@ -110,6 +111,8 @@
     X(cuGraphCreate, 10000) \
     X(cuGraphClone, 10000) \
     X(cuGraphAddKernelNode, 12000) \
+    X(cuGraphAddEventRecordNode, 11010) \
+    X(cuGraphAddDependencies, 10000) \
     X(cuGraphKernelNodeSetParams, 12000) \
     X(cuGraphExecKernelNodeSetParams, 12000) \
     X(cuGraphExecUpdate, 12000) \
@@ -155,9 +158,5 @@ CUresult client_select_device(int device);
 CUresult client_device(int *device);
 /* Starts the driver, and gives the thread a context if it has none. */
 CUresult client_bind_context(void);
-
-/* NULL unless the driver is the simulated one. */
-const struct sim_services *client_services(void);
-CUresult client_enqueue(CUstream stream, const struct sim_task *task);
 
 #endif

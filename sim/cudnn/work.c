@@ -6,6 +6,7 @@
 struct work *work_create(const char *name)
 {
     struct work *work = sim_allocate(sizeof *work);
+    work->references = 1;
     work->name = name;
     return work;
 }
@@ -73,7 +74,8 @@ double *allocate_values(const struct tensor *tensor)
 }
 
 /* Touches the elements and not the gaps between them. */
-static CUresult transfer(const struct work *work, const struct operand *operand, bool is_write)
+static CUresult transfer(const struct device_memory *memory, const struct operand *operand,
+                         bool is_write)
 {
     const struct tensor *tensor = &operand->tensor;
     enum float_type type = float_type_of(tensor->type);
@@ -85,7 +87,7 @@ static CUresult transfer(const struct work *work, const struct operand *operand,
     }
     for (int64_t first = 0; first < tensor_count(tensor); first += run) {
         CUdeviceptr address = operand->address + (size_t)tensor_offset(tensor, first) * size;
-        char *bytes = work->services->resolve(address, (size_t)run * size, is_write);
+        char *bytes = memory->resolve(address, (size_t)run * size, is_write);
         if (bytes == NULL) {
             return CUDA_ERROR_ILLEGAL_ADDRESS;
         }
@@ -100,67 +102,64 @@ static CUresult transfer(const struct work *work, const struct operand *operand,
     return CUDA_SUCCESS;
 }
 
-static CUresult transfer_all(const struct work *work, enum use use)
+static CUresult transfer_all(const struct work *work, const struct device_memory *memory,
+                             enum use use)
 {
     for (size_t i = 0; i < work->operand_count; i++) {
         if (work->operands[i].use & use) {
-            TRY(transfer(work, &work->operands[i], use == USE_WRITE));
+            TRY(transfer(memory, &work->operands[i], use == USE_WRITE));
         }
     }
     return CUDA_SUCCESS;
 }
 
-static CUresult compute(const struct work *work)
+static CUresult compute(const struct work *work, const struct device_memory *memory)
 {
-    TRY(transfer_all(work, USE_READ));
+    TRY(transfer_all(work, memory, USE_READ));
     for (size_t i = 0; i < work->step_count; i++) {
         work->steps[i].compute(&work->steps[i]);
     }
-    return transfer_all(work, USE_WRITE);
+    return transfer_all(work, memory, USE_WRITE);
 }
 
-static CUresult run_work(void *data)
+CUresult work_run(struct work *work, const CUdeviceptr *addresses,
+                  const struct device_memory *memory)
 {
-    struct work *work = data;
     for (size_t i = 0; i < work->operand_count; i++) {
         struct operand *operand = &work->operands[i];
+        operand->address = addresses[i];
         operand->values = allocate_values(&operand->tensor);
         for (int64_t j = tensor_count(&operand->tensor) - 1; j >= 0; j--) {
             operand->values[j] = operand->constant;
         }
     }
-    CUresult result = compute(work);
+    CUresult result = compute(work, memory);
     for (size_t i = 0; i < work->operand_count; i++) {
         free(work->operands[i].values);
     }
     return result;
 }
 
-static cudnnStatus_t check_work(const struct work *work, cudnnHandle_t handle, cudnnStatus_t status)
+void work_release(struct work *work)
+{
+    if (--work->references == 0) {
+        free(work);
+    }
+}
+
+static cudnnStatus_t launch_if_sound(struct work *work, cudnnHandle_t handle, cudnnStatus_t status)
 {
     TRY(status);
     TRY(work->status);
     REQUIRE(handle != NULL);
     REQUIRE_ELSE(CUDNN_STATUS_NOT_INITIALIZED, client_bind_context() == CUDA_SUCCESS);
+    REQUIRE_ELSE(CUDNN_STATUS_EXECUTION_FAILED, work_launch(work, handle->stream) == CUDA_SUCCESS);
     return CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t work_finish(struct work *work, cudnnHandle_t handle, cudnnStatus_t status)
 {
-    status = check_work(work, handle, status);
-    if (status != CUDNN_STATUS_SUCCESS) {
-        free(work);
-        return status;
-    }
-    work->services = client_services();
-    struct sim_task task = {
-        .name = work->name,
-        .data = work,
-        .step = run_work,
-        .release = free,
-        .is_kernel = true,
-    };
-    REQUIRE_ELSE(CUDNN_STATUS_EXECUTION_FAILED,
-                 client_enqueue(handle->stream, &task) == CUDA_SUCCESS);
-    return CUDNN_STATUS_SUCCESS;
+    status = launch_if_sound(work, handle, status);
+    work_release(work);
+    return status;
 }

@@ -3,6 +3,9 @@
 #define SIM_CUDNN_WORK_H
 
 #include "sim/cudnn/tensor.h"
+#include "sim/shared/host_code.h"
+
+#include <stdatomic.h>
 
 enum {
     MAX_OPERANDS = 64,
@@ -59,13 +62,13 @@ struct step {
 
 /* Steps point into their work, so it is built where it stays. */
 struct work {
+    atomic_uint references; /* the call, and each launch that is pending or captured */
     const char *name;
     struct operand operands[MAX_OPERANDS];
     size_t operand_count;
     struct step steps[MAX_STEPS];
     size_t step_count;
     cudnnStatus_t status; /* the first failure in adding an operand */
-    const struct sim_services *services;
 };
 
 struct work *work_create(const char *name);
@@ -79,6 +82,13 @@ void work_add_step(struct work *work, struct step step);
 
 /* Takes the work over. It is enqueued only if building it, whose status is given, succeeded. */
 cudnnStatus_t work_finish(struct work *work, cudnnHandle_t handle, cudnnStatus_t status);
+
+void work_release(struct work *work);
+/* What its kernel does, with an address for each operand. */
+CUresult work_run(struct work *work, const CUdeviceptr *addresses,
+                  const struct device_memory *memory);
+/* launch.c */
+CUresult work_launch(struct work *work, cudaStream_t stream);
 
 /* With a beta of zero, the old value is never read. */
 enum use use_of_output(struct blend blend);

@@ -302,6 +302,32 @@ CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, 
     return cuStreamGetCaptureInfo_v2(stream, status, id, NULL, NULL, NULL);
 }
 
+CUresult cuStreamUpdateCaptureDependencies(CUstream handle, CUgraphNode *dependencies, size_t count,
+                                           unsigned flags)
+{
+    struct stream *stream = NULL;
+    ENTER();
+    REQUIRE((count == 0 || dependencies != NULL) && flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+    TRY(stream_find(handle, &stream));
+    if (stream->capture == NULL) {
+        return CUDA_ERROR_ILLEGAL_STATE;
+    }
+    TRY(capture_check_use(stream));
+    for (size_t i = 0; i < count; i++) {
+        const struct node *node = handle_find(dependencies[i], HANDLE_GRAPH_NODE);
+        REQUIRE(node != NULL && node->graph == stream->capture->graph);
+    }
+    /* The caller's array may be the stream's own. */
+    struct list frontier = {0};
+    if (flags == CU_STREAM_ADD_CAPTURE_DEPENDENCIES) {
+        list_merge(&frontier, &stream->frontier);
+    }
+    list_merge(&frontier, &(struct list){.items = (void **)dependencies, .count = count});
+    list_clear(&stream->frontier);
+    stream->frontier = frontier;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
 {
     return cuStreamGetCaptureInfo(stream, status, NULL);

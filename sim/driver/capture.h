@@ -29,6 +29,8 @@ CUresult capture_forbid_in_context(const struct context *context);
 void capture_add_node(struct stream *stream, struct action *action);
 /* For when the stream is capturing, or the event was captured, or both. */
 CUresult capture_wait_event(struct stream *stream, const struct event *event);
+/* event_nodes.c. Adds a node that will wait for the event, whatever its record is by then. */
+CUresult event_node_capture_wait(struct stream *stream, struct event *event);
 /* For a stream that is being destroyed. */
 void capture_leave(struct stream *stream);
 

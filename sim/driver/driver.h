@@ -7,7 +7,7 @@
 #define SIM_DRIVER_DRIVER_H
 
 #include "sim/driver/queue.h"
-#include "sim/shared/services.h"
+#include "sim/driver/task.h"
 #include "sim/shared/stand_in.h"
 
 #include <pthread.h>
@@ -78,6 +78,9 @@ void log_touches_of(const char *name, uint64_t stream_id);
 /* Keeps the touches of a kernel that will go on later apart from those of other work. */
 struct touches *log_set_touches_aside(void);
 void log_take_touches_back(struct touches *touches);
+/* The same between the kernels of one library call, which their workspace identifies. */
+void log_hand_touches_on(CUdeviceptr workspace);
+void log_inherit_touches(CUdeviceptr workspace);
 
 /* entry.c */
 

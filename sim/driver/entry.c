@@ -1,7 +1,7 @@
-/* Initialisation, the lock, and the ways in: cuGetProcAddress and cuGetExportTable. */
+/* Initialisation, the lock, and the way in: cuGetProcAddress. */
 #include "sim/driver/entry_points.h"
 #include "sim/driver/memory.h"
-#include "sim/driver/stream.h"
+#include "sim/driver/schedule.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -139,32 +139,9 @@ CUresult cuGetProcAddress(const char *symbol, void **function, int version, cuui
     return *function != NULL ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
-static CUresult submit_library_task(CUstream handle, struct action *action)
-{
-    struct stream *stream = NULL;
-    ENTER();
-    current_call = "task";
-    TRY(stream_find_current(handle, &stream));
-    return stream_submit(stream, action);
-}
-
-static CUresult enqueue_task(CUstream handle, const struct sim_task *task)
-{
-    struct action *action = action_create(task);
-    CUresult result = submit_library_task(handle, action);
-    action_release(action);
-    return result;
-}
-
 CUresult cuGetExportTable(const void **table, const CUuuid *id)
 {
-    static const struct sim_services services = {enqueue_task, memory_resolve};
-    _Static_assert(sizeof SIM_SERVICES_ID == sizeof id->bytes, "the name fills a UUID");
     REQUIRE(table != NULL && id != NULL);
     *table = NULL;
-    if (memcmp(id->bytes, SIM_SERVICES_ID, sizeof id->bytes) != 0) {
-        return not_supported("cuGetExportTable, which NVIDIA's own libraries need,");
-    }
-    *table = &services;
-    return CUDA_SUCCESS;
+    return not_supported("cuGetExportTable, which NVIDIA's own libraries need,");
 }

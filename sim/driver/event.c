@@ -104,11 +104,12 @@ CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent event_handle, unsigne
     ENTER();
     TRY(stream_find(stream_handle, &stream));
     TRY(event_find(event_handle, &event));
-    if (flags != CU_EVENT_WAIT_DEFAULT) {
-        return not_supported("waiting for an event as an external graph node");
-    }
+    REQUIRE(flags == CU_EVENT_WAIT_DEFAULT || flags == CU_EVENT_WAIT_EXTERNAL);
     TRY(capture_check_use(stream));
     log_call("stream=%" PRIu64 " event=%" PRIu64, stream->handle.id, event->handle.id);
+    if (flags == CU_EVENT_WAIT_EXTERNAL) {
+        return event_node_capture_wait(stream, event);
+    }
     if (stream->capture != NULL || event->capture_id != 0) {
         return capture_wait_event(stream, event);
     }

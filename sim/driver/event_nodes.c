@@ -1,13 +1,29 @@
 /* Graph nodes that record an event, or wait for its last record before the launch. */
 #include "sim/driver/capture.h"
 
+static struct action *create_action(struct event *event, CUgraphNodeType type)
+{
+    return action_create(&(struct sim_task){
+        .name = "event", .data = event, .step = step_nothing, .node_type = type});
+}
+
+CUresult event_node_capture_wait(struct stream *stream, struct event *event)
+{
+    if (stream->capture == NULL) {
+        return CUDA_ERROR_ILLEGAL_STATE;
+    }
+    struct action *action = create_action(event, CU_GRAPH_NODE_TYPE_WAIT_EVENT);
+    capture_add_node(stream, action);
+    action_release(action);
+    return CUDA_SUCCESS;
+}
+
 static CUresult add(CUgraphNode *added, CUgraph graph, const CUgraphNode *dependencies,
                     size_t count, CUevent handle, CUgraphNodeType type)
 {
     struct event *event = NULL;
     TRY(event_find(handle, &event));
-    struct action *action = action_create(&(struct sim_task){
-        .name = "event", .data = event, .step = step_nothing, .node_type = type});
+    struct action *action = create_action(event, type);
     CUresult result = graph_add_by_hand(added, graph, dependencies, count, action);
     action_release(action);
     return result;

@@ -210,6 +210,12 @@ CUresult cuGraphAddDependencies_v2(CUgraph handle, const CUgraphNode *from, cons
     return CUDA_SUCCESS;
 }
 
+CUresult cuGraphAddDependencies(CUgraph handle, const CUgraphNode *from, const CUgraphNode *to,
+                                size_t count)
+{
+    return cuGraphAddDependencies_v2(handle, from, to, NULL, count);
+}
+
 CUresult cuGraphDestroyNode(CUgraphNode handle)
 {
     ENTER();

@@ -8,11 +8,27 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    FIRST_CLUSTER_ARCHITECTURE = 90,
+    MAX_CLUSTER_BLOCKS = 8,
+};
+
+/* What a launch's attributes ask for. */
+struct launch_options {
+    bool is_cooperative;
+    unsigned cluster[3]; /* zeros when there is none */
+};
+
 struct pending_launch {
     struct function *function;
     struct ptx_launch launch;
-    unsigned char params[];
+    _Alignas(max_align_t) unsigned char params[];
 };
+
+static const struct host_code *host_code_of(const struct function *function)
+{
+    return function->module->image->host_code;
+}
 
 static void *resolve_for_stand_in(uint64_t address, size_t size)
 {
@@ -59,6 +75,10 @@ static CUresult run_kernel(void *data)
     if (function->stand_in != NULL) {
         return run_stand_in(pending);
     }
+    if (host_code_of(function) != NULL) {
+        static const struct device_memory memory = {memory_resolve, memory_resolve_unlogged};
+        return host_code_of(function)->step(pending->params, &memory);
+    }
     if (!function->info->has_code) {
         if (unrun_has_lost_values()) {
             unrun_clear_scalars(pending->params, function->info->param_bytes);
@@ -74,12 +94,56 @@ static CUresult run_kernel(void *data)
 static void release_launch(void *data)
 {
     struct pending_launch *pending = data;
+    const struct host_code *code = host_code_of(pending->function);
+    if (code != NULL && code->release != NULL) {
+        code->release(pending->params);
+    }
     module_release(pending->function->module);
     free(pending);
 }
 
+static bool is_launch_awaited(void *data)
+{
+    const struct pending_launch *pending = data;
+    return host_code_of(pending->function)->is_awaited(pending->params);
+}
+
+static void adapt_to_host_code(const struct host_code *code, const void *params,
+                               struct sim_task *task)
+{
+    if (code->retain != NULL) {
+        code->retain(params);
+    }
+    if (code->describe != NULL) {
+        task->computation = code->describe(params);
+    } else {
+        task->is_kernel = false;
+    }
+    if (code->is_awaited != NULL) {
+        task->is_awaited = is_launch_awaited;
+        task->may_block = true;
+    }
+}
+
+static CUresult check_cluster(const CUlaunchConfig *config, const struct function *function,
+                              const unsigned *cluster)
+{
+    size_t blocks = (size_t)cluster[0] * cluster[1] * cluster[2];
+    if (blocks <= 1) {
+        return CUDA_SUCCESS;
+    }
+    if (host_code_of(function) == NULL) {
+        return not_supported("a launch with clusters");
+    }
+    bool divides = config->gridDimX % cluster[0] == 0 && config->gridDimY % cluster[1] == 0 &&
+                   config->gridDimZ % cluster[2] == 0;
+    bool fits =
+        blocks <= MAX_CLUSTER_BLOCKS && settings()->architecture >= FIRST_CLUSTER_ARCHITECTURE;
+    return divides && fits ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CLUSTER_SIZE;
+}
+
 static CUresult check_limits(const CUlaunchConfig *config, const struct function *function,
-                             bool is_cooperative)
+                             struct launch_options options)
 {
     REQUIRE(config->gridDimX > 0 && config->gridDimX <= MAX_GRID_X);
     REQUIRE(config->gridDimY > 0 && config->gridDimY <= MAX_GRID_YZ);
@@ -91,10 +155,10 @@ static CUresult check_limits(const CUlaunchConfig *config, const struct function
     REQUIRE(threads > 0 && threads <= (size_t)function_max_threads(function));
     REQUIRE(config->sharedMemBytes <= (unsigned)function->max_dynamic_shared_bytes);
     int resident = function_blocks_per_multiprocessor(function, threads, config->sharedMemBytes);
-    if (is_cooperative && blocks > (size_t)resident * MULTIPROCESSORS) {
+    if (options.is_cooperative && blocks > (size_t)resident * MULTIPROCESSORS) {
         return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
     }
-    return CUDA_SUCCESS;
+    return check_cluster(config, function, options.cluster);
 }
 
 static CUresult pack_extra(const struct ptx_kernel_info *info, void **extra, unsigned char *packed)
@@ -111,8 +175,10 @@ static CUresult pack_extra(const struct ptx_kernel_info *info, void **extra, uns
     }
     if (info->param_count > 0) {
         const struct ptx_param *last = &info->params[info->param_count - 1];
-        REQUIRE(buffer != NULL && size != NULL && *size >= last->offset + last->size);
-        memcpy(packed, buffer, last->offset + last->size);
+        size_t whole = last->offset + last->size;
+        /* NCCL passes only the start of its one parameter. */
+        REQUIRE(buffer != NULL && size != NULL && *size > last->offset);
+        memcpy(packed, buffer, *size < whole ? *size : whole);
     }
     return CUDA_SUCCESS;
 }
@@ -132,9 +198,9 @@ static CUresult pack_params(const struct ptx_kernel_info *info, void **params, v
 }
 
 static CUresult make_task(const CUlaunchConfig *config, struct function *function, void **params,
-                          void **extra, bool is_cooperative, struct sim_task *task)
+                          void **extra, struct launch_options options, struct sim_task *task)
 {
-    TRY(check_limits(config, function, is_cooperative));
+    TRY(check_limits(config, function, options));
 
     struct pending_launch *pending = sim_allocate(sizeof *pending + function->info->param_bytes);
     CUresult result = pack_params(function->info, params, extra, pending->params);
@@ -163,12 +229,16 @@ static CUresult make_task(const CUlaunchConfig *config, struct function *functio
         .release = release_launch,
         .is_kernel = function->stand_in == NULL, /* a stand-in is never skipped */
         .has_no_code = !function->info->has_code,
+        .computation.name = function->info->name,
     };
+    if (host_code_of(function) != NULL) {
+        adapt_to_host_code(host_code_of(function), pending->params, task);
+    }
     return CUDA_SUCCESS;
 }
 
 static CUresult launch(const CUlaunchConfig *config, CUfunction handle, void **params, void **extra,
-                       bool is_cooperative)
+                       struct launch_options options)
 {
     struct stream *stream = NULL;
     struct function *function = NULL;
@@ -179,7 +249,7 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction handle, void **p
     }
     TRY(function_or_kernel(handle, stream->handle.context, &function));
     struct sim_task task;
-    TRY(make_task(config, function, params, extra, is_cooperative, &task));
+    TRY(make_task(config, function, params, extra, options, &task));
     return stream_submit_task(stream, &task, false);
 }
 
@@ -202,7 +272,8 @@ CUresult kernel_node_action(const CUDA_KERNEL_NODE_PARAMS *node, struct action *
                              NULL,
                              NULL,
                              0};
-    TRY(make_task(&config, function, node->kernelParams, node->extra, false, &task));
+    TRY(make_task(&config, function, node->kernelParams, node->extra, (struct launch_options){0},
+                  &task));
     *action = action_create(&task);
     return CUDA_SUCCESS;
 }
@@ -214,7 +285,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     ENTER();
     CUlaunchConfig config = {grid_x,  grid_y,       grid_z, block_x, block_y,
                              block_z, shared_bytes, stream, NULL,    0};
-    return launch(&config, function, params, extra, false);
+    return launch(&config, function, params, extra, (struct launch_options){0});
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
@@ -225,20 +296,18 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
     ENTER();
     CUlaunchConfig config = {grid_x,  grid_y,       grid_z, block_x, block_y,
                              block_z, shared_bytes, stream, NULL,    0};
-    return launch(&config, function, params, NULL, true);
+    return launch(&config, function, params, NULL, (struct launch_options){.is_cooperative = true});
 }
 
-static CUresult read_attribute(const CUlaunchAttribute *attribute, bool *is_cooperative)
+static CUresult read_attribute(const CUlaunchAttribute *attribute, struct launch_options *options)
 {
     const CUlaunchAttributeValue *value = &attribute->value;
     switch (attribute->id) {
     case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
-        *is_cooperative = value->cooperative != 0;
+        options->is_cooperative = value->cooperative != 0;
         return CUDA_SUCCESS;
     case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
-        if (value->clusterDim.x * value->clusterDim.y * value->clusterDim.z > 1) {
-            return not_supported("a launch with clusters");
-        }
+        memcpy(options->cluster, &value->clusterDim, sizeof options->cluster);
         return CUDA_SUCCESS;
     /* These permit or prefer something, and plain stream order satisfies them. */
     case CU_LAUNCH_ATTRIBUTE_IGNORE:
@@ -260,11 +329,11 @@ static CUresult read_attribute(const CUlaunchAttribute *attribute, bool *is_coop
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **params,
                           void **extra)
 {
-    bool is_cooperative = false;
+    struct launch_options options = {0};
     ENTER();
     REQUIRE(config != NULL && (config->numAttrs == 0 || config->attrs != NULL));
     for (unsigned i = 0; i < config->numAttrs; i++) {
-        TRY(read_attribute(&config->attrs[i], &is_cooperative));
+        TRY(read_attribute(&config->attrs[i], &options));
     }
-    return launch(config, function, params, extra, is_cooperative);
+    return launch(config, function, params, extra, options);
 }

@@ -36,9 +36,11 @@ struct touches {
     struct ranges reads;
     struct ranges writes;
     struct timespec first_touch;
+    CUdeviceptr workspace; /* once they are handed on */
 };
 
 static struct touches touched;
+static struct list handed_on;
 
 static bool begin_line(struct line *line, int descriptor)
 {
@@ -202,4 +204,24 @@ void log_take_touches_back(struct touches *touches)
     free(touched.writes.items);
     touched = *touches;
     free(touches);
+}
+
+void log_hand_touches_on(CUdeviceptr workspace)
+{
+    if (touched.reads.count > 0 || touched.writes.count > 0) {
+        touched.workspace = workspace;
+        list_append(&handed_on, log_set_touches_aside());
+    }
+}
+
+void log_inherit_touches(CUdeviceptr workspace)
+{
+    for (size_t i = 0; i < handed_on.count; i++) {
+        struct touches *touches = handed_on.items[i];
+        if (touches->workspace == workspace) {
+            list_remove(&handed_on, touches);
+            log_take_touches_back(touches);
+            return;
+        }
+    }
 }

@@ -272,13 +272,21 @@ bool memory_is_on_host(const struct allocation *allocation)
     return allocation->kind == MEMORY_PINNED || allocation->kind == MEMORY_REGISTERED;
 }
 
-void *memory_resolve(CUdeviceptr address, size_t size, bool is_write)
+void *memory_resolve_unlogged(CUdeviceptr address, size_t size, bool is_write)
 {
     const struct allocation *allocation = memory_find_range(address, size);
     if (allocation == NULL || !memory_is_reachable(allocation, running_work->context)) {
         sim_say("illegal %s of %zu bytes at %#llx", is_write ? "write" : "read", size, address);
         return NULL;
     }
-    log_touch(address, size, is_write);
     return allocation->bytes + (address - allocation->base);
+}
+
+void *memory_resolve(CUdeviceptr address, size_t size, bool is_write)
+{
+    void *bytes = memory_resolve_unlogged(address, size, is_write);
+    if (bytes != NULL) {
+        log_touch(address, size, is_write);
+    }
+    return bytes;
 }

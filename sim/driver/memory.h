@@ -72,6 +72,8 @@ bool memory_is_reachable(const struct allocation *allocation, const struct conte
 bool memory_is_on_host(const struct allocation *allocation);
 /* The bytes of a range for the work that is running. NULL, with a message, if out of bounds. */
 void *memory_resolve(CUdeviceptr address, size_t size, bool is_write);
+/* The same, and it does not count as a touch. */
+void *memory_resolve_unlogged(CUdeviceptr address, size_t size, bool is_write);
 
 /* pool.c */
 

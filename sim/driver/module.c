@@ -4,6 +4,7 @@
 #include "sim/driver/plant.h"
 #include "sim/driver/schedule.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,6 +27,14 @@ CUresult report_ptx_error(const struct ptx_error *error)
     }
     CUresult result = results[error->status];
     return result != CUDA_SUCCESS ? result : CUDA_ERROR_UNKNOWN;
+}
+
+static const struct host_code *find_host_code(const char *text)
+{
+    const size_t length = sizeof HOST_CODE_LINE_START - 1;
+    void *code = NULL;
+    bool has_line = strncmp(text, HOST_CODE_LINE_START, length) == 0;
+    return has_line && sscanf(text + length, "%p", &code) == 1 ? code : NULL;
 }
 
 CUresult image_create(const void *bytes, struct image **image)
@@ -51,6 +60,7 @@ CUresult image_create(const void *bytes, struct image **image)
     (*image)->references = 1;
     /* One more byte ends a text. */
     (*image)->bytes = memcpy(sim_allocate(size + 1), bytes, size);
+    (*image)->host_code = find_host_code((*image)->bytes);
     return CUDA_SUCCESS;
 }
 

@@ -9,6 +9,7 @@
 struct image {
     unsigned references;
     void *bytes;
+    const struct host_code *host_code; /* of a simulated library's kernel, or NULL */
 };
 
 struct module {

@@ -2,13 +2,13 @@
 #ifndef SIM_DRIVER_PLANT_H
 #define SIM_DRIVER_PLANT_H
 
-#include "sim/shared/services.h"
+#include "sim/driver/task.h"
 
 /* False, with a message, if the text is not NAME:RUN:OFFSET:TYPE:VALUE. */
 bool plant_choose(const char *text);
 bool plant_is_chosen(void);
 
-/* These two go around each run of a kernel or of a library's task that stands for one. */
+/* These two go around each run of a kernel, or of a library call's last kernel. */
 void plant_before_launch(const char *name);
 /* An error if this is the chosen launch, and it did not write the chosen bytes. */
 CUresult plant_after_launch(void);

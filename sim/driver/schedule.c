@@ -169,11 +169,18 @@ static bool is_skipped(const struct work *work)
 static CUresult run_launch(struct work *work)
 {
     const struct sim_task *task = &work->action->task;
+    const struct computation *computation = &task->computation;
+    if (computation->is_partial) {
+        CUresult result = task->step(task->data);
+        log_hand_touches_on(computation->workspace);
+        return result;
+    }
     if (work->is_started) {
         log_take_touches_back(work->touches);
         plant_take_back(work->is_planted);
     } else {
-        plant_before_launch(task->name);
+        log_inherit_touches(computation->workspace);
+        plant_before_launch(computation->name);
     }
     CUresult result = task->step(task->data);
     if (result == CUDA_ERROR_NOT_READY) {
@@ -182,7 +189,7 @@ static CUresult run_launch(struct work *work)
         return result;
     }
     CUresult planted = plant_after_launch();
-    log_touches_of(task->name, work->stream_id);
+    log_touches_of(computation->name, work->stream_id);
     return result != CUDA_SUCCESS ? result : planted;
 }
 
@@ -360,20 +367,8 @@ static void watch_in_background(void)
     pthread_cond_signal(&has_blocking_work);
 }
 
-static void follow_series(struct work *work)
-{
-    const void *series = work->action != NULL ? work->action->task.series : NULL;
-    for (struct work *other = newest; series != NULL && other != NULL; other = other->older) {
-        if (other->action != NULL && other->action->task.series == series) {
-            work_run_after(work, other);
-            return;
-        }
-    }
-}
-
 void schedule_issue(struct work *work)
 {
-    follow_series(work);
     queue_take_turn(work);
     work->references++;
     work->sequence = ++last_sequence;

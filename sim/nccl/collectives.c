@@ -10,6 +10,27 @@ static struct factor *find_factor(ncclComm_t comm, ncclRedOp_t reduction)
                                                                         : NULL;
 }
 
+/* As in the real library, a rank on its own launches no kernel unless it has to multiply. */
+static bool is_plain_copy(const struct operation *operation)
+{
+    return operation->comm->rank_count == 1 && operation->kind < SEND &&
+           !operation->factor.is_set && operation->reduction != ncclAvg;
+}
+
+/* At once, even inside a group. */
+static ncclResult_t copy(const struct operation *operation)
+{
+    if (operation->input == operation->output) {
+        return ncclSuccess;
+    }
+    TRY(from_cuda(driver()->cuCtxPushCurrent(operation->comm->context)));
+    CUresult result = driver()->cuMemcpyDtoDAsync(
+        (CUdeviceptr)operation->output, (CUdeviceptr)operation->input,
+        operation->count * element_size(operation->type), operation->stream);
+    driver()->cuCtxPopCurrent(NULL);
+    return from_cuda(result);
+}
+
 static ncclResult_t check_and_add(struct operation *operation)
 {
     ncclComm_t comm = operation->comm;
@@ -29,7 +50,7 @@ static ncclResult_t check_and_add(struct operation *operation)
     }
     REQUIRE(operation->count == 0 || operation->input != NULL || !operation_has_input(operation));
     REQUIRE(operation->count == 0 || operation->output != NULL || !operation_has_output(operation));
-    return group_add_operation(operation);
+    return is_plain_copy(operation) ? copy(operation) : group_add_operation(operation);
 }
 
 static ncclResult_t submit(enum operation_kind kind, const void *input, void *output, size_t count,

@@ -3,13 +3,12 @@
 
 #include <stdlib.h>
 
-static CUresult create_events(ncclComm_t comm)
+static CUresult create_chain(ncclComm_t comm)
 {
     TRY(driver()->cuCtxPushCurrent(comm->context));
-    CUevent *events[] = {&comm->join_event, &comm->last_launch, &comm->last_captured_launch};
-    CUresult result = CUDA_SUCCESS;
-    for (size_t i = 0; i < COUNT_OF(events) && result == CUDA_SUCCESS; i++) {
-        result = driver()->cuEventCreate(events[i], CU_EVENT_DISABLE_TIMING);
+    CUresult result = strong_stream_create(&comm->device_stream);
+    if (result == CUDA_SUCCESS) {
+        result = driver()->cuEventCreate(&comm->scratch_event, CU_EVENT_DISABLE_TIMING);
     }
     driver()->cuCtxPopCurrent(NULL);
     return result;
@@ -26,7 +25,7 @@ ncclResult_t comm_create(ncclComm_t parent, bool is_blocking, ncclComm_t *comm)
         TRY(from_cuda(client_device(&fresh.device)));
         TRY(from_cuda(driver()->cuCtxGetCurrent(&fresh.context)));
     }
-    TRY(from_cuda(create_events(&fresh)));
+    TRY(from_cuda(create_chain(&fresh)));
     *comm = sim_duplicate(&fresh, sizeof fresh);
     return ncclSuccess;
 }
@@ -73,9 +72,8 @@ void comm_stop_using(ncclComm_t comm)
     if (--comm->users > 0) {
         return;
     }
-    driver()->cuEventDestroy(comm->join_event);
-    driver()->cuEventDestroy(comm->last_launch);
-    driver()->cuEventDestroy(comm->last_captured_launch);
+    strong_stream_destroy(&comm->device_stream);
+    driver()->cuEventDestroy(comm->scratch_event);
     comm_release(comm);
 }
 
@@ -83,7 +81,7 @@ static CUresult flush(ncclComm_t comm)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     TRY(driver()->cuThreadExchangeStreamCaptureMode(&mode));
-    CUresult result = driver()->cuEventSynchronize(comm->last_launch);
+    CUresult result = driver()->cuStreamSynchronize(comm->device_stream.live);
     driver()->cuThreadExchangeStreamCaptureMode(&mode);
     return result;
 }

@@ -3,6 +3,8 @@
 #define SIM_NCCL_COMMUNICATOR_H
 
 #include "sim/nccl/segment.h"
+#include "sim/nccl/strong_stream.h"
+#include "sim/shared/host_code.h"
 
 enum {
     MAX_CUSTOM_REDUCTIONS = 64
@@ -18,7 +20,7 @@ struct factor {
 
 struct ncclComm {
     atomic_uint users;      /* the program, and each call that is launching */
-    atomic_uint references; /* one for all of those, and one for each task */
+    atomic_uint references; /* one for all of those, and one for each exchange */
     struct segment *segment;
     int rank;
     int rank_count;
@@ -29,10 +31,8 @@ struct ncclComm {
     uint64_t growths;
     struct factor factors[MAX_CUSTOM_REDUCTIONS];
 
-    CUevent join_event;
-    CUevent last_launch;
-    CUevent last_captured_launch;
-    cuuint64_t last_capture_id;
+    struct strong_stream device_stream;
+    CUevent scratch_event;
 
     atomic_bool is_busy; /* its own thread is finishing a call that returned ncclInProgress */
     atomic_bool is_aborted;
@@ -104,7 +104,8 @@ ncclResult_t comm_check(ncclComm_t comm);
 void comm_set_error(ncclComm_t comm, ncclResult_t error);
 /* Ends the communicator's unfinished work, and waits until its streams are past it. */
 ncclResult_t comm_revoke(ncclComm_t comm);
-/* The last user destroys the events, so an abort is safe while another thread launches. */
+/* The last user destroys the streams and events, so an abort is safe while another thread launches.
+ */
 void comm_stop_using(ncclComm_t comm);
 void comm_release(ncclComm_t comm);
 
@@ -117,8 +118,17 @@ ncclResult_t group_add_creation(const struct creation *creation);
 /* A failed call spoils the group it is in. Returns the result. */
 ncclResult_t group_note(ncclResult_t result);
 
-/* exchange.c. Enqueues one communicator's operations as one task. */
-CUresult exchange_enqueue(ncclComm_t comm, const struct list *operations, cudaStream_t stream);
+/* launch.c. The streams are those that the operations name, each once. */
+CUresult launch_operations(ncclComm_t comm, const struct list *operations,
+                           const struct list *streams);
+
+/* exchange.c. What one kernel does; a captured one does it at each replay. */
+struct exchange *exchange_create(ncclComm_t comm, const struct list *operations);
+void exchange_retain(struct exchange *exchange);
+void exchange_release(struct exchange *exchange);
+/* CUDA_ERROR_NOT_READY while it waits for a peer. */
+CUresult exchange_step(struct exchange *exchange, const struct device_memory *memory);
+bool exchange_is_awaited(const struct exchange *exchange);
 /* Whether this rank reads the input, or writes the output. */
 bool operation_has_input(const struct operation *operation);
 bool operation_has_output(const struct operation *operation);

@@ -1,5 +1,5 @@
 /*
- * Running operations. Inputs are read when the task starts and outputs written when it ends. In
+ * Running operations. Inputs are read when the kernel starts and outputs written when it ends. In
  * between, every rank sends every rank a message, empty if it has no data for it, whose header
  * shows whether they agree on the call.
  */
@@ -57,7 +57,8 @@ _Static_assert(offsetof(struct message, payload) ==
 
 struct exchange {
     ncclComm_t comm;
-    const struct sim_services *services;
+    atomic_uint references;
+    const struct device_memory *memory;
     struct list messages; /* while it runs */
     double last_liveness_check;
     size_t operation_count;
@@ -112,11 +113,11 @@ static CUresult fill_payload(const struct exchange *exchange, struct message *me
     size_t size = payload_size(message);
     size_t offset = patterns[operation->kind].sends_slices ? (size_t)message->peer * size : 0;
     const void *input =
-        exchange->services->resolve((CUdeviceptr)operation->input + offset, size, false);
+        exchange->memory->resolve((CUdeviceptr)operation->input + offset, size, false);
     const void *scalar = &factor->bits;
     if (factor->device_address != NULL) {
-        scalar = exchange->services->resolve((CUdeviceptr)factor->device_address,
-                                             element_size(factor->type), false);
+        scalar = exchange->memory->resolve((CUdeviceptr)factor->device_address,
+                                           element_size(factor->type), false);
     }
     if (input == NULL || scalar == NULL) {
         return CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -243,7 +244,7 @@ static CUresult deliver(const struct exchange *exchange)
         }
         size_t offset = pattern->places_by_rank ? (size_t)message->peer * size : 0;
         void *output =
-            exchange->services->resolve((CUdeviceptr)operation->output + offset, size, true);
+            exchange->memory->resolve((CUdeviceptr)operation->output + offset, size, true);
         if (output == NULL) {
             return CUDA_ERROR_ILLEGAL_ADDRESS;
         }
@@ -257,14 +258,14 @@ static CUresult deliver(const struct exchange *exchange)
     for (size_t i = 0; i < exchange->operation_count; i++) {
         const struct operation *operation = &exchange->operations[i];
         if (operation->count > 0 && operation_has_output(operation) && fault_strikes_output()) {
-            *(unsigned char *)exchange->services->resolve((CUdeviceptr)operation->output, 1,
-                                                          true) ^= 1;
+            *(unsigned char *)exchange->memory->resolve((CUdeviceptr)operation->output, 1, true) ^=
+                1;
         }
     }
     return CUDA_SUCCESS;
 }
 
-/* After a failure of the communicator the task ends, with its outputs unwritten. */
+/* After a failure of the communicator the kernel ends, with its outputs unwritten. */
 static CUresult advance(struct exchange *exchange)
 {
     ncclComm_t comm = exchange->comm;
@@ -283,9 +284,9 @@ static CUresult advance(struct exchange *exchange)
     return result == ncclSuccess ? deliver(exchange) : CUDA_SUCCESS;
 }
 
-static CUresult step(void *data)
+CUresult exchange_step(struct exchange *exchange, const struct device_memory *memory)
 {
-    struct exchange *exchange = data;
+    exchange->memory = memory;
     CUresult result = advance(exchange);
     if (result == CUDA_ERROR_NOT_READY) {
         return result;
@@ -298,9 +299,9 @@ static CUresult step(void *data)
     return result;
 }
 
-static bool is_awaited(void *data)
+bool exchange_is_awaited(const struct exchange *exchange)
 {
-    const struct ncclComm *comm = ((const struct exchange *)data)->comm;
+    const struct ncclComm *comm = exchange->comm;
     for (int lane = 0; lane < LANE_COUNT && !comm->is_exchanging; lane++) {
         for (int peer = 0; peer < comm->rank_count; peer++) {
             const struct channel *in = &comm->segment->channels[lane][peer][comm->rank];
@@ -313,32 +314,29 @@ static bool is_awaited(void *data)
     return false;
 }
 
-static void release(void *data)
+void exchange_retain(struct exchange *exchange)
 {
-    struct exchange *exchange = data;
-    comm_release(exchange->comm);
-    free(exchange);
+    exchange->references++;
 }
 
-CUresult exchange_enqueue(ncclComm_t comm, const struct list *operations, cudaStream_t stream)
+void exchange_release(struct exchange *exchange)
+{
+    if (--exchange->references == 0) {
+        comm_release(exchange->comm);
+        free(exchange);
+    }
+}
+
+struct exchange *exchange_create(ncclComm_t comm, const struct list *operations)
 {
     struct exchange *exchange =
         sim_allocate(sizeof *exchange + operations->count * sizeof(struct operation));
     comm->references++;
     exchange->comm = comm;
-    exchange->services = client_services();
+    exchange->references = 1;
     exchange->operation_count = operations->count;
     for (size_t i = 0; i < operations->count; i++) {
         exchange->operations[i] = *(const struct operation *)operations->items[i];
     }
-    struct sim_task task = {
-        .name = operations->count == 1 ? patterns[exchange->operations[0].kind].name : "ncclGroup",
-        .data = exchange,
-        .step = step,
-        .is_awaited = is_awaited,
-        .release = release,
-        .series = comm,
-        .may_block = true,
-    };
-    return client_enqueue(stream, &task);
+    return exchange;
 }

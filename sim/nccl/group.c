@@ -1,7 +1,4 @@
-/*
- * Groups, and launching. As in the real library, a group's streams are joined and a communicator's
- * launches are chained with events, and a non-blocking communicator launches from its own thread.
- */
+/* Groups. As in the real library, a non-blocking communicator launches from its own thread. */
 #include "sim/nccl/communicator.h"
 
 #include <stdlib.h>
@@ -15,44 +12,6 @@ struct group {
 
 static _Thread_local struct group open_group;
 static _Thread_local int depth;
-
-static CUresult make_wait(cudaStream_t waiter, cudaStream_t awaited, CUevent event)
-{
-    TRY(driver()->cuEventRecord(event, awaited));
-    return driver()->cuStreamWaitEvent(waiter, event, 0);
-}
-
-/* An event cannot cross the edge of a capture, so captured launches have a chain of their own. */
-static CUresult launch_chained(ncclComm_t comm, const struct list *operations, cudaStream_t stream)
-{
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    cuuint64_t capture_id = 0;
-    TRY(driver()->cuStreamGetCaptureInfo(stream, &status, &capture_id, NULL, NULL, NULL));
-    bool is_captured = status != CU_STREAM_CAPTURE_STATUS_NONE;
-    CUevent chain = is_captured ? comm->last_captured_launch : comm->last_launch;
-    if (!is_captured || capture_id == comm->last_capture_id) {
-        TRY(driver()->cuStreamWaitEvent(stream, chain, 0));
-    }
-    if (is_captured) {
-        comm->last_capture_id = capture_id;
-    }
-    TRY(exchange_enqueue(comm, operations, stream));
-    return driver()->cuEventRecord(chain, stream);
-}
-
-static CUresult launch_joined(ncclComm_t comm, const struct list *operations,
-                              const struct list *streams)
-{
-    cudaStream_t first = streams->items[0];
-    for (size_t i = 1; i < streams->count; i++) {
-        TRY(make_wait(first, streams->items[i], comm->join_event));
-    }
-    TRY(launch_chained(comm, operations, first));
-    for (size_t i = 1; i < streams->count; i++) {
-        TRY(make_wait(streams->items[i], first, comm->join_event));
-    }
-    return CUDA_SUCCESS;
-}
 
 static ncclResult_t launch(const struct group *group, ncclComm_t comm)
 {
@@ -70,7 +29,7 @@ static ncclResult_t launch(const struct group *group, ncclComm_t comm)
     }
     if (streams.count > 0) {
         driver()->cuCtxPushCurrent(comm->context);
-        result = launch_joined(comm, &operations, &streams);
+        result = launch_operations(comm, &operations, &streams);
         driver()->cuCtxPopCurrent(NULL);
     }
     list_clear(&operations);

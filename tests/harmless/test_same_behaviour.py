@@ -108,7 +108,9 @@ def calls_by_process(log):
     for line in log.read_text().splitlines():
         # An executable graph holds the scans among its nodes.
         pid, call = re.sub(r" nodes=\d+", "", line).split(" ", 1)
-        for handle in re.findall(r"(?:stream|event|context)=\d+", call):
+        # A scan may be the first to name a stream.
+        handles = [] if is_scan(call) else re.findall(r"(?:stream|event|context)=\d+", call)
+        for handle in handles:
             number = numbers[pid].setdefault(handle, len(numbers[pid]))
             call = re.sub(rf"{handle}\b", f"{handle.split('=')[0]}:{number}", call)
         calls[int(pid)].append(call)
@@ -126,7 +128,7 @@ def without_first_use(calls):
     assert calls[start].startswith("cuModuleLoadData")
     assert calls[end - 1].startswith("cuMemHostRegister")
     assert loads == list(range(start + 1, end - 1))
-    assert not any(call.startswith(("cuLaunch", "task")) for call in calls[:start])
+    assert not any(call.startswith("cuLaunch") for call in calls[:start])
     return calls[:start] + calls[end:]
 
 

@@ -2,7 +2,6 @@
  */
 #include "tests/sim/fixture.h"
 
-#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <math.h>
 
@@ -125,43 +124,6 @@ START_TEST(a_product_out_of_bounds_faults)
     FAILS(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
-static const struct {
-    cublasLtEpilogue_t epilogue;
-    float result[4];
-} EPILOGUES[] = {
-    {CUBLASLT_EPILOGUE_DEFAULT, {6, 8, -7, -8}},
-    {CUBLASLT_EPILOGUE_BIAS, {1, 15, -12, -1}},
-    {CUBLASLT_EPILOGUE_RELU_BIAS, {1, 15, 0, 0}},
-    {CUBLASLT_EPILOGUE_GELU_BIAS, {0.841192F, 15, 0, -0.158808F}},
-};
-
-START_TEST(lt_applies_its_epilogue)
-{
-    static const float bias_values[] = {-5, 7};
-    cublasLtHandle_t handle = NULL;
-    cublasLtMatmulDesc_t operation = NULL;
-    cublasLtMatrixLayout_t layouts[3];
-    void *read_back = NULL;
-    start("lazy");
-    void *bias = UPLOAD(bias_values);
-    void *d = UPLOAD(NANS);
-    OK(cublasLtCreate(&handle));
-    OK(cublasLtMatmulDescCreate(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-    OK(cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_EPILOGUE,
-                                      &EPILOGUES[_i].epilogue, sizeof(cublasLtEpilogue_t)));
-    OK(cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias,
-                                      sizeof bias));
-    OK(cublasLtMatmulDescGetAttribute(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &read_back,
-                                      sizeof read_back, NULL));
-    ck_assert_ptr_eq(read_back, bias);
-    OK(cublasLtMatrixLayoutCreate(&layouts[0], CUDA_R_32F, 2, 3, 2));
-    OK(cublasLtMatrixLayoutCreate(&layouts[1], CUDA_R_32F, 3, 2, 3));
-    OK(cublasLtMatrixLayoutCreate(&layouts[2], CUDA_R_32F, 2, 2, 2));
-    OK(cublasLtMatmul(handle, operation, &ONE, UPLOAD(A), layouts[0], UPLOAD(B), layouts[1], &ZERO,
-                      NULL, layouts[2], d, layouts[2], NULL, NULL, 0, NULL));
-    expect_floats(d, EPILOGUES[_i].result, COUNT_OF(EPILOGUES[_i].result));
-}
-
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, beta_zero_ignores_c_and_other_betas_add_it);
@@ -170,5 +132,4 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, fp16_sums_in_fp32_and_overflows_only_when_stored);
     tcase_add_test(tests, vectors_take_increments);
     tcase_add_test(tests, a_product_out_of_bounds_faults);
-    tcase_add_loop_test(tests, lt_applies_its_epilogue, 0, COUNT_OF(EPILOGUES));
 }

@@ -6,9 +6,9 @@ SIM_PROGRAMS := $(foreach major,$(SIM_MAJORS), \
 	$(patsubst %,$(SIM_TEST_DIR)/program_%_$(major),shared static))
 CHECK_SUITES += $(SIM_SUITES)
 
-$(BUILD)/obj/tests/sim/%.o: OWN_CFLAGS = $(call includes,cuda13 nccl check) \
+$(BUILD)/obj/tests/sim/%.o: OWN_CFLAGS = $(call includes,cuda13 nccl cudnn check) \
 	-Wno-deprecated-declarations
-$(call objects,$(wildcard tests/sim/*.c)): | $(call dep,cuda13 nccl check)
+$(call objects,$(wildcard tests/sim/*.c)): | $(call dep,cuda13 nccl cudnn check)
 
 # An old-style RPATH, because the libraries' own dlopen of the driver must follow it too.
 SIM_TEST_LINK := -L$(SIM_DIR) -Wl,--disable-new-dtags,-rpath,$(abspath $(SIM_DIR))
@@ -17,7 +17,8 @@ $(SIM_TEST_DIR)/check_%: $(call objects,tests/sim/check_%.c tests/sim/fixture.c)
 	$(call say,LINK,$@)
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) -pthread $^ -o $@ $(SIM_TEST_LINK) -l:libcuda.so.1 -l:libcudart.so.13 \
-		-l:libcublas.so.13 -l:libcublasLt.so.13 -l:libnccl.so.2 $(call test_libs,check) -lm
+		-l:libcublas.so.13 -l:libcublasLt.so.13 -l:libcudnn.so.9 -l:libnccl.so.2 \
+		$(call test_libs,check) -lm
 
 $(SIM_TEST_DIR)/check_runtime: | $(SIM_PROGRAMS)
 
