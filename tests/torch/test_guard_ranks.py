@@ -5,12 +5,16 @@ import sys
 from pathlib import Path
 
 import guarded
+import pytest
 
 JOB = Path(__file__).parent / "jobs" / "one_bad_rank.py"
 
 
-def test_each_nan_is_rank_1s_and_rank_0_has_only_echoes():
-    outcome = guarded.run([sys.executable, JOB], ranks=2, OMP_NUM_THREADS=1)
+@pytest.mark.parametrize("queues", [8, 1])
+def test_each_nan_is_rank_1s_and_rank_0_has_only_echoes(queues):
+    outcome = guarded.run(
+        [sys.executable, JOB], ranks=2, OMP_NUM_THREADS=1, CUDA_DEVICE_MAX_CONNECTIONS=queues
+    )
     in_backward, in_pipeline = [alarm for alarm in outcome.alarms if "echo_of" not in alarm]
     gpu = outcome.processes[1]["gpus"][0]["uuid"]
     for origin in in_backward, in_pipeline:
