@@ -9,6 +9,7 @@
 #include "reducers/contents.h"
 #include "reducers/events.h"
 #include "reducers/rounds.h"
+#include "reducers/scan/held.h"
 #include "reducers/scan/queue.h"
 
 struct replay {
@@ -75,6 +76,10 @@ static void scan_at(const struct replay *replay, uint32_t position,
     bool has_place = replay->first_place != SCAN_NO_PLACE && position != NO_POSITION;
     struct scan_list *requests = &this_thread()->scans;
     plan_scans(op, requests);
+    if (position == AFTER_GRAPH) {
+        held_scans_add(replay->launch.stream, requests);
+        return;
+    }
     scan_queue_post(replay->launch.stream, requests,
                     has_place ? replay->first_place + position : SCAN_NO_PLACE);
 }

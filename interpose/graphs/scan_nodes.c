@@ -63,7 +63,7 @@ static bool add_around(struct scan_nodes *nodes, struct graph_node *node, const 
         heap_free(earlier);
     }
     uint32_t after = position_after(node);
-    if (is_added && after != NO_POSITION) {
+    if (is_added && after < AFTER_GRAPH) {
         struct scan_node_spec spec = {after, bytes[after], &node->handle, 1};
         is_added = add_between(nodes, spec, node->dependents, node->handle);
     }
@@ -73,7 +73,7 @@ static bool add_around(struct scan_nodes *nodes, struct graph_node *node, const 
 static void note_largest(uint64_t *bytes, uint32_t position, const struct op *op,
                          enum direction direction)
 {
-    for (size_t i = 0; i < op->access_count && position != NO_POSITION; i++) {
+    for (size_t i = 0; i < op->access_count && position < AFTER_GRAPH; i++) {
         const struct access *access = &op->accesses[i];
         if (access->direction & direction && dtype_is_float(access->dtype)) {
             bytes[position] = max_u64(bytes[position], view_size(&access->view));

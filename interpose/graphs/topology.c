@@ -163,21 +163,24 @@ uint32_t position_count(const struct topology *topology)
     return (uint32_t)(2 * topology->count + 1);
 }
 
-/* In a single hardware queue, a scan may wait only where the job's own work does. */
-static bool may_be_waited_for(const struct graph_node *node)
+/* In a single hardware queue, a scan node may wait only where the job's own work does. */
+static bool is_scanned_after_graph(const struct graph_node *node)
 {
     for (size_t i = 0; i < node->dependents.count; i++) {
-        if (node_does_work(node->dependents.items[i])) {
-            return true;
+        const struct graph_node *later = node->dependents.items[i];
+        if (node_does_work(later) || later->dependents.count > 0) {
+            return false;
         }
     }
-    return !streams_share_one_queue();
+    return streams_share_one_queue();
 }
 
 uint32_t position_after(const struct graph_node *node)
 {
-    bool has_one = node_does_work(node) && !node->leads_overlap && may_be_waited_for(node);
-    return has_one ? (uint32_t)(2 * node->index + 2) : NO_POSITION;
+    if (!node_does_work(node) || node->leads_overlap) {
+        return NO_POSITION;
+    }
+    return is_scanned_after_graph(node) ? AFTER_GRAPH : (uint32_t)(2 * node->index + 2);
 }
 
 static uint32_t shared_position_before(const struct graph_node *node)

@@ -7,6 +7,8 @@
 #include "common/table.h"
 
 #define NO_POSITION UINT32_MAX
+/* No node either: its scans are held until the replay's outputs are used. */
+#define AFTER_GRAPH (NO_POSITION - 1)
 
 enum {
     START_POSITION = 0

@@ -19,6 +19,7 @@ A, B = "stream 1", "stream 2"
 COPY = "cudaMemcpyAsync"
 SEEDED = [] if guarded.REAL_GPUS else ["seed:1", "seed:2"]
 each_order = pytest.mark.parametrize("schedule", guarded.SCHEDULES + SEEDED)
+each_queueing = pytest.mark.parametrize("queues", [8, 1])
 
 # For the earlier access and the later one: its stream, and the function that issued or captured it.
 RACES = {
@@ -87,16 +88,19 @@ def test_race_with_a_replay_is_found_and_its_fix_is_silent(scenario, schedule):
 
 @each_order
 @pytest.mark.parametrize("scenario", BAD_VALUES)
-def test_bad_value_is_blamed_on_the_captured_op(scenario, schedule):
-    faulty = run("graphs_12", scenario, schedule=schedule)
+@each_queueing
+def test_bad_value_is_blamed_on_the_captured_op(scenario, schedule, queues):
+    faulty = run("graphs_12", scenario, schedule=schedule, CUDA_DEVICE_MAX_CONNECTIONS=queues)
     assert_division_is_blamed(faulty, BAD_VALUES[scenario])
     assert_all_checked(faulty)
     assert_silent(run("graphs_12", scenario, "fixed", schedule=schedule))
 
 
 @each_order
-def test_scan_of_several_blocks_finds_the_one_bad_element(schedule):
-    (finding,) = run("graphs_12", "overflow_in_a_captured_check", schedule=schedule).alarms
+@each_queueing
+def test_scan_of_several_blocks_finds_the_one_bad_element(schedule, queues):
+    command = ["graphs_12", "overflow_in_a_captured_check"]
+    (finding,) = run(*command, schedule=schedule, CUDA_DEVICE_MAX_CONNECTIONS=queues).alarms
     assert "1 inf and 0 NaN" in finding["buffer"]
     assert finding["element"]["offset"] == 11111
     assert finding["accesses"][1]["op"] == "sums"
