@@ -201,7 +201,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
                                               cublasLtMatmulHeuristicResult_t results[],
                                               int *returned)
 {
-    struct gemm gemm;
+    struct gemm gemm = {0};
     REQUIRE(preference != NULL && requested > 0 && results != NULL && returned != NULL);
     *returned = 0;
     TRY(describe_product(handle, operation, a, b, c, d, &gemm));
@@ -224,7 +224,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
                               const cublasLtMatmulAlgo_t *algorithm, void *workspace,
                               size_t workspace_size, cudaStream_t stream)
 {
-    struct gemm gemm;
+    struct gemm gemm = {0};
     (void)algorithm;
     REQUIRE(workspace != NULL || workspace_size == 0);
     REQUIRE((uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0);

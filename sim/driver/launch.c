@@ -1,4 +1,5 @@
 /* Kernel launches: their limits, their parameters, and running them. */
+#include "sim/driver/execute.h"
 #include "sim/driver/graph.h"
 #include "sim/driver/memory.h"
 #include "sim/driver/module.h"

@@ -4,8 +4,8 @@
  */
 #include "sim/driver/memory.h"
 
+#include "sim/driver/execute.h"
 #include "sim/driver/host_memory.h"
-#include "sim/driver/schedule.h"
 #include "sim/driver/unrun.h"
 
 #include <stdlib.h>

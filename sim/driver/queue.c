@@ -6,10 +6,15 @@
 
 static const double STALL_SECONDS = 5;
 
+static CUgraphNodeType type_of(const struct work *work)
+{
+    return work->action != NULL ? work->action->task.node_type : CU_GRAPH_NODE_TYPE_EMPTY;
+}
+
 /* The queue itself does the waiting for these. */
 static bool waits_in_queue(const struct work *work)
 {
-    CUgraphNodeType type = work->action->task.node_type;
+    CUgraphNodeType type = type_of(work);
     return type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP || type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT;
 }
 
@@ -24,12 +29,10 @@ bool queue_has_dispatched(const struct work *work)
  */
 static bool needs_dispatch(const struct work *work)
 {
-    if (work->action == NULL) {
-        return false;
-    }
-    CUgraphNodeType type = work->action->task.node_type;
-    return type != CU_GRAPH_NODE_TYPE_EVENT_RECORD && type != CU_GRAPH_NODE_TYPE_WAIT_EVENT &&
-           type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && type != CU_GRAPH_NODE_TYPE_MEM_FREE;
+    CUgraphNodeType type = type_of(work);
+    return type != CU_GRAPH_NODE_TYPE_EMPTY && type != CU_GRAPH_NODE_TYPE_EVENT_RECORD &&
+           type != CU_GRAPH_NODE_TYPE_WAIT_EVENT && type != CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
+           type != CU_GRAPH_NODE_TYPE_MEM_FREE;
 }
 
 void queue_take_turn(struct work *work)

@@ -1,12 +1,11 @@
 /*
  * Work runs on whichever thread holds the lock. A task that waits for the outside world (a peer
- * rank, a host function, a memory word) reports that it is blocked instead of sleeping, and a
- * background thread keeps such tasks moving while the program makes no call.
+ * rank, a host function, a memory word, a flag) reports that it is blocked instead of sleeping, and
+ * a background thread keeps such tasks moving while the program makes no call.
  */
 #include "sim/driver/schedule.h"
 
-#include "sim/driver/plant.h"
-#include "sim/driver/unrun.h"
+#include "sim/driver/execute.h"
 
 #include <stdlib.h>
 
@@ -30,8 +29,6 @@ enum {
  */
 static const double PATIENCE_SECONDS = 0.02;
 static const double PATIENCE_WITH_PEERS_SECONDS = 20;
-
-struct work *running_work;
 
 static struct work *oldest;
 static struct work *newest;
@@ -143,63 +140,6 @@ static void finish(struct work *work)
     work_release(work);
 }
 
-static bool is_skipped(const struct work *work)
-{
-    static bool has_told;
-    if (work->action == NULL) {
-        return true;
-    }
-    if (work->is_started) {
-        return false;
-    }
-    const struct sim_task *task = &work->action->task;
-    if (task->is_kernel && !task->has_no_code && unrun_has_lost_values()) {
-        return true;
-    }
-    if (task->is_kernel && settings()->kernels == KERNELS_SKIP) {
-        if (!has_told) {
-            sim_say("SIM_KERNELS=skip: kernels and matrix products are accepted and not run");
-            has_told = true;
-        }
-        return true;
-    }
-    return work->context->sticky_error != CUDA_SUCCESS;
-}
-
-static CUresult run_launch(struct work *work)
-{
-    const struct sim_task *task = &work->action->task;
-    const struct computation *computation = &task->computation;
-    if (computation->is_partial) {
-        CUresult result = task->step(task->data);
-        log_hand_touches_on(computation->workspace);
-        return result;
-    }
-    if (work->is_started) {
-        log_take_touches_back(work->touches);
-        plant_take_back(work->is_planted);
-    } else {
-        log_inherit_touches(computation->workspace);
-        plant_before_launch(computation->name);
-    }
-    CUresult result = task->step(task->data);
-    if (result == CUDA_ERROR_NOT_READY) {
-        work->touches = log_set_touches_aside();
-        work->is_planted = plant_set_aside();
-        return result;
-    }
-    CUresult planted = plant_after_launch();
-    log_touches_of(computation->name, work->stream_id);
-    return result != CUDA_SUCCESS ? result : planted;
-}
-
-static CUresult run_unlogged(const struct work *work)
-{
-    CUresult result = work->action->task.step(work->action->task.data);
-    log_touches_of(NULL, work->stream_id);
-    return result;
-}
-
 static void watch_in_background(void);
 
 static void note_blocked(struct work *work)
@@ -218,16 +158,13 @@ static void note_blocked(struct work *work)
 /* Runs work that has no obstacle. False when it is blocked; if true it may be freed. */
 static bool step(struct work *work)
 {
-    if (!is_skipped(work)) {
-        running_work = work;
-        CUresult result = work->action->task.is_kernel ? run_launch(work) : run_unlogged(work);
-        if (result == CUDA_ERROR_NOT_READY) {
-            note_blocked(work);
-            return false;
-        }
-        if (work->context->sticky_error == CUDA_SUCCESS) {
-            work->context->sticky_error = result;
-        }
+    CUresult result = execute_step(work);
+    if (result == CUDA_ERROR_NOT_READY) {
+        note_blocked(work);
+        return false;
+    }
+    if (work->context->sticky_error == CUDA_SUCCESS) {
+        work->context->sticky_error = result;
     }
     finish(work);
     return true;

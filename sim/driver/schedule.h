@@ -28,9 +28,9 @@ struct work {
     unsigned idle_polls; /* in a row, with nothing issued between them */
     uint64_t sequence_at_poll;
     bool may_block;
-    bool is_started;
+    bool is_started; /* its first step left it blocked */
     bool is_done;
-    double start_seconds; /* set only if it blocks */
+    double start_seconds;
     double finish_seconds;
 
     /* Of a kernel that spins, between two of its steps. */
@@ -38,8 +38,6 @@ struct work {
     struct touches *touches;
     bool is_planted;
 };
-
-extern struct work *running_work;
 
 struct action *action_create(const struct sim_task *task);
 struct action *action_retain(struct action *action);

@@ -147,11 +147,6 @@ static CUresult submit(struct stream *stream, struct action *action, bool blocks
     return CUDA_SUCCESS;
 }
 
-CUresult stream_submit(struct stream *stream, struct action *action)
-{
-    return submit(stream, action, false);
-}
-
 CUresult stream_submit_task(struct stream *stream, const struct sim_task *task, bool blocks)
 {
     struct action *action = action_create(task);

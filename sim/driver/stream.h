@@ -39,9 +39,7 @@ struct work *stream_begin_work(struct stream *stream, struct action *action);
 /* Issues that work and takes over the caller's reference. */
 void stream_issue(struct stream *stream, struct work *work);
 
-/* Enqueues or captures an action. */
-CUresult stream_submit(struct stream *stream, struct action *action);
-/* The same for a task. Unless it is being captured, is_blocking waits for it too. */
+/* Enqueues or captures a task. Unless it is being captured, is_blocking waits for it too. */
 CUresult stream_submit_task(struct stream *stream, const struct sim_task *task, bool is_blocking);
 /* Work that changes no bytes, and only takes its place in the stream. */
 CUresult stream_submit_empty(CUstream handle, const char *name);

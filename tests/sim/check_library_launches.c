@@ -212,9 +212,9 @@ START_TEST(a_collective_is_a_kernel_chained_through_a_stream_of_nccls)
     struct pair pair = new_pair();
     reduce(&pair, 0, ncclSum, pair.streams[0]);
     EXPECT_CALLS("cuEventRecord stream=2", "cuStreamWaitEvent stream=5",
-                 "cuLaunchKernelEx stream=5 _Z39ncclDevKernel_AllReduce_Sum_f32_RING_LL24"
-                 "ncclDevKernelArgsStorageILm4096EE\n",
-                 "cuEventRecord stream=5", "cuStreamWaitEvent stream=2");
+                 "cuLaunchKernelEx stream=5 _Z39ncclDevKernel_AllReduce_Sum_f32_RING_LL",
+                 "24ncclDevKernelArgsStorageILm4096EE\n", "cuEventRecord stream=5",
+                 "cuStreamWaitEvent stream=2");
     reduce(&pair, 1, ncclSum, pair.streams[1]);
     ck_assert_float_eq(read_float(pair.values[1]), 2);
 }
