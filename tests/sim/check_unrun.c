@@ -1,6 +1,7 @@
 /* Kernels that have no PTX, and the driver's error log. */
 #include "tests/sim/fixture.h"
 
+#include <cublas_v2.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -43,6 +44,22 @@ START_TEST(it_stops_all_kernels_with_one_message)
     const char *text = text_of(messages);
     ck_assert_ptr_nonnull(strstr(text, "copy_word"));
     ck_assert_str_eq(strchr(text, '\n'), "\n");
+}
+
+START_TEST(it_stops_products_too)
+{
+    const float values[] = {1, 2};
+    float result = 0;
+    cublasHandle_t handle = NULL;
+    watch_stderr();
+    start("lazy");
+    OK(cublasCreate(&handle));
+    float *two = (float *)upload(&values[1], sizeof(float));
+    launch_unrun(0, 0);
+    OK(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, values, two, 1, two, 1, values, two,
+                   1));
+    download(&result, (CUdeviceptr)two, sizeof result);
+    ck_assert_float_eq(result, 2);
 }
 
 START_TEST(the_other_kernels_run_on_request)
@@ -102,6 +119,7 @@ START_TEST(a_log_callback_is_unregistered_once)
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, it_stops_all_kernels_with_one_message, 0, SCHEDULE_COUNT);
+    tcase_add_test(tests, it_stops_products_too);
     tcase_add_test(tests, the_other_kernels_run_on_request);
     tcase_add_loop_test(tests, it_clears_stale_scalars_and_keeps_counts, 0, SCHEDULE_COUNT);
     tcase_add_test(tests, memory_that_was_never_written_turns_to_zeros);
