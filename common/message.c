@@ -150,12 +150,27 @@ static void write_to_stderr(const char *bytes, size_t size)
     }
 }
 
+/* Whatever a caller has let through, only lines of text get out. */
+static void write_printable(const char *bytes, size_t size)
+{
+    size_t start = 0;
+    for (size_t end = 0; end < size;) {
+        int length = bytes[end] == '\n' ? 1 : printable_length(bytes + end);
+        if (length == 0) {
+            write_to_stderr(bytes + start, end - start);
+            start = ++end;
+        }
+        end += (size_t)length;
+    }
+    write_to_stderr(bytes + start, size - start);
+}
+
 void stderr_print(const char *bytes, size_t size)
 {
     int saved_errno = errno;
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state); /* the caller may hold a lock */
-    write_to_stderr(bytes, size);
+    write_printable(bytes, size);
     pthread_setcancelstate(cancel_state, &cancel_state);
     errno = saved_errno;
 }
@@ -168,12 +183,15 @@ void message(const char *format, ...)
     }
     int saved_errno = errno;
     char storage[MESSAGE_SIZE];
+    char raw_storage[MESSAGE_SIZE];
     struct text line = TEXT_IN(storage);
+    struct text raw = TEXT_IN(raw_storage);
     va_list arguments;
     va_start(arguments, format);
-    text_add(&line, "guard: ");
-    text_add_list(&line, format, arguments);
+    text_add_list(&raw, format, arguments);
     va_end(arguments);
+    text_add(&line, "guard: ");
+    text_add_printable(&line, raw.bytes);
     text_end_line(&line);
     stderr_print(line.bytes, line.length);
     errno = saved_errno;

@@ -11,7 +11,10 @@ enum {
 /* Prints "guard: ..." as one line. The number of such lines is capped. */
 void message(const char *format, ...) PRINTF_LIKE(1);
 
-/* Prints nothing if the job has closed its stderr, even if another file has the number by now. */
+/*
+ * Takes a string, and leaves out what is not printable or a line's end. It prints nothing if the
+ * job has closed its stderr, even if another file has the number by now.
+ */
 void stderr_print(const char *bytes, size_t size);
 
 /* Takes what descriptor 2 is now for the job's stderr. Safe in a signal handler. */

@@ -6,7 +6,8 @@
 enum {
     DELETE = 0x7f,
     CONTINUATION_LOW = 0x80,
-    CONTINUATION_HIGH = 0xbf
+    CONTINUATION_HIGH = 0xbf,
+    PAYLOAD_BITS = 6
 };
 
 /* The well-formed multi-byte sequences of UTF-8, by their first two bytes. */
@@ -17,6 +18,12 @@ static const struct {
     {0xed, 0xed, 0x80, 0x9f, 3}, {0xee, 0xef, 0x80, 0xbf, 3}, {0xf0, 0xf0, 0x90, 0xbf, 4},
     {0xf1, 0xf3, 0x80, 0xbf, 4}, {0xf4, 0xf4, 0x80, 0x8f, 4},
 };
+
+/* Unicode's controls, its separators of lines, and its marks of direction (Bidi_Control). */
+static const struct {
+    uint32_t first, last;
+} UNPRINTABLE[] = {{0x0000, 0x001f}, {0x007f, 0x009f}, {0x061c, 0x061c},
+                   {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2066, 0x2069}};
 
 struct text text_in(char *bytes, size_t capacity)
 {
@@ -54,14 +61,13 @@ void text_add_character(struct text *text, uint32_t character)
     /* By the number of continuation bytes. */
     static const uint32_t LIMITS[] = {0x80, 0x800, 0x10000, UINT32_MAX};
     static const uint32_t LEADS[] = {0x00, 0xc0, 0xe0, 0xf0};
-    const int payload_bits = 6;
     int following = 0;
     while (following < (int)COUNT_OF(LIMITS) - 1 && character >= LIMITS[following]) {
         following++;
     }
-    text_add(text, "%c", (int)(LEADS[following] | character >> (following * payload_bits)));
+    text_add(text, "%c", (int)(LEADS[following] | character >> (following * PAYLOAD_BITS)));
     while (following-- > 0) {
-        uint32_t payload = character >> (following * payload_bits) & ((1U << payload_bits) - 1);
+        uint32_t payload = character >> (following * PAYLOAD_BITS) & ((1U << PAYLOAD_BITS) - 1);
         text_add(text, "%c", (int)(CONTINUATION_LOW | payload));
     }
 }
@@ -79,20 +85,39 @@ static bool is_control(unsigned char byte)
     return byte < ' ' || byte == DELETE;
 }
 
-/* U+0080 to U+009F, which terminals obey too. */
-static bool is_wide_control(const unsigned char *bytes)
+uint32_t utf8_character(const unsigned char *bytes)
 {
-    const unsigned char lead = 0xc2;
-    const unsigned char last = 0x9f;
-    return bytes[0] == lead && CONTINUATION_LOW <= bytes[1] && bytes[1] <= last;
+    int length = utf8_length(bytes);
+    uint32_t character = length > 1 ? bytes[0] & DELETE >> length : bytes[0];
+    for (int i = 1; i < length; i++) {
+        character = character << PAYLOAD_BITS | (bytes[i] - CONTINUATION_LOW);
+    }
+    return character;
+}
+
+int printable_length(const char *string)
+{
+    const unsigned char *bytes = (const unsigned char *)string;
+    uint32_t character = utf8_character(bytes);
+    for (size_t i = 0; i < COUNT_OF(UNPRINTABLE) && character >= UNPRINTABLE[i].first; i++) {
+        if (character <= UNPRINTABLE[i].last) {
+            return 0;
+        }
+    }
+    return utf8_length(bytes);
 }
 
 void text_add_printable(struct text *text, const char *string)
 {
-    for (; *string != '\0'; string++) {
-        bool is_wide = is_wide_control((const unsigned char *)string);
-        text_add(text, "%c", is_wide || is_control((unsigned char)*string) ? '?' : *string);
-        string += is_wide;
+    while (*string != '\0') {
+        int length = printable_length(string);
+        if (length > 0) {
+            text_add(text, "%.*s", length, string);
+        } else {
+            text_add_string(text, "?");
+            length = utf8_length((const unsigned char *)string);
+        }
+        string += length > 0 ? length : 1;
     }
 }
 

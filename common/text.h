@@ -27,12 +27,15 @@ void text_add_character(struct text *text, uint32_t character);
 /* Ends the line even when the buffer is full. */
 void text_end_line(struct text *text);
 
-/* Adds a string from the job with control characters replaced, so that it cannot drive a terminal.
- */
+/* Adds a string from outside, with "?" for all that could drive a terminal or reorder its text. */
 void text_add_printable(struct text *text, const char *string);
+
+/* The length of the character that starts here, or 0 if it is one of those, or not UTF-8. */
+int printable_length(const char *string);
 
 /* The length of the character that starts here, or 0 if the bytes are not one. */
 int utf8_length(const unsigned char *bytes);
+uint32_t utf8_character(const unsigned char *bytes);
 
 /* Adds a quoted JSON string, or null. Bytes that are not UTF-8 become U+FFFD. */
 void text_add_json(struct text *text, const char *string);

@@ -47,7 +47,13 @@ static int print_one(const char *prefix, const struct piece *piece)
     if (piece->is_preloaded && !can_preload_from(prefix)) {
         return STATUS_TROUBLE;
     }
-    puts(storage);
+    /* A script needs the very bytes, which stdout would make printable. */
+    if (isatty(STDOUT_FILENO)) {
+        puts(storage);
+    } else if (dprintf(STDOUT_FILENO, "%s\n", storage) < 0) {
+        message("cannot write the path: %s", strerror(errno));
+        return STATUS_TROUBLE;
+    }
     return finish_output(STATUS_CLEAN);
 }
 

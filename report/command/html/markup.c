@@ -31,17 +31,6 @@ static bool is_unshown(uint32_t character)
     return false;
 }
 
-static uint32_t decode(const unsigned char *bytes, int length)
-{
-    static const unsigned char LEAD_BITS[] = {0, 0x7f, 0x1f, 0x0f, 0x07};
-    const int payload_bits = 6;
-    uint32_t character = bytes[0] & LEAD_BITS[length];
-    for (int i = 1; i < length; i++) {
-        character = character << payload_bits | (bytes[i] & ((1U << payload_bits) - 1));
-    }
-    return character;
-}
-
 /* Returns the number of bytes that it took. */
 static size_t put_character(FILE *out, const char *next)
 {
@@ -50,7 +39,7 @@ static size_t put_character(FILE *out, const char *next)
         fputs("\ufffd", out);
         return 1;
     }
-    uint32_t character = decode((const unsigned char *)next, length);
+    uint32_t character = utf8_character((const unsigned char *)next);
     if (is_unshown(character)) {
         fprintf(out, "\\u%04x", character);
     } else if (strchr("&<>\"'", *next) != NULL) {
