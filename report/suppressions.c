@@ -14,8 +14,23 @@
 #define UTF8_MARK "\xef\xbb\xbf"
 
 enum {
-    FILE_SIZE_LIMIT = 1 << 20
+    FILE_SIZE_LIMIT = 1 << 20,
+    KIND_SIZE = 32
 };
+
+/* Every kind that the library or the report can find, by check. */
+static const char KINDS[][KIND_SIZE] = {
+    /* order */
+    "read-before-copy", "read-before-write", "write-during-read", "write-during-write",
+    "block-reuse", "use-before-allocation", "free-during-use", "use-after-free", "ordered-by-query",
+    "host-read-before-copy", "host-write-during-read", "host-write-during-write",
+    /* value */
+    "overflow", "nan", "uploaded", "filled", "received", "raced", "unwritten", "corrupted",
+    "first-seen", "stuck-loss-scaler", "harmless", "headroom", "underflow", "failed-check",
+    /* graph */
+    "no-gradient", "freed-graph-buffer",
+    /* collective */
+    "spread", "mismatch", "never-arrived", "different-bytes", "killed"};
 
 static bool glob(const char *pattern, const char *string)
 {
@@ -169,6 +184,38 @@ static char *take_line(char **rest)
     return line;
 }
 
+/* The edits that turn one into the other, whatever their case. */
+static size_t distance(const char *kind, const char *word)
+{
+    size_t row[KIND_SIZE];
+    size_t length = strlen(kind);
+    for (size_t i = 0; i <= length; i++) {
+        row[i] = i;
+    }
+    for (; *word != '\0'; word++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= length; i++) {
+            size_t replaced = diagonal + (kind[i - 1] != tolower((unsigned char)*word));
+            diagonal = row[i];
+            row[i] = min_u64(replaced, min_u64(row[i], row[i - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static void warn_of_unknown_kind(const char *path, unsigned number, const char *pattern)
+{
+    const char *nearest = KINDS[0];
+    for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
+        if (glob(pattern, KINDS[i])) {
+            return;
+        }
+        nearest = distance(KINDS[i], pattern) < distance(nearest, pattern) ? KINDS[i] : nearest;
+    }
+    message("%s:%u silences nothing: no kind of finding matches '%s'; the nearest is '%s'", path,
+            number, pattern, nearest);
+}
+
 static struct suppression *parse_rules(const char *path, char *rest)
 {
     struct suppression *rules = NULL;
@@ -183,6 +230,9 @@ static struct suppression *parse_rules(const char *path, char *rest)
         }
         *end = parse_rule(line);
         if (*end != NULL) {
+            if ((*end)->matches == matches_kind) {
+                warn_of_unknown_kind(path, number, (*end)->pattern);
+            }
             end = &(*end)->next;
         } else {
             message("%s:%u is ignored: a rule is kind:, kernel:, line: or module: and a pattern",

@@ -1,5 +1,8 @@
 """Rules for modules, ignored regions, and what they must not hide."""
 
+import re
+
+import guarded
 import pytest
 from script import op, sight
 
@@ -91,3 +94,36 @@ def test_silenced_findings_do_not_count_towards_the_limit(shell):
     silenced = "".join(sight(op("a"), key=key) for key in range(1, 1101))
     shell.play(silenced + sight(op("b"), key=0), "kernel:a")
     assert outcome(shell) == ([1], {"kernel:a": 1100})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "nearest"),
+    [
+        ("ordered-by-qeury", "ordered-by-query"),
+        ("read_before_write", "read-before-write"),
+        ("NaN", "nan"),
+        ("kiled*", "killed"),
+        ('"overflow"', "overflow"),
+    ],
+)
+def test_a_misspelt_kind_gets_a_warning(shell, pattern, nearest):
+    printed = shell.play(sight(op("a")), f"kind:host-*\nkind:{pattern}\nkernel:a").stderr
+    warning = (
+        f"guard: rules:2 silences nothing: no kind of finding matches '{pattern}'; "
+        f"the nearest is '{nearest}'\n"
+    )
+    assert (printed.startswith(warning), printed.count("silences nothing")) == (True, 1)
+    assert outcome(shell)[1]["kernel:a"] == 1
+    assert shell.guard("report", "--suppress", "rules").stderr == warning
+
+
+def documented_kinds():
+    for page in (guarded.ROOT / "docs").glob("*.md"):
+        for table in re.findall(r"^\| (?:Kind|Note) \|.*\n((?:\|.*\n)+)", page.read_text(), re.M):
+            yield from re.findall(r"^\| `([a-z-]+)`", table, re.M)
+
+
+def test_every_documented_kind_is_known(shell):
+    kinds = set(documented_kinds())
+    assert {"block-reuse", "host-read-before-copy", "harmless", "no-gradient", "killed"} < kinds
+    assert "silences nothing" not in shell.play("", "".join(f"kind:{k}\n" for k in kinds)).stderr
