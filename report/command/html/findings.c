@@ -1,6 +1,7 @@
 /* The findings in full: the text that "guard report" prints, and every frame of their stacks. */
 #include "common/heap.h"
 #include "report/command/html/page.h"
+#include "report/command/variety.h"
 #include "report/render.h"
 
 enum {
@@ -92,10 +93,13 @@ void put_findings(const struct page *page)
 {
     size_t count = json_array_size(page->groups);
     long start = ftell(page->out);
+    struct table seen = {0};
     put(page->out, "<section id=\"findings\"><div class=\"head\"><h2>Findings</h2></div>\n");
     for (size_t i = 0; i < min_u64(count, SHOWN_GROUPS); i++) {
-        put_group(page, i, ftell(page->out) - start < DETAIL_BYTE_LIMIT);
+        bool is_first = is_first_of_kind(&seen, group_leader(page->groups, i));
+        put_group(page, i, is_first || ftell(page->out) - start < DETAIL_BYTE_LIMIT);
     }
+    heap_free(seen.slots);
     if (count == 0) {
         put(page->out, "<p class=\"note\">None.</p>");
     } else if (count > SHOWN_GROUPS) {

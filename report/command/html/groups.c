@@ -4,10 +4,38 @@
 
 #include "common/heap.h"
 #include "report/command/html/markup.h"
+#include "report/command/html/page.h"
 #include "report/command/html/step_records.h"
 #include "report/command/print_report.h"
 #include "report/command/ranks/rank_list.h"
+#include "report/command/variety.h"
 #include "report/render.h"
+
+/* The first of each kind takes the place of a later one of another, among those that are shown. */
+static json_t *with_every_kind_shown(json_t *groups)
+{
+    size_t count = json_array_size(groups);
+    bool *is_first = heap_allocate(count + 1);
+    struct table seen = {0};
+    for (size_t i = 0; i < count; i++) {
+        is_first[i] = is_first_of_kind(&seen, group_leader(groups, i));
+    }
+    size_t places_kept = seen.count + 1; /* one is for the verdict, which moves to the front */
+    size_t free_places = SHOWN_GROUPS - min_u64(places_kept, SHOWN_GROUPS);
+    json_t *shown = json_array();
+    json_t *rest = json_array();
+    for (size_t i = 0; i < count; i++) {
+        bool takes_place = !is_first[i] && free_places > 0;
+        free_places -= takes_place;
+        json_array_append(is_first[i] || takes_place ? shown : rest, json_array_get(groups, i));
+    }
+    json_array_extend(shown, rest);
+    json_decref(rest);
+    json_decref(groups);
+    heap_free(seen.slots);
+    heap_free(is_first);
+    return shown;
+}
 
 json_t *groups_of(const json_t *findings)
 {
@@ -25,7 +53,7 @@ json_t *groups_of(const json_t *findings)
         }
     }
     heap_free((void *)led_by);
-    return groups;
+    return with_every_kind_shown(groups);
 }
 
 const json_t *group_leader(const json_t *groups, size_t index)

@@ -6,7 +6,7 @@
 
 #include "report/command/merge.h"
 
-/* An array of arrays of findings, in the order of the merge. */
+/* An array of arrays of findings, in the order of the merge but for those that are cut off. */
 json_t *groups_of(const json_t *findings);
 
 /* The finding that stands for a group. */
