@@ -101,7 +101,7 @@ static void note_trouble(struct episodes *episodes, uint32_t step, uint32_t allo
     if (is_new && episodes->detailed_count < allowance) {
         episodes->detailed_count++;
         detailed_until = max_u64(detailed_until, (uint64_t)step + STEPS_AFTER_TROUBLE);
-        announce(STEP_NEWS_TROUBLE);
+        announce(episodes == &grave ? STEP_NEWS_ERROR : STEP_NEWS_ROUTINE);
     }
 }
 

@@ -21,7 +21,7 @@ struct step_records {
 enum step_news {
     STEP_NEWS_NONE,
     STEP_NEWS_ROUTINE,
-    STEP_NEWS_TROUBLE
+    STEP_NEWS_ERROR /* one has begun to spread */
 };
 
 /* What has happened since the last take. It takes no lock. */

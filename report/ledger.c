@@ -8,9 +8,10 @@
 #include "common/heap.h"
 #include "common/table.h"
 #include "report/described.h"
+#include "report/quota.h"
 
 enum {
-    /* It only bounds memory: far fewer are ever shown. */
+    /* It only bounds memory: far fewer are ever shown. Each kind has its quota beyond it. */
     ENTRIES_PER_SEVERITY = 100000
 };
 
@@ -24,6 +25,7 @@ static bool keeps_variants_apart;
 static struct table entries;
 static struct table entries_by_sighting;
 static size_t entry_counts[SEVERITY_COUNT];
+static struct quota kinds;
 static struct entry before_first;
 static struct entry *last_published = &before_first;
 static _Atomic(struct entry *) last_written = &before_first;
@@ -130,12 +132,14 @@ void finding_publish(struct finding *finding)
         discard(finding);
         return;
     }
-    if (entry_counts[finding->severity] == ENTRIES_PER_SEVERITY) {
+    if (entry_counts[finding->severity] >= ENTRIES_PER_SEVERITY &&
+        quota_used(&kinds, finding) >= FINDINGS_PER_KIND) {
         coverage_add(MISSED_FINDINGS, 1);
         discard(finding);
         return;
     }
     entry_counts[finding->severity]++;
+    quota_use(&kinds, finding);
     entry = HEAP_NEW(struct entry);
     entry->finding = finding;
     entry->key = draft->key;

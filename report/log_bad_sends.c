@@ -11,7 +11,7 @@ enum {
     LASTING_RUNS = 2048
 };
 
-static size_t log_run(const struct bad_sends *run)
+static void log_run(const struct bad_sends *run)
 {
     struct described_op born = describe_label(&run->born);
     const struct site *site = named_site(run->born.site);
@@ -32,20 +32,17 @@ static size_t log_run(const struct bad_sends *run)
     record_add_shown_stack(&line, site);
     bool lasts = run->number <= LASTING_RUNS && (!run->is_announced || run->is_over);
     record_end_as(&line, lasts ? LOG_NOTEWORTHY : LOG_PASSING);
-    return line.length;
 }
 
-size_t log_bad_sends(void)
+void log_bad_sends(void)
 {
     static struct bad_sends news[BAD_SENDS_LIMIT];
     if (!communicators_try_lock()) {
-        return 0;
+        return;
     }
     size_t count = bad_sends_take_news(news);
     communicators_unlock();
-    size_t size = 0;
     for (size_t i = 0; i < count; i++) {
-        size += log_run(&news[i]);
+        log_run(&news[i]);
     }
-    return size;
 }

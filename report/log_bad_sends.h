@@ -4,7 +4,6 @@
 
 #include "common/support.h"
 
-/* Returns about how many bytes it wrote. */
-size_t log_bad_sends(void);
+void log_bad_sends(void);
 
 #endif

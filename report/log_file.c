@@ -25,6 +25,7 @@ enum task {
     TASK_CREATE,
     TASK_APPEND,
     TASK_FILL_SLOT,
+    TASK_FLUSH,
     TASK_SHED,
     TASK_SYNC
 };
@@ -69,6 +70,9 @@ static void finish(struct errand *errand)
     case TASK_FILL_SLOT:
         store_fill_slot(errand->bytes);
         break;
+    case TASK_FLUSH:
+        store_flush();
+        break;
     case TASK_SHED:
         if (store_shed_old_records()) {
             has_shed = true;
@@ -97,6 +101,7 @@ static struct errand *take_oldest(void)
 static void *run_errands(void *unused)
 {
     pthread_setname_np(pthread_self(), "guard-log");
+    store_leave_jobs_descriptors();
     for (;;) {
         sem_wait(&has_work);
         for (struct errand *errand; (errand = take_oldest()) != NULL;) {
@@ -147,8 +152,7 @@ static bool wait_for_errands(void)
     return !has_stalled;
 }
 
-/* Returns whether the errand is finished. */
-static bool send(enum task task, enum log_class class, const char *bytes, size_t size)
+static bool hand_over(enum task task, enum log_class class, const char *bytes, size_t size)
 {
     struct errand *errand = heap_allocate(sizeof(*errand) + size);
     *errand = (struct errand){.task = task, .class = class, .size = size};
@@ -157,6 +161,7 @@ static bool send(enum task task, enum log_class class, const char *bytes, size_t
     backlog += sizeof(*errand) + size;
     if (!has_thread) {
         finish(errand);
+        store_flush(); /* a signal handler's line must not meet others that wait */
         return true;
     }
     pthread_mutex_lock(&queue_lock);
@@ -165,6 +170,21 @@ static bool send(enum task task, enum log_class class, const char *bytes, size_t
     pthread_mutex_unlock(&queue_lock);
     sem_post(&has_work);
     return !has_stalled && wait_for_errands();
+}
+
+/* Returns whether the errand is finished. */
+static bool send(enum task task, enum log_class class, const char *bytes, size_t size)
+{
+    bool is_finished = hand_over(task, class, bytes, size);
+    for (const char *complaint; (complaint = store_take_complaint()) != NULL;) {
+        message("%s", complaint);
+    }
+    return is_finished;
+}
+
+struct log_cost log_cost(void)
+{
+    return store_cost();
 }
 
 void log_create(const char *host)
@@ -182,7 +202,7 @@ const char *log_path(void)
 
 static bool fits_backlog(size_t size, enum log_class class)
 {
-    bool comes_first = class == LOG_WARNING || class == LOG_ERROR || class == LOG_ESSENTIAL;
+    bool comes_first = LOG_WARNING <= class && class <= LOG_ESSENTIAL;
     return !is_stalled() || backlog + size <= (comes_first ? BACKLOG_LIMIT : BACKLOG_LIMIT / 2);
 }
 
@@ -204,6 +224,13 @@ void log_fill_slot(const char bytes[LOG_SLOT_SIZE])
 {
     if (!is_stalled()) {
         send(TASK_FILL_SLOT, LOG_ORDINARY, bytes, LOG_SLOT_SIZE);
+    }
+}
+
+void log_flush(void)
+{
+    if (fits_backlog(0, LOG_ESSENTIAL)) {
+        send(TASK_FLUSH, LOG_ESSENTIAL, "", 0);
     }
 }
 

@@ -1,6 +1,6 @@
 /*
- * The log's file, and the limit on its size. Calls must not overlap. Each returns when the file has
- * the bytes, unless the file has stalled: then they are kept for it, and the caller goes on.
+ * The log's file, and the limit on its size. Calls must not overlap. Records wait in memory until
+ * a flush, which returns when the file has them. If the file has stalled, the caller goes on.
  */
 #ifndef GUARD_LOG_FILE_H
 #define GUARD_LOG_FILE_H
@@ -19,10 +19,20 @@ enum log_class {
     LOG_ORDINARY, /* the first to be dropped as the log nears its limit */
     LOG_NOTEWORTHY,
     LOG_WARNING,
-    LOG_ERROR,     /* the last */
-    LOG_ESSENTIAL, /* the few that make sense of the rest; always written */
-    LOG_PASSING,   /* of the job's last moments; taken out again once newer ones have piled up */
+    LOG_ERROR,
+    LOG_FIRST_OF_KIND, /* the last: a finding of a kind that the log does not have yet */
+    LOG_ESSENTIAL,     /* the few that make sense of the rest; always written */
+    LOG_PASSING, /* of the job's last moments; taken out again once newer ones have piled up */
 };
+
+/* What the log has asked of its file system, with the records that wait for a flush. */
+struct log_cost {
+    uint64_t opens;
+    uint64_t bytes;
+    uint64_t passing; /* the bytes of passing records; shedding them costs less than that again */
+};
+
+struct log_cost log_cost(void);
 
 /* After a failure one message is printed and the other functions do nothing. */
 void log_create(const char *host);
@@ -37,10 +47,13 @@ void log_append(const char *bytes, size_t size);
 /* Whole lines that replace those of the last call, so that the log does not grow. */
 void log_fill_slot(const char bytes[LOG_SLOT_SIZE]);
 
-/* A short whole line, from any thread or signal handler. */
+/* Opens the file once, if anything waits. */
+void log_flush(void);
+
+/* Appends a short whole line and flushes, from any thread or signal handler. */
 void log_append_in_haste(const char *line);
 
-/* Takes out the older half of the passing records if there are many, and says whether any
+/* Takes out all but the newest passing records if there are many, and says whether any
  * have gone since it last said so. */
 bool log_shed_old_records(void);
 

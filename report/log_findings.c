@@ -4,12 +4,6 @@
 
 #include "report/record.h"
 
-static const enum log_class LOG_CLASSES[SEVERITY_COUNT] = {
-    [SEVERITY_ERROR] = LOG_ERROR,
-    [SEVERITY_WARNING] = LOG_WARNING,
-    [SEVERITY_NOTE] = LOG_NOTEWORTHY,
-};
-
 static void add_stack(struct text *line, const char *field, const struct site *site)
 {
     text_add(line, ",\"%s\":[", field);
@@ -153,7 +147,8 @@ static void add_history(struct text *line, const struct described_finding *descr
     add_ops(line, "frames", described->frames, described->frame_count, add_op);
 }
 
-bool log_finding(const struct described_finding *described, uint64_t id, int rank)
+bool log_finding(const struct described_finding *described, uint64_t id, int rank,
+                 enum log_class class)
 {
     const struct finding *finding = described->finding;
     struct scope scope = scope_of_finding(finding);
@@ -179,5 +174,5 @@ bool log_finding(const struct described_finding *described, uint64_t id, int ran
     if (!is_order_finding(finding)) {
         add_history(&line, described);
     }
-    return record_end_as(&line, LOG_CLASSES[finding->severity]);
+    return record_end_as(&line, class);
 }

@@ -4,9 +4,11 @@
 
 #include "common/text.h"
 #include "report/described.h"
+#include "report/log_file.h"
 
 /* False if the log's limit kept it out. */
-bool log_finding(const struct described_finding *described, uint64_t id, int rank);
+bool log_finding(const struct described_finding *described, uint64_t id, int rank,
+                 enum log_class class);
 
 /* It joins a batch, which the caller flushes. */
 void log_op(const struct described_op *op);

@@ -1,197 +1,43 @@
 #include "report/log_rounds.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-#include "common/heap.h"
-#include "common/table.h"
+#include "common/coverage.h"
 #include "reducers/bad_sends.h"
 #include "reducers/rounds.h"
-#include "report/describe.h"
+#include "report/budget.h"
 #include "report/log_bad_sends.h"
-#include "report/record.h"
+#include "report/round_news.h"
 
 enum {
-    NEWEST_ROUNDS = 8
+    /* In bytes: about what a round takes, and a communicator's other records. */
+    ROW_SIZE = 50,
+    REST_SIZE = 600,
+    /* What an update may write of communicators when the budget has run out. */
+    ASSURED_SIZE = 3000,
+    /* Of those that end before an update has told of them. The rest are kept if there is room. */
+    LASTING_BRIEF_COMMUNICATORS = 64
 };
 
-/* A copy, so that the job's threads never wait for formatting or for the disk. */
-struct news {
-    struct communicator communicator;
-    struct round rounds[LANE_COUNT * ROUND_WINDOW];
-    uint32_t call_ids[LANE_COUNT * ROUND_WINDOW];
-    size_t round_count;
-    struct peer_counts *peers; /* or NULL */
+/* One walk over the communicators. */
+struct update {
+    enum round_detail detail;
+    uint64_t start;    /* the log's cost in bytes when it began */
+    size_t lanes_left; /* that share what is left of the budget */
+    bool is_complete;
 };
 
-static size_t bytes_written;
-
-static void end_record(struct text *line, enum log_class class)
+/* Of each lane. A job that goes on keeps enough of the budget for its steps. */
+static size_t round_limit(const struct communicator *communicator, const struct update *update)
 {
-    bytes_written += line->length;
-    record_end_as(line, class);
-}
-
-static void log_call(const struct round *round, uint32_t id)
-{
-    struct text line = record_begin("call");
-    record_add_number(&line, "id", id);
-    record_add_string(&line, "op", round->op);
-    record_add_string(&line, "kind", round_kind_name(round->call.kind));
-    record_add_string(&line, "dtype", round->call.type);
-    record_add_string(&line, "reduction", round->call.reduction);
-    record_add_shown_stack(&line, named_site(round->site));
-    end_record(&line, LOG_NOTEWORTHY);
-}
-
-static uint32_t call_id_of(const struct round *round)
-{
-    static struct table ids;
-    uint64_t key = hash_string(hash_mix(0, round->site->digest), round->op);
-    key = hash_mix(hash_mix(key, (uintptr_t)round->call.type), (uintptr_t)round->call.reduction);
-    uintptr_t id = (uintptr_t)table_get(&ids, key);
-    if (id == 0) {
-        id = ids.count + 1;
-        table_put(&ids, key, (void *)id);
-        log_call(round, (uint32_t)id);
+    if (update->detail == DETAIL_ALL || communicator->has_failed) {
+        return ROUND_WINDOW;
     }
-    return (uint32_t)id;
-}
-
-/* The newest first. False if some are left. */
-static bool take_rounds(struct round_lane *lane, size_t limit, struct news *news)
-{
-    for (uint64_t position = lane->opened; position > oldest_position(lane); position--) {
-        struct round *round = round_at(lane, position - 1);
-        if (!round->is_logged && limit-- == 0) {
-            return false;
-        }
-        if (!round->is_logged) {
-            round->is_logged = true;
-            news->rounds[news->round_count++] = *round;
-        }
+    bool is_last = communicator->has_ended || update->detail >= DETAIL_PARTING;
+    if (update->detail == DETAIL_NEWEST && !is_last) {
+        return FEWEST_ROUNDS;
     }
-    return true;
-}
-
-static void take_news(struct communicator *communicator, enum round_detail detail,
-                      struct news *news)
-{
-    bool is_brief = detail == DETAIL_NEWEST && !communicator->has_ended;
-    bool wants_peers = communicator->peers != NULL;
-    news->communicator = *communicator;
-    news->round_count = 0;
-    news->peers = NULL;
-    communicator->has_backlog = is_brief && wants_peers;
-    for (enum lane_kind kind = 0; kind < LANE_COUNT; kind++) {
-        if (!take_rounds(&communicator->lanes[kind], is_brief ? NEWEST_ROUNDS : ROUND_WINDOW,
-                         news)) {
-            communicator->has_backlog = true;
-        }
-    }
-    if (wants_peers && !is_brief) {
-        size_t size = (size_t)communicator->size * sizeof(*news->peers);
-        news->peers = memcpy(heap_allocate(size), communicator->peers, size);
-    }
-    communicator->waiting_digest_count = 0;
-    communicator->has_news = false;
-    communicator->is_announced = true;
-}
-
-static void log_communicator(const struct communicator *communicator)
-{
-    struct text line = record_begin("communicator");
-    record_add_number(&line, "number", communicator->number);
-    record_add_hexadecimal(&line, "id", communicator->id);
-    record_add_number(&line, "rank", communicator->rank);
-    record_add_number(&line, "size", communicator->size);
-    end_record(&line, LOG_NOTEWORTHY);
-}
-
-static void log_digest(const struct digest *digest, uint32_t communicator)
-{
-    struct text line = record_begin("digest");
-    record_add_number(&line, "communicator", communicator);
-    record_add_number(&line, "first", (int64_t)digest->first);
-    record_add_number(&line, "last", (int64_t)digest->last);
-    record_add_number(&line, "calls", digest->calls);
-    record_add_number(&line, "checked", digest->checked);
-    record_add_number(&line, "data", digest->data);
-    end_record(&line, digest->is_lasting ? LOG_NOTEWORTHY : LOG_PASSING);
-}
-
-static void add_rows(struct text *line, const struct news *news)
-{
-    text_add(line, ",\"rows\":[");
-    for (size_t i = news->round_count; i-- > 0;) {
-        const struct round *round = &news->rounds[i];
-        record_begin_row(line);
-        text_add(line, "%" PRIu64 ",%u,%" PRIu64 ",%d,%u,%u", round->sequence, news->call_ids[i],
-                 round->call.count, round->call.root, round->step, round->flags);
-        if (round->has_checksum) {
-            text_add(line, ",\"%016" PRIx64 "\"", round->checksum);
-        }
-        text_add(line, "]");
-    }
-    text_add(line, "]");
-}
-
-static void add_progress(struct text *line, const struct news *news)
-{
-    const struct communicator *communicator = &news->communicator;
-    record_add_number(line, "communicator", communicator->number);
-    record_add_number(line, "device", communicator->device);
-    record_add_number(line, "issued", (int64_t)communicator->lanes[LANE_COLLECTIVES].opened);
-    record_add_number(line, "done", (int64_t)communicator->done);
-    record_add_number(line, "transfers", (int64_t)communicator->lanes[LANE_TRANSFERS].opened);
-    text_add(line, ",\"failed\":%s", communicator->has_failed ? "true" : "false");
-    if (news->peers == NULL) {
-        return;
-    }
-    text_add(line, ",\"peers\":[");
-    for (int peer = 0; peer < communicator->size; peer++) {
-        const struct peer_counts *counts = &news->peers[peer];
-        if (counts->sent != 0 || counts->received != 0) {
-            record_begin_row(line);
-            text_add(line, "%d,%" PRIu64 ",%" PRIu64 "]", peer, counts->sent, counts->received);
-        }
-    }
-    text_add(line, "]");
-}
-
-static void log_news(struct news *news, bool is_last)
-{
-    const struct communicator *communicator = &news->communicator;
-    if (!communicator->is_announced) {
-        log_communicator(communicator);
-    }
-    for (size_t i = 0; i < communicator->waiting_digest_count; i++) {
-        log_digest(&communicator->waiting_digests[i], communicator->number);
-    }
-    if (is_last && communicator->long_block.last > ROUND_WINDOW) {
-        log_digest(&communicator->long_block, communicator->number);
-    }
-    for (size_t i = 0; i < news->round_count; i++) {
-        news->call_ids[i] = call_id_of(&news->rounds[i]);
-    }
-    struct text line;
-    if (news->round_count > 0) {
-        line = record_begin("rounds");
-        record_add_number(&line, "communicator", communicator->number);
-        add_rows(&line, news);
-        if (is_last) {
-            end_record(&line, LOG_PASSING);
-        }
-    }
-    /* One write for both, unless the second is to last. */
-    if (news->round_count > 0 && !is_last) {
-        record_begin_next(&line, "progress");
-    } else {
-        line = record_begin("progress");
-    }
-    add_progress(&line, news);
-    end_record(&line, is_last ? LOG_NOTEWORTHY : LOG_PASSING);
-    heap_free(news->peers);
+    int64_t spare = is_last ? budget_left_at_end() : (budget_left() - LOG_SLOT_SIZE) / 2;
+    int64_t rows = (spare / (int64_t)max_u64(update->lanes_left, 1) - REST_SIZE) / ROW_SIZE;
+    return rows > FEWEST_ROUNDS ? min_u64(rows, ROUND_WINDOW) : FEWEST_ROUNDS;
 }
 
 /* Destroying a communicator waits for its work, whose scans are read a moment later. */
@@ -205,45 +51,133 @@ static bool can_be_freed(const struct communicator *communicator)
     return communicator->has_ended;
 }
 
-static bool is_due(const struct communicator *communicator, enum round_detail detail)
+static size_t used_lane_count(const struct communicator *communicator)
 {
-    bool has_backlog = detail != DETAIL_NEWEST && communicator->has_backlog;
-    return communicator->size > 0 &&
-           (communicator->has_news || has_backlog || detail == DETAIL_FINAL);
+    size_t count = 0;
+    for (enum lane_kind kind = 0; kind < LANE_COUNT; kind++) {
+        count += communicator->lanes[kind].opened > 0;
+    }
+    return count;
+}
+
+static bool may_write_more(const struct update *update)
+{
+    return update->detail >= DETAIL_PARTING || budget_left() > 0 ||
+           log_cost().bytes - update->start < ASSURED_SIZE;
+}
+
+/* Of a communicator that goes on. */
+static bool is_due(const struct communicator *communicator, const struct update *update)
+{
+    bool wants_backlog = update->detail >= DETAIL_PARTING ||
+                         (update->detail == DETAIL_BACKLOG && budget_left() > LOG_SLOT_SIZE);
+    return update->detail != DETAIL_ENDED &&
+           (communicator->has_news || (communicator->has_backlog && wants_backlog) ||
+            update->detail == DETAIL_FINAL);
+}
+
+enum treatment {
+    TREAT_SKIP,
+    TREAT_POSTPONE,
+    TREAT_LOG,
+    TREAT_LOG_IN_PASSING,
+    TREAT_DROP
+};
+
+/* A log that tells of a communicator must tell how it ended, or its rank would seem absent. */
+static enum treatment treatment_of(const struct communicator *communicator, bool is_over,
+                                   const struct update *update)
+{
+    static size_t brief_count;
+    if (communicator->size == 0) {
+        return TREAT_SKIP;
+    }
+    if (!is_over) {
+        if (!is_due(communicator, update)) {
+            return TREAT_SKIP;
+        }
+        return may_write_more(update) ? TREAT_LOG : TREAT_POSTPONE;
+    }
+    if (communicator->is_announced || ++brief_count <= LASTING_BRIEF_COMMUNICATORS) {
+        return TREAT_LOG;
+    }
+    bool has_room = communicator->has_failed || budget_left() > 2 * (int64_t)LOG_SLOT_SIZE;
+    return has_room ? TREAT_LOG_IN_PASSING : TREAT_DROP;
+}
+
+/* Those that had to wait go first in the next update. The list has the highest number first. */
+static uint32_t first_postponed = UINT32_MAX;
+
+/* With the lock, which it lets go of for writing. False if it did not get that back. */
+static bool visit(struct communicator *communicator, struct update *update)
+{
+    static struct news news;
+    bool is_over = can_be_freed(communicator);
+    enum treatment treatment = treatment_of(communicator, is_over, update);
+    bool logs = treatment == TREAT_LOG || treatment == TREAT_LOG_IN_PASSING;
+    if (logs) {
+        bool is_busy = update->detail == DETAIL_NEWEST && !communicator->has_ended;
+        bool is_one_of_many = treatment == TREAT_LOG_IN_PASSING;
+        size_t limit = is_one_of_many ? FEWEST_ROUNDS : round_limit(communicator, update);
+        take_news(communicator, limit, is_busy, &news);
+    } else if (treatment == TREAT_DROP) {
+        coverage_add(MISSED_RECORDS, 1);
+    } else if (treatment == TREAT_POSTPONE && communicator->has_news && update->is_complete) {
+        update->is_complete = false;
+        first_postponed = communicator->number;
+    }
+    if (is_over || update->detail != DETAIL_ENDED) {
+        update->lanes_left -= min_u64(used_lane_count(communicator), update->lanes_left);
+    }
+    if (is_over) {
+        rounds_forget(communicator);
+        communicator_free(communicator);
+    }
+    if (!logs) {
+        return true;
+    }
+    communicators_unlock();
+    log_news(&news, is_over || update->detail == DETAIL_FINAL,
+             treatment == TREAT_LOG ? LOG_NOTEWORTHY : LOG_PASSING);
+    return communicators_try_lock();
 }
 
 /* Only this thread takes communicators off the list, so it keeps its place without the lock. */
-size_t log_rounds(enum round_detail detail, bool *has_backlog)
+static bool visit_numbers(uint32_t lowest, uint32_t highest, struct update *update)
 {
-    static struct news news;
-    bytes_written = 0;
-    *has_backlog = false;
-    if (communicators_version() == 0 || !communicators_try_lock()) {
-        return 0;
-    }
     for (struct communicator *next = communicators_first(); next != NULL;) {
         struct communicator *communicator = next;
-        bool has_news = is_due(communicator, detail);
-        bool is_over = can_be_freed(communicator);
         next = communicator->next;
-        if (has_news) {
-            take_news(communicator, detail, &news);
-            *has_backlog = *has_backlog || communicator->has_backlog;
-        }
-        if (is_over) {
-            rounds_forget(communicator);
-            communicator_free(communicator);
-        }
-        if (has_news) {
-            communicators_unlock();
-            log_news(&news, is_over || detail == DETAIL_FINAL);
-        }
-        if (has_news && !communicators_try_lock()) {
-            return bytes_written;
+        bool is_meant = lowest <= communicator->number && communicator->number <= highest;
+        if (is_meant && !visit(communicator, update)) {
+            return false;
         }
     }
+    return true;
+}
+
+bool log_rounds(enum round_detail detail)
+{
+    if (communicators_version() == 0) {
+        return true;
+    }
+    if (!communicators_try_lock()) {
+        return false;
+    }
+    struct update update = {.detail = detail, .start = log_cost().bytes, .is_complete = true};
+    for (struct communicator *each = communicators_first(); each != NULL; each = each->next) {
+        update.lanes_left += used_lane_count(each);
+    }
+    uint32_t first = first_postponed;
+    if (!visit_numbers(0, first, &update) ||
+        (first < UINT32_MAX && !visit_numbers(first + 1, UINT32_MAX, &update))) {
+        return false;
+    }
     communicators_unlock();
-    return bytes_written + log_bad_sends();
+    if (detail != DETAIL_ENDED && may_write_more(&update)) {
+        log_bad_sends();
+    }
+    return update.is_complete;
 }
 
 void log_rounds_again(void)
@@ -252,15 +186,7 @@ void log_rounds_again(void)
         return;
     }
     for (struct communicator *each = communicators_first(); each != NULL; each = each->next) {
-        for (enum lane_kind kind = 0; kind < LANE_COUNT; kind++) {
-            const struct round_lane *lane = &each->lanes[kind];
-            uint64_t start = lane->opened - min_u64(lane->opened, NEWEST_ROUNDS);
-            for (uint64_t position = start; position < lane->opened; position++) {
-                struct round *round = round_at(lane, position);
-                round->is_logged = round->communicator == NULL;
-            }
-        }
-        communicator_note_news(each);
+        repeat_news(each);
     }
     bad_sends_repeat_news();
     communicators_unlock();

@@ -1,17 +1,21 @@
-/* Logs communicators and their rounds. For one writer at a time. */
+/* Logs communicators and their rounds, as far as the budget goes. For one writer at a time. */
 #ifndef GUARD_LOG_ROUNDS_H
 #define GUARD_LOG_ROUNDS_H
 
 #include "common/support.h"
 
+/* From DETAIL_PARTING on, no communicator has to wait for the budget. */
 enum round_detail {
+    DETAIL_ENDED,   /* only the communicators that are over, so that they can be freed */
     DETAIL_NEWEST,  /* a few rounds of each communicator; the others wait */
-    DETAIL_BACKLOG, /* all that are still remembered */
-    DETAIL_FINAL,
+    DETAIL_BACKLOG, /* as many as have been saved up for */
+    DETAIL_PARTING, /* the same with all savings, since the process may be about to end */
+    DETAIL_FINAL,   /* the same, in records that last */
+    DETAIL_ALL,     /* all that are still remembered, whatever they cost */
 };
 
-/* Returns about how many bytes it wrote, and says whether rounds are left waiting. */
-size_t log_rounds(enum round_detail detail, bool *has_backlog);
+/* False if the log is left without the news of some communicator. */
+bool log_rounds(enum round_detail detail);
 
 /* After old records were shed, which may have been the last word on a quiet communicator. */
 void log_rounds_again(void);

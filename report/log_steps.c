@@ -1,10 +1,9 @@
 #include "report/log_steps.h"
 
-#include <time.h>
-
 #include "common/heap.h"
 #include "common/table.h"
 #include "reducers/step_tally.h"
+#include "report/budget.h"
 #include "report/described.h"
 #include "report/log_file.h"
 #include "report/record.h"
@@ -12,33 +11,21 @@
 enum {
     PEAK_DIGITS = 6,
     /* A job may name a new region in every step, and the slot is rewritten without end. */
-    INTERIM_SERIES_LIMIT = 2048,
-    LONGEST_PAUSE_SECONDS = 10,
-    SECONDS_OF_RUN_PER_PAUSE = 30
+    INTERIM_SERIES_LIMIT = 2048
 };
 
 static struct table ids_by_series;
 
-bool log_steps_is_due(void)
+/* Complete records that are waiting for the budget, from `written_count` on. */
+static struct step_records unwritten;
+static size_t written_count;
+
+/* The newest steps, if the slot does not have them yet. */
+static struct step_records newest;
+
+bool log_steps_is_urgent(void)
 {
-    static time_t start;
-    static time_t next;
-    enum step_news news = step_tally_news();
-    if (news == STEP_NEWS_NONE) {
-        return false;
-    }
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    if (next == 0) {
-        start = now.tv_sec;
-        next = start + 1;
-    }
-    if (now.tv_sec < next && news != STEP_NEWS_TROUBLE) {
-        return false;
-    }
-    uint64_t pause = 1 + (uint64_t)(now.tv_sec - start) / SECONDS_OF_RUN_PER_PAUSE;
-    next = now.tv_sec + (time_t)min_u64(pause, LONGEST_PAUSE_SECONDS);
-    return true;
+    return step_tally_news() == STEP_NEWS_ERROR;
 }
 
 static void add_name(struct text *line, const char *field, const char *name)
@@ -144,19 +131,44 @@ static void write_slot(struct step_records records)
     heap_free(lines.bytes);
 }
 
-void log_steps(bool is_final)
+static void take_news(bool is_final)
 {
     struct step_records complete;
-    struct step_records open;
-    step_tally_take(is_final, &complete, &open);
-    if (complete.count > 0) {
-        struct text lines = lines_of(complete, false, 0);
-        log_append(lines.bytes, lines.length);
-        heap_free(lines.bytes);
-    }
-    if (open.count > 0) {
-        write_slot(open);
+    heap_free(newest.items);
+    step_tally_take(is_final, &complete, &newest);
+    for (size_t i = 0; i < complete.count; i++) {
+        unwritten.items = heap_make_room(unwritten.items, unwritten.count, &unwritten.capacity,
+                                         sizeof(*unwritten.items));
+        unwritten.items[unwritten.count++] = complete.items[i];
     }
     heap_free(complete.items);
-    heap_free(open.items);
+}
+
+/* No record, with the series that it names first, is much larger than the slot. */
+static bool can_afford_record(void)
+{
+    return budget_left() >= LOG_SLOT_SIZE;
+}
+
+void log_steps(enum step_occasion occasion)
+{
+    bool writes_all = occasion != STEPS_IN_PASSING;
+    if (occasion == STEPS_AT_END || step_tally_news() != STEP_NEWS_NONE) {
+        take_news(occasion == STEPS_AT_END);
+    }
+    while (written_count < unwritten.count && (writes_all || can_afford_record())) {
+        struct step_records one = {.items = &unwritten.items[written_count++], .count = 1};
+        struct text line = lines_of(one, false, 0);
+        log_append(line.bytes, line.length);
+        heap_free(line.bytes);
+    }
+    if (written_count == unwritten.count) {
+        heap_free(unwritten.items);
+        unwritten = (struct step_records){0};
+        written_count = 0;
+    }
+    if (newest.count > 0 && (writes_all || can_afford_record())) {
+        write_slot(newest);
+        newest.count = 0;
+    }
 }

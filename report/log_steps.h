@@ -4,10 +4,16 @@
 
 #include "common/support.h"
 
-/* For one thread, which asks often: whether it is time to write. */
-bool log_steps_is_due(void);
+enum step_occasion {
+    STEPS_IN_PASSING, /* what the budget allows; the rest waits */
+    STEPS_IN_TROUBLE,
+    STEPS_AT_END,
+};
+
+/* Whether an error has begun since the last write. It takes no lock. */
+bool log_steps_is_urgent(void);
 
 /* For one writer at a time. */
-void log_steps(bool is_final);
+void log_steps(enum step_occasion occasion);
 
 #endif

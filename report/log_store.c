@@ -9,55 +9,100 @@
 #include <unistd.h>
 
 #include "common/coverage.h"
-#include "common/heap.h"
 #include "common/message.h"
 #include "common/options.h"
 #include "common/text.h"
+#include "report/log_rewrite.h"
 
 #define DRAFT_SUFFIX ".draft"
 
 enum {
     FOLDER_MODE = 0777,
     FILE_MODE = 0666,
+    DRAFT_MODE = 0600,
     NAME_ATTEMPTS = 1000,
     MEBIBYTE = 1 << 20,
-    COPY_SIZE = 64 << 10,
+    /* Linux 5.9 has these, and glibc 2.28 does not name them. */
+    SYSTEM_CALL_CLOSE_RANGE = 436,
+    CLOSE_RANGE_IN_OWN_TABLE = 1 << 1,
+    /* Of a failure, of the limit and of a rewrite. Each is made once. */
+    COMPLAINT_LIMIT = 3,
+    COMPLAINT_SIZE = 1024,
+    STRETCH_LIMIT = 16 << 10,
+    MERGED_STRETCH_SIZE = 4 << 10,
     /* Shares of the limit, as divisors. */
+    FIRSTS_SHARE = 32,
     ERRORS_SHARE = 16,
     WARNINGS_SHARE = 16,
     NOTES_SHARE = 8,
     PASSING_SHARE = 8,
-    ESSENTIAL_SHARE = 32
-};
-
-/* A stretch of the file that holds only passing records. */
-struct stretch {
-    uint64_t start;
-    uint64_t size;
+    ESSENTIAL_SHARE = 32,
+    /* Of the passing records, when they are shed. */
+    KEPT_SHARE = 8
 };
 
 static char path[PATH_MAX];
 static _Atomic bool is_usable;
+static bool has_own_descriptors;
+static int new_file = -1; /* from its making until the first flush */
 static uint64_t limit;
+
+/* The sizes and places count these bytes as if they were in the file. */
+static char waiting[MEBIBYTE];
+static size_t waiting_size;
 static uint64_t file_size;
-static uint64_t passing_size;
-static struct stretch *stretches;
+
+static _Atomic uint64_t passing_size;
+static struct stretch stretches[STRETCH_LIMIT]; /* those that hold only passing records */
 static size_t stretch_count;
-static size_t stretch_capacity;
 static bool can_shed = true;
-static uint64_t slot_start; /* 0: there is no slot yet */
+
+static char slot[LOG_SLOT_SIZE];
+static uint64_t slot_start;      /* 0: there is no slot yet */
+static size_t changed_slot_size; /* the file already has the bytes that follow */
+
+static _Atomic uint64_t open_count;
+static _Atomic uint64_t byte_count;
+
+static char complaints[COMPLAINT_LIMIT][COMPLAINT_SIZE];
+static _Atomic size_t complaint_count;
+
+PRINTF_LIKE(1) static void complain(const char *format, ...)
+{
+    if (complaint_count < COMPLAINT_LIMIT) {
+        struct text text = TEXT_IN(complaints[complaint_count]);
+        va_list arguments;
+        va_start(arguments, format);
+        text_add_list(&text, format, arguments);
+        va_end(arguments);
+        complaint_count++;
+    }
+}
+
+const char *store_take_complaint(void)
+{
+    static size_t taken;
+    return taken < complaint_count ? complaints[taken++] : NULL;
+}
 
 static void fail(const char *action)
 {
-    message("cannot %s the log %s: %s; findings go to stderr only", action, path, strerror(errno));
+    complain("cannot %s the log %s: %s; findings go to stderr only", action, path, strerror(errno));
     is_usable = false;
 }
 
-/* A job that has closed its stdout or stderr may still print, which must not land in the log. */
-static int open_file(const char *name, int flags)
+void store_leave_jobs_descriptors(void)
 {
-    int file = open(name, flags | O_CLOEXEC, FILE_MODE);
-    if (file < 0 || file > STDERR_FILENO) {
+    has_own_descriptors =
+        syscall(SYSTEM_CALL_CLOSE_RANGE, 0, UINT_MAX, CLOSE_RANGE_IN_OWN_TABLE) == 0;
+}
+
+/* A job that has closed its stdout or stderr may still print, which must not land in the log. */
+static int open_file(const char *name, int flags, mode_t mode)
+{
+    open_count++;
+    int file = open(name, flags | O_CLOEXEC, mode);
+    if (file < 0 || file > STDERR_FILENO || has_own_descriptors) {
         return file;
     }
     int moved = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -81,9 +126,8 @@ void store_create(const char *host)
     const char *folder = option_from_environment(OPTION_DIR);
     char here[PATH_MAX] = "";
     bool is_relative = folder[0] != '/' && getcwd(here, sizeof(here)) != NULL;
-    int file = -1;
     limit = (uint64_t)option_number_from_environment(OPTION_LOG_LIMIT) * MEBIBYTE;
-    for (int attempt = 0; file < 0 && attempt < NAME_ATTEMPTS; attempt++) {
+    for (int attempt = 0; new_file < 0 && attempt < NAME_ATTEMPTS; attempt++) {
         struct text text = TEXT_IN(path);
         text_add(&text, "%s%s%s/%s-%d", here, is_relative ? "/" : "", folder, host, getpid());
         if (attempt > 0) {
@@ -91,15 +135,13 @@ void store_create(const char *host)
         }
         text_add(&text, LOG_SUFFIX);
         make_folders(path);
-        file = open_file(path, O_WRONLY | O_CREAT | O_EXCL);
-        if (file < 0 && errno != EEXIST) {
+        new_file = open_file(path, O_WRONLY | O_APPEND | O_CREAT | O_EXCL, FILE_MODE);
+        if (new_file < 0 && errno != EEXIST) {
             break;
         }
     }
-    is_usable = file >= 0;
-    if (is_usable) {
-        close(file);
-    } else {
+    is_usable = new_file >= 0;
+    if (!is_usable) {
         fail("create");
     }
 }
@@ -109,24 +151,55 @@ const char *store_path(void)
     return is_usable ? path : NULL;
 }
 
-/* The file is opened for each write: a job may close every descriptor and reuse the numbers. */
-static bool write_at_end(const char *bytes, size_t size)
+struct log_cost store_cost(void)
 {
-    int file = open_file(path, O_WRONLY | O_APPEND);
-    bool is_written = file >= 0 && write_quietly(file, bytes, size);
-    int error = errno;
+    return (struct log_cost){.opens = open_count, .bytes = byte_count, .passing = passing_size};
+}
+
+/* A file that someone else has cut no longer has the slot where it was. */
+static bool rewrite_slot(int file)
+{
+    struct stat status;
+    if (changed_slot_size == 0 || fstat(file, &status) != 0 ||
+        (uint64_t)status.st_size < file_size) {
+        return true;
+    }
+    int flags_without_appending = 0;
+    return fcntl(file, F_SETFL, flags_without_appending) == 0 &&
+           lseek(file, (off_t)slot_start, SEEK_SET) >= 0 &&
+           write_quietly(file, slot, changed_slot_size);
+}
+
+/* The file is not kept open: a file server is sure to get the bytes only when it is closed. */
+static void flush_with(const char *last, size_t last_size)
+{
+    int file = new_file >= 0 ? new_file : open_file(path, O_WRONLY | O_APPEND, 0);
+    bool is_written = file >= 0 && write_quietly(file, waiting, waiting_size) &&
+                      write_quietly(file, last, last_size) && rewrite_slot(file);
+    if (!is_written) {
+        fail("write");
+    }
     /* A file server tells of a full disk only now. */
     if (file >= 0 && close(file) != 0 && is_written) {
-        return false;
+        fail("write");
     }
-    errno = error;
-    return is_written;
+    new_file = -1;
+    waiting_size = 0;
+    changed_slot_size = 0;
+}
+
+void store_flush(void)
+{
+    if (is_usable && waiting_size + changed_slot_size > 0) {
+        flush_with("", 0);
+    }
 }
 
 static bool has_room(size_t size, enum log_class class)
 {
     uint64_t lasting = file_size - passing_size + size;
-    uint64_t for_errors = limit - limit / PASSING_SHARE - limit / ESSENTIAL_SHARE;
+    uint64_t for_firsts = limit - limit / PASSING_SHARE - limit / ESSENTIAL_SHARE;
+    uint64_t for_errors = for_firsts - limit / FIRSTS_SHARE;
     uint64_t for_warnings = for_errors - limit / ERRORS_SHARE;
     uint64_t for_notes = for_warnings - limit / WARNINGS_SHARE;
     switch (class) {
@@ -138,6 +211,8 @@ static bool has_room(size_t size, enum log_class class)
         return lasting <= for_warnings;
     case LOG_ERROR:
         return lasting <= for_errors;
+    case LOG_FIRST_OF_KIND:
+        return lasting <= for_firsts;
     case LOG_PASSING:
         return passing_size + size <= limit / PASSING_SHARE;
     default:
@@ -150,7 +225,7 @@ static void say_once_that_limit_is_near(void)
     static bool has_said;
     if (!has_said) {
         has_said = true;
-        message(
+        complain(
             "the log is near GUARD_LOG_LIMIT, %u MiB; from here on it takes little but findings",
             (unsigned)(limit / MEBIBYTE));
     }
@@ -165,10 +240,17 @@ void store_count_as_dropped(const char *bytes, size_t size)
     coverage_add(MISSED_RECORDS, lines);
 }
 
+/* With no place to note them, they count as lasting. */
 static void note_passing(size_t size)
 {
-    stretches = heap_make_room(stretches, stretch_count, &stretch_capacity, sizeof(*stretches));
-    stretches[stretch_count++] = (struct stretch){file_size, size};
+    struct stretch *last = stretch_count > 0 ? &stretches[stretch_count - 1] : NULL;
+    if (last != NULL && last->start + last->size == file_size && last->size < MERGED_STRETCH_SIZE) {
+        last->size += size;
+    } else if (stretch_count < STRETCH_LIMIT) {
+        stretches[stretch_count++] = (struct stretch){file_size, size};
+    } else {
+        return;
+    }
     passing_size += size;
 }
 
@@ -182,66 +264,41 @@ bool store_append(const char *bytes, size_t size, enum log_class class)
         store_count_as_dropped(bytes, size);
         return false;
     }
-    if (!write_at_end(bytes, size)) {
-        fail("write");
-    }
     if (class == LOG_PASSING) {
         note_passing(size);
     }
     file_size += size;
+    byte_count += size;
+    if (size <= sizeof(waiting) - waiting_size) {
+        memcpy(waiting + waiting_size, bytes, size);
+        waiting_size += size;
+    } else {
+        flush_with(bytes, size);
+    }
     return true;
 }
 
-/* A file that someone else has cut no longer has the slot where it was. */
+/* Much of the slot is padding, which is not written again. */
 void store_fill_slot(const char bytes[LOG_SLOT_SIZE])
 {
     if (slot_start == 0) {
         uint64_t start = file_size;
         slot_start = store_append(bytes, LOG_SLOT_SIZE, LOG_ORDINARY) ? start : 0;
-        return;
+    } else {
+        size_t size = LOG_SLOT_SIZE;
+        while (size > changed_slot_size && bytes[size - 1] == slot[size - 1]) {
+            size--;
+        }
+        byte_count += size - changed_slot_size;
+        changed_slot_size = size;
     }
-    struct stat status;
-    int file = is_usable ? open_file(path, O_WRONLY) : -1;
-    if (file < 0) {
-        return;
-    }
-    if (fstat(file, &status) == 0 && (uint64_t)status.st_size >= file_size &&
-        lseek(file, (off_t)slot_start, SEEK_SET) >= 0) {
-        write_quietly(file, bytes, LOG_SLOT_SIZE);
-    }
-    close(file);
+    memcpy(slot, bytes, sizeof(slot));
 }
 
 void store_append_line(const char *line)
 {
-    if (is_usable && write_at_end(line, strlen(line))) {
-        file_size += strlen(line);
-    }
-}
-
-static bool copy_range(int from, int to, uint64_t start, uint64_t end)
-{
-    static char bytes[COPY_SIZE];
-    while (start < end) {
-        ssize_t length = pread(from, bytes, min_u64(end - start, sizeof(bytes)), (off_t)start);
-        if (length <= 0 || !write_quietly(to, bytes, (size_t)length)) {
-            return false;
-        }
-        start += (uint64_t)length;
-    }
-    return true;
-}
-
-static bool copy_without_oldest(int from, int to, size_t shed_count)
-{
-    uint64_t start = 0;
-    for (size_t i = 0; i < shed_count; i++) {
-        if (!copy_range(from, to, start, stretches[i].start)) {
-            return false;
-        }
-        start = stretches[i].start + stretches[i].size;
-    }
-    return copy_range(from, to, start, file_size) && fdatasync(to) == 0;
+    store_append(line, strlen(line), LOG_ESSENTIAL);
+    store_flush();
 }
 
 /* The copy takes the log's name in one step, so a reader or a kill finds one of the two whole. */
@@ -249,9 +306,9 @@ static bool rewrite_without_oldest(size_t shed_count)
 {
     char draft[sizeof(path) + sizeof(DRAFT_SUFFIX)];
     snprintf(draft, sizeof(draft), "%s" DRAFT_SUFFIX, path);
-    int from = open_file(path, O_RDONLY);
-    int to = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
-    bool is_done = from >= 0 && to >= 0 && copy_without_oldest(from, to, shed_count);
+    int from = open_file(path, O_RDONLY, 0);
+    int to = open_file(draft, O_WRONLY | O_CREAT | O_EXCL, DRAFT_MODE);
+    bool is_done = from >= 0 && to >= 0 && copy_without(from, to, file_size, stretches, shed_count);
     if (from >= 0) {
         close(from);
     }
@@ -264,11 +321,12 @@ static bool rewrite_without_oldest(size_t shed_count)
     return is_done;
 }
 
-/* A long trace makes copying dear, so more may pile up beside one. */
+/* So many pile up that the copy is smaller than what it leaves out. */
 static bool is_due_to_shed(void)
 {
-    uint64_t allowed = max_u64(MEBIBYTE, (file_size - passing_size) / PASSING_SHARE);
-    return is_usable && can_shed && passing_size > min_u64(allowed, limit / PASSING_SHARE / 2);
+    uint64_t allowed = max_u64(MEBIBYTE, 2 * (file_size - passing_size));
+    bool are_many = passing_size > min_u64(allowed, limit / PASSING_SHARE / 2);
+    return is_usable && can_shed && (are_many || stretch_count > STRETCH_LIMIT / 2);
 }
 
 bool store_shed_old_records(void)
@@ -276,14 +334,17 @@ bool store_shed_old_records(void)
     if (!is_due_to_shed()) {
         return false;
     }
+    store_flush();
     size_t shed_count = 0;
     uint64_t shed_size = 0;
-    while (shed_size < passing_size / 2) {
+    while (shed_size < passing_size - passing_size / KEPT_SHARE) {
         shed_size += stretches[shed_count++].size;
     }
-    can_shed = rewrite_without_oldest(shed_count);
+    can_shed = is_usable && rewrite_without_oldest(shed_count);
     if (!can_shed) {
-        message("cannot rewrite the log %s, so it will grow to its limit", path);
+        if (is_usable) {
+            complain("cannot rewrite the log %s, so it will grow to its limit", path);
+        }
         return false;
     }
     for (size_t i = shed_count; i-- > 0;) {
@@ -296,12 +357,14 @@ bool store_shed_old_records(void)
     }
     passing_size -= shed_size;
     file_size -= shed_size;
+    byte_count += file_size;
     return true;
 }
 
 void store_sync(void)
 {
-    int file = is_usable ? open_file(path, O_WRONLY) : -1;
+    store_flush();
+    int file = is_usable ? open_file(path, O_WRONLY, 0) : -1;
     if (file >= 0) {
         fsync(file);
         close(file);

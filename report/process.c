@@ -11,10 +11,14 @@
 #include "common/deadline.h"
 #include "common/message.h"
 #include "common/options.h"
+#include "common/stop_signals.h"
+#include "common/system.h"
 #include "common/vitals.h"
+#include "report/budget.h"
 #include "report/footprints.h"
 #include "report/ledger.h"
 #include "report/log.h"
+#include "report/log_rounds.h"
 #include "report/log_steps.h"
 #include "report/pulse.h"
 #include "report/render.h"
@@ -23,7 +27,8 @@
 
 enum {
     LONGEST_PROGRESS_PAUSE_SECONDS = 300,
-    STATUS_OF_INTERRUPT = 128 + SIGINT,
+    STATUS_OF_SIGNALS = 128,
+    FREEING_GAP_MILLISECONDS = 20,
     WRITER_WAIT_MILLISECONDS = 2000
 };
 
@@ -36,12 +41,33 @@ static bool aborts_on_error;
 static int abort_status; /* 0: SIGABRT */
 static bool logs_footprints;
 static atomic_bool has_ended;
+static atomic_bool has_logged_ending;
+static atomic_bool has_new_error;
 static atomic_int exit_status;
 
 static void note_exit_status(int status, void *unused)
 {
     (void)unused;
     exit_status = status;
+}
+
+static bool has_open_log(void)
+{
+    return own_pid != 0 && own_pid == getpid() && !has_logged_ending;
+}
+
+/* The ending comes first: the pulse needs locks, which the caller may have been holding. */
+static void leave_last_words(const char *how, int status)
+{
+    if (has_open_log()) {
+        log_ending(how, status);
+        pulse_await();
+    }
+}
+
+static void note_fatal_signal(int number)
+{
+    leave_last_words(ENDING_BY_SIGNAL, STATUS_OF_SIGNALS + number);
 }
 
 void process_begin(void)
@@ -52,11 +78,15 @@ void process_begin(void)
     abort_status = (int)option_number_from_environment(OPTION_ABORT_STATUS);
     logs_footprints = option_choice_from_environment(OPTION_FOOTPRINTS) == SWITCH_ON;
     writer_begin();
+    budget_begin();
     log_open(&identity);
     own_pid = getpid();
     on_exit(note_exit_status, NULL);
     identity_log_gpus();
     trace_begin();
+    pulse_write(PULSE_ROUTINE);
+    log_flush();
+    stop_signals_watch(note_fatal_signal);
     pthread_mutex_unlock(&lock);
 }
 
@@ -83,6 +113,16 @@ void process_note_communicator(int rank, int size)
     pthread_mutex_unlock(&lock);
 }
 
+static void write_findings(bool is_final)
+{
+    uint64_t errors = writer_error_count();
+    identity_log_gpus();
+    writer_write_findings(identity.rank, is_final);
+    if (writer_error_count() > errors) {
+        has_new_error = true;
+    }
+}
+
 static struct coverage log_progress(bool is_final)
 {
     writer_log_counts();
@@ -91,25 +131,33 @@ static struct coverage log_progress(bool is_final)
     return coverage;
 }
 
-static void write_summary(void)
+static void write_ending(const char *how, int status)
 {
     char storage[RENDERED_SUMMARY_SIZE + PATH_MAX];
     struct text line = TEXT_IN(storage);
-    identity_log_gpus();
-    writer_write_findings(identity.rank, true);
+    write_findings(true);
     trace_write(true);
-    log_steps(true);
-    pulse_write(true);
+    log_steps(STEPS_AT_END);
+    if (has_new_error) {
+        log_rounds(DETAIL_ALL);
+    }
+    pulse_write(PULSE_EXIT);
     struct coverage coverage = log_progress(true);
     text_add(&line, "guard: rank %d: ", identity.rank);
     writer_sum_up(&line);
+    log_ending(how, status);
+    log_flush(); /* for its complaint, should that have failed */
+    has_logged_ending = true;
+    pulse_end_wait();
     text_add(&line, "; ");
     render_coverage(&line, &coverage);
     if (given_up_because() != NULL) {
         text_add(&line, "; stopped early: %s", given_up_because());
     }
-    if (log_path() != NULL) {
-        text_add(&line, "; log: %s", log_path());
+    const char *path = log_path();
+    if (path != NULL) {
+        text_add(&line, "; log: ");
+        text_add_printable(&line, path);
     }
     text_end_line(&line);
     stderr_print(line.bytes, line.length);
@@ -119,8 +167,7 @@ static void write_summary(void)
 static void end_on_error(void)
 {
     has_ended = true;
-    log_ending(ENDING_BY_GUARD, abort_status);
-    write_summary();
+    write_ending(ENDING_BY_GUARD, abort_status);
     log_sync();
     if (abort_status != 0) {
         _exit(abort_status);
@@ -138,37 +185,19 @@ void process_write_findings(void)
     if (pthread_mutex_timedlock(&lock, &deadline) != 0) {
         return;
     }
-    identity_log_gpus();
-    writer_write_findings(identity.rank, false);
-    if (aborts_on_error && writer_has_shown_error()) {
+    write_findings(false);
+    if (aborts_on_error && writer_error_count() > 0) {
         end_on_error();
     }
     pthread_mutex_unlock(&lock);
 }
 
-void process_write_progress(void)
+/* For the sake of a killed process, and ever more rarely. */
+static void log_progress_if_due(void)
 {
     static time_t next;
     static time_t pause_seconds = 1;
     static struct coverage logged;
-    if (pulse_is_due()) {
-        pthread_mutex_lock(&lock);
-        if (!has_ended) {
-            identity_log_gpus();
-            pulse_write(false);
-        }
-        pthread_mutex_unlock(&lock);
-    }
-    if (trace_is_due()) {
-        pthread_mutex_lock(&lock);
-        trace_write(false);
-        pthread_mutex_unlock(&lock);
-    }
-    if (log_steps_is_due()) {
-        pthread_mutex_lock(&lock);
-        log_steps(has_ended);
-        pthread_mutex_unlock(&lock);
-    }
     struct coverage coverage = coverage_now();
     if (time(NULL) < next || memcmp(&coverage, &logged, sizeof(coverage)) == 0) {
         return;
@@ -176,9 +205,56 @@ void process_write_progress(void)
     logged = coverage;
     next = time(NULL) + pause_seconds;
     pause_seconds = (time_t)min_u64(2 * (uint64_t)pause_seconds, LONGEST_PROGRESS_PAUSE_SECONDS);
+    log_progress(false);
+}
+
+/* All that has happened since the last one goes to the file in one piece. */
+static void update_log(enum pulse_reason reason)
+{
+    bool is_error = reason == PULSE_ERROR;
+    identity_log_gpus();
+    log_steps(is_error ? STEPS_IN_TROUBLE : STEPS_IN_PASSING);
+    log_progress_if_due();
+    pulse_write(reason);
+    log_flush();
+    pulse_end_wait();
+    if (is_error) {
+        budget_forgive();
+    }
+}
+
+static bool is_time_to_free_communicators(void)
+{
+    static int64_t next;
+    int64_t now = milliseconds_on(CLOCK_MONOTONIC);
+    if (now < next) {
+        return false;
+    }
+    next = now + FREEING_GAP_MILLISECONDS;
+    return true;
+}
+
+void process_write_progress(void)
+{
+    stop_signals_free_stuck();
+    enum pulse_reason reason = pulse_reason_now();
+    bool has_trace = trace_is_due();
+    bool is_in_trouble = has_new_error || log_steps_is_urgent();
+    if (reason == PULSE_NOT_DUE && !has_trace && !is_in_trouble &&
+        !is_time_to_free_communicators()) {
+        return;
+    }
     pthread_mutex_lock(&lock);
-    if (!has_ended) {
-        log_progress(false);
+    if (has_trace) {
+        trace_write(false);
+    }
+    if (!has_ended && is_in_trouble) {
+        has_new_error = false;
+        update_log(PULSE_ERROR);
+    } else if (!has_ended && reason != PULSE_NOT_DUE) {
+        update_log(reason);
+    } else if (!has_ended) {
+        log_rounds(DETAIL_ENDED);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -188,12 +264,14 @@ void process_write_footprint(const struct op *op)
     if (logs_footprints) {
         pthread_mutex_lock(&lock);
         log_footprint(op);
+        budget_forgive();
         pthread_mutex_unlock(&lock);
     }
 }
 
 void process_end(void)
 {
+    stop_signals_yield();
     struct timespec deadline = deadline_in(WRITER_WAIT_MILLISECONDS + LOG_STALL_MILLISECONDS);
     if (pthread_mutex_timedlock(&lock, &deadline) == 0) {
         has_ended = true;
@@ -202,34 +280,52 @@ void process_end(void)
         }
         uint32_t last_step = option_number_from_environment(OPTION_STOP_AFTER);
         bool was_stopped = last_step != 0 && vitals.step >= last_step;
-        log_ending(was_stopped ? ENDING_BY_GUARD : ENDING_BY_EXIT, exit_status);
-        write_summary();
+        write_ending(was_stopped ? ENDING_BY_GUARD : ENDING_BY_EXIT, exit_status);
         pthread_mutex_unlock(&lock);
     }
-}
-
-static bool has_open_log(void)
-{
-    return own_pid != 0 && own_pid == getpid() && !has_ended;
+    stop_signals_yield();
 }
 
 void process_note_quick_exit(int status)
 {
+    stop_signals_yield();
     if (has_open_log()) {
         /* The waits must not let a signal or a cancellation undo the exit. */
         sigset_t all;
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, NULL);
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-        log_ending(ENDING_BY_QUICK_EXIT, status);
-        pulse_await();
+        leave_last_words(ENDING_BY_QUICK_EXIT, status);
     }
 }
 
 void process_note_interrupt(void)
 {
-    if (has_open_log()) {
-        log_ending(ENDING_BY_INTERRUPT, STATUS_OF_INTERRUPT);
+    leave_last_words(ENDING_BY_INTERRUPT, STATUS_OF_SIGNALS + SIGINT);
+}
+
+/* Unlike the waits, exec is no point of cancellation. */
+static void note_without_cancelling(const char *line, bool awaits_pulse)
+{
+    if (!has_open_log()) {
+        return;
+    }
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    log_append_in_haste(line);
+    if (awaits_pulse) {
         pulse_await();
     }
+    pthread_setcancelstate(cancel_state, &cancel_state);
+}
+
+void process_note_exec(void)
+{
+    note_without_cancelling("{\"type\":\"exec\",\"failed\":false}\n", true);
+    stop_signals_yield();
+}
+
+void process_note_failed_exec(void)
+{
+    note_without_cancelling("{\"type\":\"exec\",\"failed\":true}\n", false);
 }

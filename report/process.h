@@ -4,6 +4,8 @@
 
 #include "common/op.h"
 
+#define ENDING_BY_SIGNAL "signal"
+
 void process_begin(void);
 
 /* On a thread of the job's, for each new communicator: the time to learn the process's rank. */
@@ -12,7 +14,7 @@ void process_note_communicator(int rank, int size);
 /* These two do I/O, so the reducers' lock must not be held. */
 void process_write_findings(void);
 
-/* Writes the trace, and now and then counts and coverage for the sake of a killed process. */
+/* Writes the trace, and now and then what would explain a hang or a kill. */
 void process_write_progress(void);
 
 /* Logs the op's footprint, if the user asked for that. */
@@ -20,8 +22,10 @@ void process_write_footprint(const struct op *op);
 
 void process_end(void);
 
-/* Safe in a signal handler, and in a child of fork or vfork. */
+/* These three are safe in a signal handler, and in a child of fork or vfork. */
 void process_note_quick_exit(int status);
+void process_note_exec(void);
+void process_note_failed_exec(void);
 
 /* Python ends by SIGINT after a KeyboardInterrupt, so no destructor will run. */
 void process_note_interrupt(void);

@@ -3,97 +3,101 @@
 #include <poll.h>
 
 #include "common/host_memory.h"
+#include "common/stop_signals.h"
 #include "common/system.h"
 #include "common/vitals.h"
 #include "reducers/communicators.h"
+#include "report/budget.h"
 #include "report/describe.h"
 #include "report/log_rounds.h"
 #include "report/record.h"
 
-/*
- * Writes are paid for from a budget of bytes. While it is ample, as at the start and after a pause,
- * the log is only milliseconds behind. A busy job soon settles to about a write a second, and what
- * is left of the budget is kept for the moment when it stalls. Times are in milliseconds.
- */
+/* Times are in milliseconds. */
 enum {
-    FULL_BUDGET = 1 << 20,
-    AMPLE_BUDGET = FULL_BUDGET / 2,
-    RESERVED_BUDGET = FULL_BUDGET / 4,
-    BUDGET_PER_MILLISECOND = 4,
-    COST_OF_A_WRITE = 2048,
-
-    SHORT_GAP = 20,
-    STALL = 30,
-    USUAL_GAP = 1000,
-    LONG_STALL = 16000,
-    MEMORY_GAP = 100,
+    PAUSE = 500,
+    MEMORY_GAP = 1000,
+    LONGEST_LOOK_GAP = 250,
     LONGEST_WAIT = 250
 };
 
-static _Atomic int64_t budget = FULL_BUDGET;
+enum wait {
+    WAIT_NONE,
+    WAIT_ASKED,
+    WAIT_SERVED
+};
+
 static _Atomic int64_t last_written;
-static _Atomic int64_t last_active;
-static _Atomic uint64_t last_op_index;
 static _Atomic uint64_t written_version;
-static atomic_bool has_backlog;
-static atomic_bool is_awaited;
+static _Atomic uint64_t written_headroom;
+static _Atomic int written_signal;
+static _Atomic enum wait awaiting;
 
 static uint64_t version_now(void)
 {
     return hash_mix(hash_mix(0, vitals.index), communicators_version());
 }
 
+/* A long gap between two looks means that the process was suspended, which is not waiting. */
 static int64_t quiet_until(int64_t now)
 {
+    static _Atomic int64_t last_look;
+    static _Atomic uint64_t last_op_index;
+    static _Atomic int64_t quiet;
+    int64_t before = atomic_exchange(&last_look, now);
     uint64_t index = vitals.index;
-    if (atomic_exchange(&last_op_index, index) != index || last_active == 0) {
-        last_active = now;
+    if (atomic_exchange(&last_op_index, index) != index || before == 0) {
+        quiet = 0;
+    } else if (now > before) {
+        quiet += (int64_t)min_u64(now - before, LONGEST_LOOK_GAP);
     }
-    return now > last_active ? now - last_active : 0;
+    return quiet;
 }
 
-static int64_t budget_at(int64_t now)
-{
-    int64_t earned = budget + (now - last_written) * BUDGET_PER_MILLISECOND;
-    return earned < FULL_BUDGET ? earned : FULL_BUDGET;
-}
-
-static bool can_afford_backlog(int64_t now)
-{
-    int64_t quiet = quiet_until(now);
-    int64_t left = budget_at(now);
-    return left > AMPLE_BUDGET || (quiet >= STALL && left > RESERVED_BUDGET) || quiet >= USUAL_GAP;
-}
-
-bool pulse_is_due(void)
-{
-    int64_t now = milliseconds_on(CLOCK_MONOTONIC);
-    int64_t quiet = quiet_until(now);
-    int64_t gap = now - last_written;
-    if (is_awaited || gap < SHORT_GAP) {
-        return is_awaited;
-    }
-    if (version_now() != written_version || has_backlog) {
-        return gap >= USUAL_GAP || can_afford_backlog(now);
-    }
-    /* With no news, a pulse says how long the process has been waiting. */
-    bool has_wait_doubled = quiet >= STALL && 2 * gap >= quiet && budget_at(now) > RESERVED_BUDGET;
-    return has_wait_doubled ||
-           gap >= (quiet < LONG_STALL ? USUAL_GAP : LONGEST_PULSE_GAP_MILLISECONDS);
-}
-
-static void add_memory(struct text *line, int64_t now)
+/* The first call comes before the process has a second thread that asks. */
+static struct host_memory read_memory(void)
 {
     static struct memory_gauge gauge;
-    static struct host_memory memory;
-    static int64_t last_read;
     if (gauge.root == NULL) {
         memory_gauge_find(&gauge, "");
     }
-    if (now - last_read >= MEMORY_GAP) {
-        last_read = now;
-        memory = memory_gauge_read(&gauge);
+    return memory_gauge_read(&gauge);
+}
+
+static uint64_t headroom_of(struct host_memory memory)
+{
+    return memory.limit - min_u64(memory.used, memory.limit);
+}
+
+/* The kernel may soon kill the process, whose log should then show why. */
+static bool is_memory_running_out(int64_t now)
+{
+    static int64_t next;
+    if (now < next) {
+        return false;
     }
+    next = now + MEMORY_GAP;
+    return headroom_of(read_memory()) < written_headroom / 2;
+}
+
+enum pulse_reason pulse_reason_now(void)
+{
+    int64_t now = milliseconds_on(CLOCK_MONOTONIC);
+    bool is_paused = quiet_until(now) >= PAUSE;
+    if (awaiting == WAIT_ASKED || stop_signal_last().number != written_signal) {
+        return PULSE_PARTING;
+    }
+    bool has_just_paused = is_paused && version_now() != written_version;
+    if (now - last_written >= LONGEST_PULSE_GAP_MILLISECONDS ||
+        (budget_has_spare_open() && (has_just_paused || is_memory_running_out(now)))) {
+        return is_paused ? PULSE_PAUSE : PULSE_ROUTINE;
+    }
+    return PULSE_NOT_DUE;
+}
+
+static void add_memory(struct text *line)
+{
+    struct host_memory memory = read_memory();
+    written_headroom = headroom_of(memory);
     record_add_number(line, "resident", (int64_t)memory.resident);
     record_add_number(line, "host_used", (int64_t)memory.used);
     record_add_number(line, "host_limit", (int64_t)memory.limit);
@@ -102,7 +106,17 @@ static void add_memory(struct text *line, int64_t now)
     record_add_number(line, "device_used", (int64_t)vitals.device_bytes);
 }
 
-static size_t log_pulse(int64_t now, bool is_final)
+static void add_signal(struct text *line)
+{
+    struct stop_signal signal = stop_signal_last();
+    written_signal = signal.number;
+    record_add_number(line, "signal", signal.number);
+    if (signal.number != 0) {
+        record_add_number(line, "signal_ms", signal.time_ms);
+    }
+}
+
+static void log_pulse(int64_t now, bool is_behind, enum log_class class)
 {
     const char *op = vitals.op;
     const char *source_line = op != NULL ? line_of_site(vitals.site) : NULL;
@@ -112,38 +126,46 @@ static size_t log_pulse(int64_t now, bool is_final)
     record_add_number(&line, "step", vitals.step);
     record_add_string(&line, "op", op);
     record_add_string(&line, "line", source_line);
-    add_memory(&line, now);
-    record_end_as(&line, is_final ? LOG_ESSENTIAL : LOG_PASSING);
-    return line.length;
+    add_memory(&line);
+    add_signal(&line);
+    if (is_behind) {
+        text_add(&line, ",\"behind\":true");
+    }
+    record_end_as(&line, class);
 }
 
 /* The rounds go first: a pulse that tells of a wait vouches for all before it. */
-void pulse_write(bool is_final)
+void pulse_write(enum pulse_reason reason)
 {
+    static const enum round_detail DETAILS[] = {
+        [PULSE_ROUTINE] = DETAIL_NEWEST,  [PULSE_PAUSE] = DETAIL_BACKLOG,
+        [PULSE_PARTING] = DETAIL_PARTING, [PULSE_ERROR] = DETAIL_ALL,
+        [PULSE_EXIT] = DETAIL_FINAL,
+    };
     int64_t now = milliseconds_on(CLOCK_MONOTONIC);
-    if (!is_final && log_shed_old_records()) {
+    bool is_ending = reason == PULSE_PARTING || reason == PULSE_EXIT;
+    if (is_ending) {
+        enum wait asked = WAIT_ASKED;
+        atomic_compare_exchange_strong(&awaiting, &asked, WAIT_SERVED);
+    } else if (log_shed_old_records()) {
         log_rounds_again();
     }
-    bool was_awaited = is_awaited;
-    enum round_detail detail =
-        was_awaited || can_afford_backlog(now) ? DETAIL_BACKLOG : DETAIL_NEWEST;
-    bool is_behind = false;
     written_version = version_now();
-    size_t size = log_rounds(is_final ? DETAIL_FINAL : detail, &is_behind);
-    size += log_pulse(now, is_final);
-    int64_t left = budget_at(now) - (int64_t)size - COST_OF_A_WRITE;
-    budget = left > 0 ? left : 0;
-    has_backlog = is_behind;
+    bool is_complete = log_rounds(DETAILS[reason]);
+    log_pulse(now, !is_complete, reason == PULSE_EXIT ? LOG_ESSENTIAL : LOG_PASSING);
     last_written = now;
-    if (was_awaited) {
-        is_awaited = false;
-    }
 }
 
 void pulse_await(void)
 {
-    is_awaited = true;
-    for (int waited = 0; is_awaited && waited < LONGEST_WAIT; waited++) {
+    awaiting = WAIT_ASKED;
+    for (int waited = 0; awaiting != WAIT_NONE && waited < LONGEST_WAIT; waited++) {
         poll(NULL, 0, 1);
     }
+}
+
+void pulse_end_wait(void)
+{
+    enum wait served = WAIT_SERVED;
+    atomic_compare_exchange_strong(&awaiting, &served, WAIT_NONE);
 }

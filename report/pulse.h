@@ -1,21 +1,33 @@
-/* Keeps the log's account of the process's last moments fresh, at a bounded cost to the disk. */
+/* When the log is brought up to date, and the record that tells of the process at that moment. */
 #ifndef GUARD_PULSE_H
 #define GUARD_PULSE_H
 
 #include "common/support.h"
 
 enum {
-    /* No process that is alive leaves its log alone for longer. */
-    LONGEST_PULSE_GAP_MILLISECONDS = 3000
+    /* No process that runs leaves its log alone for longer. */
+    LONGEST_PULSE_GAP_MILLISECONDS = 5000
+};
+
+enum pulse_reason {
+    PULSE_NOT_DUE,
+    PULSE_ROUTINE,
+    PULSE_PAUSE,   /* the job issues no work */
+    PULSE_PARTING, /* it has been told to stop, or is about to go without its exit handlers */
+    PULSE_ERROR,
+    PULSE_EXIT,
 };
 
 /* For one thread, which asks often. */
-bool pulse_is_due(void);
+enum pulse_reason pulse_reason_now(void);
 
-/* For one writer at a time. */
-void pulse_write(bool is_final);
+/* Writes the rounds and the pulse, and does not flush. For one writer at a time. */
+void pulse_write(enum pulse_reason reason);
 
 /* Has that thread write at once, and waits a moment for it. Safe in a signal handler. */
 void pulse_await(void);
+
+/* Ends that wait, if a pulse for it has been written. To be called after the flush. */
+void pulse_end_wait(void);
 
 #endif

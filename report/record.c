@@ -158,9 +158,3 @@ bool record_end_as(struct text *line, enum log_class class)
     record_flush();
     return log_append_as(line->bytes + start, line->length - start, class);
 }
-
-void record_begin_next(struct text *line, const char *type)
-{
-    make_room(line, 0);
-    text_add(line, "}\n{\"type\":\"%s\"", type);
-}

@@ -40,9 +40,6 @@ void record_end(struct text *line);
 /* The same for a record of another class. False if the log's limit kept it out. */
 bool record_end_as(struct text *line, enum log_class class);
 
-/* Ends a record and begins another, which is to be appended with it. */
-void record_begin_next(struct text *line, const char *type);
-
 /* Lets it wait for others, at most until record_flush. */
 void record_end_in_batch(struct text *line);
 void record_flush(void);

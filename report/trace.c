@@ -9,6 +9,7 @@
 #include "common/heap.h"
 #include "common/options.h"
 #include "common/step_list.h"
+#include "report/budget.h"
 #include "report/describe.h"
 #include "report/log_findings.h"
 #include "report/record.h"
@@ -133,6 +134,7 @@ static void log_losses(const struct queue *queue)
 
 void trace_write(bool is_final)
 {
+    uint64_t bytes_before = log_cost().bytes;
     write_queue(&unnamed, false);
     unnamed = (struct queue){0};
     struct queue taken = take_waiting();
@@ -141,4 +143,8 @@ void trace_write(bool is_final)
         log_losses(&taken);
     }
     record_flush();
+    if (log_cost().bytes != bytes_before) {
+        log_flush();
+        budget_forgive();
+    }
 }

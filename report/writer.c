@@ -11,23 +11,26 @@
 #include "report/ledger.h"
 #include "report/log.h"
 #include "report/log_findings.h"
+#include "report/quota.h"
 #include "report/render.h"
 #include "report/suppressions.h"
 
 enum {
-    FINDINGS_PER_SEVERITY = 1000,
     PATH_WAIT_SECONDS = 2
 };
 
 /* A finding that is in the log. Its id is its place among them, from 1. */
 struct shown {
+    struct shown *next;
     uint64_t count;
     uint64_t logged_count;
 };
 
 static struct suppression *rules;
 static uint64_t ignored_count;
-static struct shown shown[SEVERITY_COUNT * FINDINGS_PER_SEVERITY];
+static struct shown *oldest_shown;
+static struct shown **end_of_shown = &oldest_shown;
+static struct quota kinds;
 static size_t shown_count;
 static struct table shown_by_key;
 static uint64_t totals[SEVERITY_COUNT];
@@ -49,17 +52,25 @@ bool finding_would_be_silenced(const char *kind, const struct op_label *origin)
     return is_in_ignored_region(&finding) || suppression_for(rules, &finding) != NULL;
 }
 
-/* An error's frames may outweigh all the room that is kept for errors. */
+/* Frames may outweigh all the room that is kept for errors, or for the first of each kind. */
 static bool log_what_fits(struct described_finding *described, int rank)
 {
-    if (log_finding(described, shown_count + 1, rank)) {
+    static const enum log_class CLASSES[SEVERITY_COUNT] = {
+        [SEVERITY_ERROR] = LOG_ERROR,
+        [SEVERITY_WARNING] = LOG_WARNING,
+        [SEVERITY_NOTE] = LOG_NOTEWORTHY,
+    };
+    const struct finding *finding = described->finding;
+    enum log_class class = CLASSES[finding->severity];
+    if (log_finding(described, shown_count + 1, rank, class)) {
         return true;
     }
-    if (described->finding->severity != SEVERITY_ERROR || described->frame_count == 0) {
+    bool is_first = quota_used(&kinds, finding) == 0;
+    if (!is_first && (class != LOG_ERROR || described->frame_count == 0)) {
         return false;
     }
     described->frame_count = 0;
-    return log_finding(described, shown_count + 1, rank);
+    return log_finding(described, shown_count + 1, rank, is_first ? LOG_FIRST_OF_KIND : class);
 }
 
 /* The log comes first, so that it holds everything that was ever printed. NULL if it is full. */
@@ -71,11 +82,16 @@ static struct shown *show(const struct finding *finding, uint64_t key, int rank)
         described_finding_free(&whole);
         return NULL;
     }
-    struct shown *newest = &shown[shown_count++];
+    struct shown *newest = HEAP_NEW(struct shown);
+    *end_of_shown = newest;
+    end_of_shown = &newest->next;
+    shown_count++;
+    quota_use(&kinds, finding);
     newest->logged_count = 1;
     totals[finding->severity]++;
     table_put(&shown_by_key, key, newest);
     if (finding->severity != SEVERITY_NOTE) {
+        log_flush();
         struct text text = render_finding(&described, rank, 1);
         stderr_print(text.bytes, text.length);
         heap_free(text.bytes);
@@ -97,7 +113,7 @@ static uint64_t *write_entry(const struct entry *entry, int rank)
         return &rule->hits;
     }
     struct shown *first = table_get(&shown_by_key, entry->key);
-    if (first == NULL && totals[finding->severity] < FINDINGS_PER_SEVERITY) {
+    if (first == NULL && quota_used(&kinds, finding) < FINDINGS_PER_KIND) {
         first = show(finding, entry->key, rank);
     }
     return first != NULL ? &first->count : NULL;
@@ -140,10 +156,11 @@ void writer_log_counts(void)
             coverage_add(MISSED_FINDINGS, (int64_t)growth);
         }
     }
-    for (size_t i = 0; i < shown_count; i++) {
-        if (shown[i].count != shown[i].logged_count) {
-            shown[i].logged_count = shown[i].count;
-            log_count(i + 1, shown[i].count);
+    uint64_t id = 1;
+    for (struct shown *shown = oldest_shown; shown != NULL; shown = shown->next, id++) {
+        if (shown->count != shown->logged_count) {
+            shown->logged_count = shown->count;
+            log_count(id, shown->count);
         }
     }
 }
@@ -164,7 +181,7 @@ void writer_sum_up(struct text *line)
     }
 }
 
-bool writer_has_shown_error(void)
+uint64_t writer_error_count(void)
 {
-    return totals[SEVERITY_ERROR] > 0;
+    return totals[SEVERITY_ERROR];
 }

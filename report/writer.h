@@ -14,6 +14,6 @@ void writer_log_counts(void);
 /* Logs each rule's hits, and adds "1 error, 0 warnings, 0 notes, 3 suppressed" to the line. */
 void writer_sum_up(struct text *line);
 
-bool writer_has_shown_error(void);
+uint64_t writer_error_count(void);
 
 #endif

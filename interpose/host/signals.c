@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/loaded.h"
+#include "common/stop_signals.h"
 
 typedef int (*action_function)(int, const struct sigaction *, struct sigaction *);
 typedef int (*mask_function)(int, const sigset_t *, sigset_t *);
@@ -211,6 +212,23 @@ static struct sigaction swap_job_action(int number, const struct sigaction *acti
     return previous;
 }
 
+static int set_unshared_action(int number, const struct sigaction *action,
+                               struct sigaction *previous)
+{
+    struct sigaction disguised;
+    struct handler_swap swap =
+        stop_signal_swap(number, action != NULL ? action->sa_handler : SIG_ERR);
+    if (action != NULL) {
+        disguised = *action;
+        disguised.sa_handler = swap.for_kernel;
+    }
+    int result = next_sigaction(number, action != NULL ? &disguised : NULL, previous);
+    if (result == 0 && previous != NULL) {
+        previous->sa_handler = stop_signal_as_job_set_it(previous->sa_handler, swap);
+    }
+    return result;
+}
+
 /*
  * The exports. Looking at the disposition now and then would not do: a handler that was installed
  * while a page is protected would take the guard's fault for a crash.
@@ -226,7 +244,7 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
         }
     }
     if (!is_taken(number)) {
-        return next_sigaction(number, action, previous);
+        return set_unshared_action(number, action, previous);
     }
     struct sigaction replaced = swap_job_action(number, action);
     if (previous != NULL) {
@@ -239,7 +257,9 @@ static sighandler_t set_handler(enum libc_function function, int number, sighand
                                 int flags)
 {
     if (!is_taken(number) || handler == SIG_ERR) {
-        return ((signal_function)next_function(function))(number, handler);
+        struct handler_swap swap = stop_signal_swap(number, handler);
+        sighandler_t replaced = ((signal_function)next_function(function))(number, swap.for_kernel);
+        return stop_signal_as_job_set_it(replaced, swap);
     }
     struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
     return swap_job_action(number, &action).sa_handler;

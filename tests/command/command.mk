@@ -12,3 +12,8 @@ $(PLAYER).a: $(filter-out $(BUILD)/obj/interpose/%,$(LIBRARY_OBJECTS))
 $(PLAYER): $(call objects,tests/command/player.c) $(PLAYER).a
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -pthread $^ $(DEMANGLER) -ldl -lm -o $@
+
+# That program links the log's store on its own.
+$(BUILD)/tests/faults/shedding: $(call objects,report/log_rewrite.c)
+
+include tests/ranks/log_load.mk

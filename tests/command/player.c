@@ -12,6 +12,7 @@
 #include "common/finding.h"
 #include "common/heap.h"
 #include "common/table.h"
+#include "report/log_file.h"
 #include "report/process.h"
 
 enum {
@@ -211,6 +212,13 @@ static void drain_for_a_second_and_die(void)
     raise(SIGKILL);
 }
 
+static void make_log_shed(void)
+{
+    static const char LINE[] = "{\"type\":\"passing\"}\n";
+    while (log_append_as(LINE, strlen(LINE), LOG_PASSING) && !log_shed_old_records()) {
+    }
+}
+
 int main(void)
 {
     char *line = NULL;
@@ -225,6 +233,8 @@ int main(void)
             sight(rest);
         } else if (is(verb, "trace")) {
             trace(rest);
+        } else if (is(verb, "shed")) {
+            make_log_shed();
         } else if (is(verb, "die")) {
             drain_for_a_second_and_die();
         } else if (!set_op_field(verb, rest) && !add_to_finding(verb, rest)) {

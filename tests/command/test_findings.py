@@ -136,7 +136,7 @@ def test_a_decimal_comma_stays_out_of_the_log(shell):
     printed = shell.play(OVERFLOW, LOCPATH=str(shell.folder), LC_ALL="de").stderr
     assert "7,50e-01" in printed
     (log,) = shell.logs.iterdir()
-    finding = json.loads(log.read_text().splitlines()[1])
+    (finding,) = [json.loads(line) for line in log.read_text().splitlines() if '"finding"' in line]
     assert (finding["share"], finding["frames"][0]["tensors"][0]["abs_max"]) == (0.25, 0.75)
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import guarded
 
 PROGRAM = guarded.BUILD / "tests" / "ranks" / "ranks"
+LIVES = guarded.BUILD / "tests" / "ranks" / "lives"
 POLL_SECONDS = 0.05
 
 
@@ -70,12 +71,20 @@ class Job:
 
         self.await_report(have_caught_up)
 
+    def end(self, number, *ranks):
+        for rank in ranks:
+            self.processes[rank].send_signal(number)
+        for rank in ranks:
+            self.processes[rank].wait(guarded.TIMEOUT_SECONDS)
+
     def wait(self):
         return [process.wait(guarded.TIMEOUT_SECONDS) for process in self.processes]
 
 
 @contextmanager
-def started(folder, *arguments, ranks=3, gpus=None, schedule="lazy", odd=None, **variables):
+def started(
+    folder, *arguments, program=PROGRAM, ranks=3, gpus=None, schedule="lazy", odd=None, **variables
+):
     """The variables in `odd` are for rank 1 alone."""
     job = Job(folder)
     shared = guarded.base_environment(gpus or ranks, schedule)
@@ -86,7 +95,7 @@ def started(folder, *arguments, ranks=3, gpus=None, schedule="lazy", odd=None, *
             environment = {**shared, **own, **variables, **(odd if odd and rank == 1 else {})}
             job.processes.append(
                 subprocess.Popen(
-                    [PROGRAM, *arguments],
+                    [program, *arguments],
                     env={name: str(value) for name, value in environment.items()},
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,

@@ -16,13 +16,6 @@ def has_waited(milliseconds):
     )
 
 
-def end(job, number, *ranks):
-    for rank in ranks:
-        job.processes[rank].send_signal(number)
-    for rank in ranks:
-        job.processes[rank].wait()
-
-
 @pytest.mark.parametrize(
     ("how", "status", "state", "words"),
     [
@@ -66,7 +59,7 @@ def test_a_hung_job_that_was_cancelled_names_the_rank_it_waited_for(tmp_path):
     with started(tmp_path, "absence", "pauses") as job:
         job.await_pause(1)
         job.await_report(has_waited(2000))
-        end(job, signal.SIGKILL, 0, 2, 1)
+        job.end(signal.SIGKILL, 0, 2, 1)
     assert job.report().only("never-arrived", "warning")["ranks"] == [1]
     assert job.report("--hang-after=2").only("never-arrived")["ranks"] == [1]
 
@@ -84,7 +77,7 @@ def test_ranks_that_wait_for_each_other_are_both_named(tmp_path):
 def test_a_killed_rank_is_named_with_its_last_op_and_its_memory(tmp_path):
     with started(tmp_path, "absence", "pauses") as job:
         job.await_pause(1)
-        end(job, signal.SIGKILL, 1)
+        job.end(signal.SIGKILL, 1)
         assert job.wait() == [1, -signal.SIGKILL, 1]
     report = job.report()
     finding = report.only("killed")
@@ -102,15 +95,15 @@ def test_ranks_that_the_launcher_ends_afterwards_are_told_from_the_killed_one(tm
     with started(tmp_path, "ending", "all_pause") as job:
         job.await_pause(0, 1, 2)
         assert (job.report().alarms, job.report().states) == ([], ["running"] * 3)
-        end(job, signal.SIGKILL, 1)
+        job.end(signal.SIGKILL, 1)
         assert job.report().only("killed")["ranks"] == [1]
         death = job.report().processes[1]["last_seen"]["time_ms"]
         job.await_report(
             lambda report: all(
-                report.processes[rank]["last_seen"]["time_ms"] > death + 5000 for rank in (0, 2)
+                report.processes[rank]["last_seen"]["time_ms"] > death + 7000 for rank in (0, 2)
             )
         )
-        end(job, signal.SIGTERM, 0, 2)
+        job.end(signal.SIGTERM, 0, 2)
     report = job.report()
     assert report.only("killed")["ranks"] == [1]
     assert report.states == ["terminated", "killed", "terminated"]
@@ -120,7 +113,7 @@ def test_ranks_ended_after_anothers_failure_were_not_killed(tmp_path):
     with started(tmp_path, "ending", "fails", "all_pause") as job:
         job.processes[1].wait()
         job.await_pause(0, 2)
-        end(job, signal.SIGTERM, 0, 2)
+        job.end(signal.SIGTERM, 0, 2)
     report = job.report()
     assert (report.alarms, report.states) == ([], ["terminated", "finished", "terminated"])
 
@@ -128,9 +121,9 @@ def test_ranks_ended_after_anothers_failure_were_not_killed(tmp_path):
 def test_a_job_that_is_cancelled_as_a_whole_blames_no_rank(tmp_path):
     with started(tmp_path, "ending", "all_pause") as job:
         job.await_pause(0, 1, 2)
-        end(job, signal.SIGTERM, 0, 1, 2)
+        job.end(signal.SIGTERM, 0, 1, 2)
     report = job.report()
-    assert (report.alarms, report.states) == ([], ["killed"] * 3)
+    assert (report.alarms, report.states) == ([], ["interrupted"] * 3)
     assert report.text().count("last seen at ncclAllReduce in step 2, holding ") == 3
 
 

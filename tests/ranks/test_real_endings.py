@@ -53,7 +53,7 @@ def test_a_slow_rank_does_not_hide_a_killed_one(tmp_path, alive):
     slow = Log(0, 3, **alive).join().met(8).pulse(60)
     waiter = Log(1, 3, host="other", **alive).join().met(8, 9).pulse(60, quiet_ms=60_000)
     killed = Log(2, 3).join().met(8, 9).pulse(30, quiet_ms=30_000)
-    assert report_of(tmp_path, [slow, waiter, killed]).only("killed")["rank"] == 2
+    assert report_of(tmp_path, [slow, waiter, killed]).only("killed", "warning")["rank"] == 2
 
 
 def test_a_rank_that_dies_in_a_long_wait_was_killed(tmp_path):

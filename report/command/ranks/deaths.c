@@ -1,115 +1,35 @@
 #include "report/command/ranks/deaths.h"
 
 #include "report/command/ranks/draft.h"
+#include "report/command/ranks/excuses.h"
 #include "report/command/ranks/kinship.h"
 
-static bool has_lost_contact(const struct process *process)
-{
-    for (size_t i = 0; i < process->members.count; i++) {
-        if (process->members.items[i]->has_failed) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* One that has met all ranks in a later round than any other has, and was not stuck afterwards. */
-static const struct member *furthest_of(const struct team *team, uint64_t *met)
-{
-    const struct member *furthest = NULL;
-    *met = 0;
-    for (size_t i = 0; i < team->members.count; i++) {
-        const struct member *member = team->members.items[i];
-        const struct process *process = member->process;
-        bool has_succeeded =
-            process->state == STATE_FINISHED && number_field(process->record, "exit_status") == 0;
-        bool is_working = last_seen(process, "quiet_ms") < SURE_WAIT_MILLISECONDS;
-        uint64_t own = last_met_by_all(member);
-        if (own > *met && (has_succeeded || is_working) && !has_lost_contact(process)) {
-            *met = own;
-            furthest = member;
-        }
-    }
-    return furthest;
-}
-
-void doubt_logs_that_stop_early(const struct job *job)
-{
-    for (size_t i = 0; i < job->teams.count; i++) {
-        const struct team *team = job->teams.items[i];
-        uint64_t met = 0;
-        const struct member *furthest = furthest_of(team, &met);
-        for (size_t j = 0; furthest != NULL && j < team->members.count; j++) {
-            const struct member *member = team->members.items[j];
-            struct process *process = member->process;
-            int64_t last_work =
-                last_seen(furthest->process, "time_ms") - last_seen(furthest->process, "quiet_ms");
-            if (process->state == STATE_KILLED && member->issued < met &&
-                !is_short_of_memory(process) &&
-                last_seen(process, "time_ms") + OUTLIVING_MILLISECONDS < last_work) {
-                process->state = STATE_UNKNOWN;
-            }
-        }
-    }
-}
-
-/* The kernel counts its kills in the cgroup, where a survivor on the same machine sees them. */
-static bool has_seen_kill_of(const struct process *other, const struct process *victim)
-{
-    return last_seen(other, "oom_kills") > last_seen(victim, "oom_kills") &&
-           last_seen(other, "host_limit") == last_seen(victim, "host_limit") &&
-           share_machine(other, victim);
-}
-
-static bool was_killed_for_memory(const struct process *victim)
+/* A log on another host stops just the same when its process is suspended. */
+static bool may_be_suspended(const struct process *victim)
 {
     const process_array *ranks = &victim->job->ranks;
+    bool may_go_on = victim->has_just_fallen_silent;
     for (size_t i = 0; i < ranks->count; i++) {
-        if (has_seen_kill_of(ranks->items[i], victim)) {
-            return true;
+        const struct process *other = ranks->items[i];
+        if (has_lost_contact(other) || was_told_to_stop(other) ||
+            number_field(other->record, "exit_status") != 0) {
+            return false;
         }
+        may_go_on |= is_alive(other);
     }
-    return false;
+    return victim->is_only_silent && may_go_on && !was_killed_for_memory(victim);
 }
 
-/* A launcher's SIGTERM follows a failure, and is none itself. */
-static const struct process *first_to_fail(const process_array *ranks)
+static void add_ending(struct text *message, const struct process *first, bool is_one)
 {
-    const struct process *first = NULL;
-    for (size_t i = 0; i < ranks->count; i++) {
-        const struct process *process = ranks->items[i];
-        json_int_t status = number_field(process->record, "exit_status");
-        bool has_failed = status != 0 && status != STATUS_OF_SIGTERM && !has_lost_contact(process);
-        if ((process->was_stopped_by_guard || has_failed) &&
-            (first == NULL || last_seen(process, "time_ms") < last_seen(first, "time_ms"))) {
-            first = process;
-        }
-    }
-    return first;
-}
-
-static bool may_have_caused(const struct process *dead, const struct process *failed)
-{
-    bool is_earlier =
-        last_seen(dead, "time_ms") + OUTLIVING_MILLISECONDS < last_seen(failed, "time_ms");
-    if (!share_machine(dead, failed)) {
-        /* The clocks may be apart, but a rank that fails for want of another waits first. */
-        bool has_waited = last_seen(failed, "quiet_ms") >= OUTLIVING_MILLISECONDS;
-        return is_short_of_memory(dead) || (is_earlier && has_waited);
-    }
-    bool counts_kills =
-        strcmp(string_field(json_object_get(dead->record, "last_seen"), "limit_of"), "cgroup") == 0;
-    return is_earlier || (counts_kills ? has_seen_kill_of(failed, dead) : is_short_of_memory(dead));
-}
-
-void excuse_deaths_after_failure(const struct job *job)
-{
-    const struct process *failed = first_to_fail(&job->ranks);
-    for (size_t i = 0; failed != NULL && i < job->ranks.count; i++) {
-        struct process *process = job->ranks.items[i];
-        if (process->state == STATE_KILLED && !may_have_caused(process, failed)) {
-            process->state = STATE_TERMINATED;
-        }
+    text_add(message, " %s ", is_one ? "was" : "were");
+    if (first->fatal_signal != 0) {
+        text_add(message, "ended by signal %d (%s), while other ranks went on", first->fatal_signal,
+                 strsignal(first->fatal_signal));
+    } else if (may_be_suspended(first)) {
+        text_add(message, "killed or suspended, with no chance to say why");
+    } else {
+        text_add(message, "killed, with no chance to say why");
     }
 }
 
@@ -122,11 +42,19 @@ static void advise(struct draft *draft, const struct process *victim, enum sever
     } else if (is_short_of_memory(victim)) {
         text_add(&draft->advice, "It most likely ran out of host memory: 'dmesg' or 'sacct' will "
                                  "say. Ask for more, or use fewer data loader workers.");
+    } else if (victim->fatal_signal != 0) {
+        text_add(&draft->advice,
+                 "Look for who sent it: a scheduler that took the node, or a user.");
     } else {
-        text_add(&draft->advice, "That is not near the limit, unless it grew in its last second. "
+        text_add(&draft->advice, "That is not near the limit, unless it grew in its last seconds. "
                                  "Look for a crash in native code, a signal or a lost node.");
     }
-    if (severity != SEVERITY_ERROR) {
+    if (victim->fatal_signal != 0) {
+        text_add(&draft->advice, " That the others were not told to stop too is a guess.");
+    } else if (may_be_suspended(victim)) {
+        text_add(&draft->advice,
+                 " This is a guess: all that is known is that its log has stopped.");
+    } else if (severity != SEVERITY_ERROR) {
         text_add(&draft->advice, " That it went first is a guess: all ranks ended close together.");
     }
 }
@@ -136,8 +64,12 @@ void tell_of_deaths(struct folder *folder, const process_array *victims, enum se
 {
     struct process *first = victims->items[0];
     struct draft draft;
-    draft_begin(&draft, "killed", was_killed_for_memory(first) ? SEVERITY_ERROR : severity,
-                json_array());
+    if (first->fatal_signal == 0 && was_killed_for_memory(first)) {
+        severity = SEVERITY_ERROR;
+    } else if (may_be_suspended(first)) {
+        severity = SEVERITY_WARNING;
+    }
+    draft_begin(&draft, "killed", severity, json_array());
     for (size_t i = 0; i < victims->count; i++) {
         rank_list_add(draft.record, "ranks", victims->items[i]->rank);
         victims->items[i]->is_blamed = true;
@@ -145,8 +77,11 @@ void tell_of_deaths(struct folder *folder, const process_array *victims, enum se
     json_t *ranks = json_object_get(draft.record, "ranks");
     rank_list_tidy(ranks);
     text_add_ranks(&draft.message, ranks);
-    text_add(&draft.message, " %s killed, with no chance to say why",
-             json_array_size(ranks) == 1 ? "was" : "were");
+    add_ending(&draft.message, first, json_array_size(ranks) == 1);
+    if (absence != NULL && absence->row != NULL && absence->row->step != 0) {
+        /* Its own log may be some steps behind. */
+        json_object_set_new(draft.record, "step", json_integer(absence->row->step));
+    }
     draft_add_last_op(&draft, first);
     if (absence != NULL) {
         draft_set_round(&draft, absence->team, absence->is_transfer, absence->sequence,
@@ -155,7 +90,7 @@ void tell_of_deaths(struct folder *folder, const process_array *victims, enum se
     } else {
         text_add(&draft.where, "pid %lld", (long long)number_field(first->record, "pid"));
     }
-    advise(&draft, first, severity_of(draft.record));
+    advise(&draft, first, severity);
     draft_publish(&draft, folder, first, -1);
 }
 
@@ -187,13 +122,22 @@ static const struct process *first_to_die(const process_array *ranks)
     return first;
 }
 
+static bool was_told_later(const struct process *survivor, const struct process *victim)
+{
+    return share_machine(survivor, victim) &&
+           time_of_signal(survivor) - OUTLIVING_MILLISECONDS > last_seen(victim, "time_ms");
+}
+
 static bool is_witness(const struct process *survivor, const struct process *victim, bool is_later)
 {
     if (was_told_to_stop(survivor)) {
-        return false;
+        return logs_signals(victim) && was_told_later(survivor, victim);
     }
-    return !is_gone_silently(survivor) || has_lost_contact(survivor) ||
-           (is_later && share_machine(survivor, victim));
+    /* The victim may have died of a SIGTERM, which the survivor took its time over. */
+    bool may_have_obeyed = survivor->state == STATE_FINISHED && !logs_signals(victim) &&
+                           !has_seen_kill_of(survivor, victim);
+    return (!is_gone_silently(survivor) && !may_have_obeyed) || has_lost_contact(survivor) ||
+           (is_later && is_gone_silently(survivor) && share_machine(survivor, victim));
 }
 
 /* A rank that has lost its partner soon stands still, which its own clock can tell. */
@@ -203,11 +147,55 @@ static bool may_have_missed(const struct process *survivor, const struct process
            last_seen(survivor, "quiet_ms") - OUTLIVING_MILLISECONDS > last_seen(victim, "quiet_ms");
 }
 
+/* One that finished well may have taken the signal in a way that is not seen, as with sigwait. */
+static bool was_left_behind(const struct process *other, const struct process *victim)
+{
+    if (was_told_to_stop(other) || last_seen(other, "signal") == victim->fatal_signal) {
+        return was_told_later(other, victim) &&
+               last_seen(other, "quiet_ms") >= OUTLIVING_MILLISECONDS;
+    }
+    bool has_waited = is_alive(other) && last_seen(other, "quiet_ms") >= SURE_WAIT_MILLISECONDS &&
+                      last_seen(other, "time_ms") > last_seen(victim, "time_ms");
+    return has_waited || has_lost_contact(other) || number_field(other->record, "exit_status") != 0;
+}
+
+/* A signal to all is a preemption or a cancellation, and no fault. One to a few breaks the job. */
+static void check_signals(struct folder *folder, const struct job *job)
+{
+    const process_array *ranks = &job->ranks;
+    const struct process *first = NULL;
+    for (size_t i = 0; i < ranks->count; i++) {
+        const struct process *process = ranks->items[i];
+        if (process->state == STATE_INTERRUPTED && process->fatal_signal != 0 &&
+            process->fatal_signal != SIGINT &&
+            (first == NULL || time_of_signal(process) < time_of_signal(first))) {
+            first = process;
+        }
+    }
+    process_array victims = {0};
+    bool has_left_any = false;
+    for (size_t i = 0; first != NULL && i < ranks->count; i++) {
+        struct process *process = ranks->items[i];
+        if (was_left_behind(process, first)) {
+            has_left_any = true;
+        } else if (process->state == STATE_INTERRUPTED &&
+                   process->fatal_signal == first->fatal_signal) {
+            APPEND(victims, process);
+        }
+    }
+    if (has_left_any && victims.count > 0) {
+        tell_of_deaths(folder, &victims, SEVERITY_WARNING, NULL);
+        excuse_other_deaths(job);
+    }
+    heap_free(victims.items);
+}
+
 void check_deaths(struct folder *folder, const struct job *job)
 {
     const process_array *ranks = &job->ranks;
     const struct process *first = first_to_die(ranks);
     if (first == NULL) {
+        check_signals(folder, job);
         return;
     }
     int64_t first_death = last_seen(first, "time_ms");
@@ -229,7 +217,9 @@ void check_deaths(struct folder *folder, const struct job *job)
         }
     }
     struct process *greediest = greediest_of(ranks);
-    bool has_sign = witnesses > 0 || was_missed || stopped > victims.count;
+    /* Those that are told to stop say so, unlike the victims. */
+    bool stands_out = logs_signals(first) ? stopped >= victims.count : stopped > victims.count;
+    bool has_sign = witnesses > 0 || was_missed || stands_out;
     if (victims.count > 0 && has_sign && (victims.count <= survivors || greediest == NULL)) {
         /* Pulses on different hosts go by different clocks, so those alone prove nothing. */
         bool is_sure = witnesses > 0 && victims.count <= survivors;
@@ -239,14 +229,4 @@ void check_deaths(struct folder *folder, const struct job *job)
         tell_of_deaths(folder, &(process_array){&greediest, 1, 1}, SEVERITY_WARNING, NULL);
     }
     heap_free(victims.items);
-}
-
-void excuse_other_deaths(const struct job *job)
-{
-    for (size_t i = 0; i < job->ranks.count; i++) {
-        struct process *process = job->ranks.items[i];
-        if (process->state == STATE_KILLED && !process->is_blamed) {
-            process->state = STATE_TERMINATED;
-        }
-    }
 }

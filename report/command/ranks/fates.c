@@ -15,7 +15,7 @@ struct wait wait_in(const struct absence *absence)
         const struct process *process = member->process;
         int64_t quiet = last_seen(process, "quiet_ms");
         bool has_ended = (process->state == STATE_FINISHED || process->state == STATE_EXITED) &&
-                         !was_told_to_stop(process);
+                         !was_told_to_stop(process) && !process->has_called_exec;
         if (i == 0 || quiet > wait.longest) {
             wait.longest = quiet;
             wait.most_patient = process;
@@ -24,6 +24,7 @@ struct wait wait_in(const struct absence *absence)
         wait.is_at_one_point &= member->done == absence->waiters.items[0]->done;
         wait.has_live_waiter |= is_alive(process);
         wait.has_lost_contact |= member->has_failed && !was_told_to_stop(process);
+        wait.has_told_waiter |= was_told_to_stop(process);
         wait.has_ended_waiter |= has_ended;
         wait.has_failed_waiter |= has_ended && number_field(process->record, "exit_status") != 0;
     }
@@ -32,7 +33,7 @@ struct wait wait_in(const struct absence *absence)
 
 static bool is_idle(const struct process *process)
 {
-    return last_seen(process, "quiet_ms") >= SURE_WAIT_MILLISECONDS;
+    return process->is_suspended || last_seen(process, "quiet_ms") >= SURE_WAIT_MILLISECONDS;
 }
 
 /* It was alive through a long wait. A checkpoint or an evaluation looks the same as a hang. */
@@ -72,13 +73,22 @@ static bool has_sat_through(const struct process *process, const struct wait *wa
     return !was_outlived && was_seen_during(process, wait);
 }
 
+/* Otherwise it may have arrived since its last pulse. */
+static bool is_log_fresh(const struct process *process, const struct wait *wait)
+{
+    int64_t start = last_seen(wait->most_patient, "time_ms") - wait->longest;
+    return wait->longest >= OUTLIVING_MILLISECONDS || process->is_suspended ||
+           last_seen(process, "time_ms") >= start;
+}
+
 static enum fate fate_of_dead(const struct folder *folder, const struct process *process,
-                              const struct wait *wait)
+                              const struct absence *absence, const struct wait *wait)
 {
     bool was_ended_by_others = process->state != STATE_KILLED;
     bool has_witness = wait->has_live_waiter || wait->has_lost_contact || wait->has_ended_waiter;
     if (has_sat_through(process, wait)) {
-        if (was_ended_by_others || !is_short_of_memory(process)) {
+        bool has_missed_signal = wait->has_told_waiter && logs_signals(process);
+        if (was_ended_by_others || !(is_short_of_memory(process) || has_missed_signal)) {
             return fate_of_slow(folder, process, wait);
         }
         return has_witness ? FATE_KILLED : FATE_MAYBE_KILLED;
@@ -93,10 +103,13 @@ static enum fate fate_of_dead(const struct folder *folder, const struct process 
         /* It may have been there to the end, by a clock that is behind. */
         bool is_unsure =
             was_seen_during(process, wait) && !share_machine(process, wait->most_patient);
+        /* If all went silent together, its last pulse may only be the oldest. */
+        is_unsure |= !wait->has_told_waiter && wait->longest < OUTLIVING_MILLISECONDS;
         return is_unsure ? FATE_MAYBE_KILLED : FATE_KILLED;
     }
     /* The host of a healthy job waits briefly in every step, and the logs stop at any of those. */
-    bool is_stall = wait->shortest >= BRIEF_WAIT_MILLISECONDS && wait->is_at_one_point;
+    bool is_stall = wait->shortest >= BRIEF_WAIT_MILLISECONDS && wait->is_at_one_point &&
+                    (absence->waiters.count > 1 || !absence->is_log_behind);
     return is_stall ? FATE_MAYBE_KILLED : FATE_NONE;
 }
 
@@ -104,18 +117,25 @@ enum fate fate_of(const struct folder *folder, const struct member *member,
                   const struct absence *absence, const struct wait *wait)
 {
     const struct process *process = member->process;
+    const json_t *pulse = json_object_get(process->record, "last_seen");
     bool is_long_wait = wait->longest >= SURE_WAIT_MILLISECONDS;
-    bool has_holes = string_field(process->record, "gave_up")[0] != '\0' ||
-                     number_field(json_object_get(process->record, "coverage"), "dropped_records");
+    bool has_holes =
+        string_field(process->record, "gave_up")[0] != '\0' ||
+        number_field(json_object_get(process->record, "coverage"), "dropped_records") ||
+        json_is_true(json_object_get(pulse, "behind"));
     if (process->was_stopped_by_guard || member->has_failed || member->team->has_mismatch ||
         process->state == STATE_UNKNOWN) {
         return FATE_NONE;
     }
-    if (is_gone_silently(process) || was_told_to_stop(process)) {
-        return fate_of_dead(folder, process, wait);
+    if (is_gone_silently(process) || process->state == STATE_INTERRUPTED ||
+        was_told_to_stop(process)) {
+        return fate_of_dead(folder, process, absence, wait);
     }
     if (has_holes) {
         return FATE_NONE;
+    }
+    if (process->has_called_exec) {
+        return is_long_wait || wait->has_lost_contact ? FATE_LATE : FATE_NONE;
     }
     if (process->state == STATE_FINISHED) {
         return FATE_LEFT;
@@ -123,6 +143,7 @@ enum fate fate_of(const struct folder *folder, const struct member *member,
     if (process->state == STATE_EXITED) {
         return is_long_wait || wait->has_lost_contact ? FATE_LEFT : FATE_NONE;
     }
-    return is_long_wait && !absence->is_log_behind ? fate_of_slow(folder, process, wait)
-                                                   : FATE_NONE;
+    bool is_known_absent =
+        is_log_fresh(process, wait) && (!absence->is_log_behind || process->is_suspended);
+    return is_long_wait && is_known_absent ? fate_of_slow(folder, process, wait) : FATE_NONE;
 }

@@ -23,6 +23,7 @@ struct wait {
     bool is_at_one_point;
     bool has_live_waiter;
     bool has_lost_contact;
+    bool has_told_waiter;  /* to stop */
     bool has_ended_waiter; /* of its own accord */
     bool has_failed_waiter;
 };

@@ -12,7 +12,9 @@
 enum {
     /* It allows for clocks that are apart, and for a slow file server. */
     SURELY_GONE_MILLISECONDS = 300000,
-    WATCH_MILLISECONDS = 2 * LONGEST_PULSE_GAP_MILLISECONDS,
+    WATCH_MILLISECONDS = LONGEST_PULSE_GAP_MILLISECONDS + 3000,
+    NAME_SIZE = 64,
+    STAT_SIZE = 1024,
     POLL_MICROSECONDS = 250000
 };
 
@@ -24,7 +26,7 @@ static void find_own_pid_space(void)
     add_pid_space(&text);
 }
 
-enum state state_on_this_machine(const json_t *process)
+static enum state state_on_this_machine(const json_t *process)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_own_pid_space);
@@ -40,6 +42,24 @@ enum state state_on_this_machine(const json_t *process)
     }
     bool is_same = status.start_ticks == (uint64_t)number_field(process, "start_ticks");
     return is_same && !status.is_zombie ? STATE_RUNNING : STATE_KILLED;
+}
+
+static bool is_stopped(pid_t pid)
+{
+    char storage[NAME_SIZE];
+    char line[STAT_SIZE];
+    struct text path = TEXT_IN(storage);
+    text_add(&path, "/proc/%d/stat", pid);
+    read_small_file(storage, line, sizeof(line));
+    const char *after_name = strrchr(line, ')');
+    return after_name != NULL && strncasecmp(after_name, ") T", strlen(") T")) == 0;
+}
+
+void look_on_this_machine(struct process *process)
+{
+    process->state = state_on_this_machine(process->record);
+    process->is_suspended =
+        process->state == STATE_RUNNING && is_stopped((pid_t)number_field(process->record, "pid"));
 }
 
 /* It is opened, since only that makes an NFS client ask its server. */
@@ -68,6 +88,7 @@ void settle_remote_states(struct folder *folder)
         if (is_undecided(process) &&
             now - last_seen(process, "time_ms") > SURELY_GONE_MILLISECONDS) {
             process->state = STATE_KILLED;
+            process->is_only_silent = true;
         }
         undecided += is_undecided(process);
     }
@@ -81,6 +102,8 @@ void settle_remote_states(struct folder *folder)
             bool has_grown = is_undecided(process) && size_of_log(process) != process->log_size;
             if (has_grown || (is_late && is_undecided(process))) {
                 process->state = has_grown ? STATE_RUNNING : STATE_KILLED;
+                process->is_only_silent = !has_grown;
+                process->has_just_fallen_silent = !has_grown;
                 undecided--;
             }
         }

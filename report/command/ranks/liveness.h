@@ -4,8 +4,8 @@
 
 #include "report/command/ranks/model.h"
 
-/* Running, killed, or unknown for a process that cannot be looked up from here. */
-enum state state_on_this_machine(const json_t *process);
+/* Sets the state to running or killed, or to unknown if it cannot be looked up from here. */
+void look_on_this_machine(struct process *process);
 
 /* Before its log is read on. */
 void note_size_of_log(struct process *process);

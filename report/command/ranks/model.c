@@ -4,6 +4,11 @@
 
 #include "common/heap.h"
 
+enum {
+    /* A job that runs on for longer after SIGTERM has not taken it as an order to stop. */
+    LONGEST_GRACE_MILLISECONDS = 3600 * 1000
+};
+
 const char *state_name(enum state state)
 {
     static const char *const NAMES[STATE_COUNT] = {"unknown", "finished", "exited", "interrupted",
@@ -30,7 +35,22 @@ bool is_alive(const struct process *process)
 bool was_told_to_stop(const struct process *process)
 {
     json_int_t status = number_field(process->record, "exit_status");
-    return status == STATUS_OF_SIGINT || status == STATUS_OF_SIGTERM;
+    bool is_in_grace =
+        last_seen(process, "signal") == SIGTERM &&
+        last_seen(process, "time_ms") - time_of_signal(process) < LONGEST_GRACE_MILLISECONDS;
+    return status == STATUS_OF_SIGINT || status == STATUS_OF_SIGTERM ||
+           process->fatal_signal != 0 || is_in_grace;
+}
+
+int64_t time_of_signal(const struct process *process)
+{
+    int64_t time = last_seen(process, "signal_ms");
+    return time != 0 ? time : last_seen(process, "time_ms");
+}
+
+bool logs_signals(const struct process *process)
+{
+    return json_object_get(json_object_get(process->record, "last_seen"), "signal") != NULL;
 }
 
 /* Containers may all have one host name. A pid space begins with the id of the kernel's boot. */

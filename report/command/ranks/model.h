@@ -32,8 +32,9 @@
 
 /* As shells have them, and as a job's own signal handlers usually exit. */
 enum {
-    STATUS_OF_SIGINT = 128 + SIGINT,
-    STATUS_OF_SIGTERM = 128 + SIGTERM
+    STATUS_OF_SIGNALS = 128,
+    STATUS_OF_SIGINT = STATUS_OF_SIGNALS + SIGINT,
+    STATUS_OF_SIGTERM = STATUS_OF_SIGNALS + SIGTERM
 };
 
 /* A place in the job that makes a round. Ranks share them, and they are never freed. */
@@ -105,12 +106,12 @@ struct team {
 enum state {
     STATE_UNKNOWN, /* its log does not say how to tell */
     STATE_FINISHED,
-    STATE_EXITED,      /* through _exit */
-    STATE_INTERRUPTED, /* by Ctrl-C, in Python */
+    STATE_EXITED,      /* through _exit or exec */
+    STATE_INTERRUPTED, /* by Ctrl-C, or by a signal such as a scheduler sends */
     STATE_RUNNING,
     STATE_WAITING,    /* running, but held up by a rank that has not arrived */
     STATE_KILLED,     /* gone without a word */
-    STATE_TERMINATED, /* the same, after another rank had ended the job */
+    STATE_TERMINATED, /* gone after another rank had ended the job */
     STATE_COUNT
 };
 
@@ -136,6 +137,11 @@ struct process {
     struct process *relative; /* of a launcher or a worker */
     struct process *partner;  /* leads to the one that stands for all it has communicators with */
     bool was_stopped_by_guard;
+    int fatal_signal; /* 0 unless its log ends with one */
+    bool has_called_exec;
+    bool is_suspended;
+    bool is_only_silent; /* its state is a guess from a log that has stopped */
+    bool has_just_fallen_silent;
     bool is_held_up;
     bool is_blamed;
     struct job *job;
@@ -182,6 +188,12 @@ int64_t last_seen(const struct process *process, const char *field);
 bool is_gone_silently(const struct process *process);
 bool is_alive(const struct process *process);
 bool was_told_to_stop(const struct process *process);
+
+/* When it got its last signal, or else when it was last seen. */
+int64_t time_of_signal(const struct process *process);
+
+/* If so, it cannot have died of SIGTERM without a word. */
+bool logs_signals(const struct process *process);
 
 /* If so, they share a clock. */
 bool share_machine(const struct process *a, const struct process *b);

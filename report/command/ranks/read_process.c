@@ -7,6 +7,7 @@
 #include "report/command/ranks/read_rounds.h"
 #include "report/command/records.h"
 #include "report/log.h"
+#include "report/process.h"
 
 enum {
     MICROSECONDS_PER_SECOND = 1000000,
@@ -51,7 +52,7 @@ static bool begin(void *context, json_t *record)
     json_object_set_new(record, "exit_status", json_null());
     json_object_set_new(record, "last_seen", json_null());
     /* Now, or a process that finishes while its log is read would seem to have been killed. */
-    reading->process->state = state_on_this_machine(record);
+    look_on_this_machine(reading->process);
     note_size_of_log(reading->process);
     return true;
 }
@@ -115,8 +116,16 @@ static void read_ending(struct reading *reading, json_t *record)
         process->state = STATE_EXITED;
     } else if (strcmp(how, ENDING_BY_INTERRUPT) == 0) {
         process->state = STATE_INTERRUPTED;
+    } else if (strcmp(how, ENDING_BY_SIGNAL) == 0) {
+        process->state = STATE_INTERRUPTED;
+        process->fatal_signal = (uint8_t)number_field(record, "status") % STATUS_OF_SIGNALS;
     }
     move_field(record, "status", process->record, "exit_status");
+}
+
+static void read_exec(struct reading *reading, json_t *record)
+{
+    reading->process->has_called_exec = !json_is_true(json_object_get(record, "failed"));
 }
 
 static void read_bad_sends(struct reading *reading, json_t *record)
@@ -136,6 +145,7 @@ static void visit(void *context, json_t *record)
         {"pulse", read_pulse},   {"finding", read_finding},         {"count", read_count},
         {"rank", read_rank},     {"suppression", read_suppression}, {"coverage", read_coverage},
         {"ending", read_ending}, {"bad_sends", read_bad_sends},     {"gpu", read_gpu},
+        {"exec", read_exec},
     };
     struct reading *reading = context;
     const char *type = string_field(record, "type");
@@ -170,7 +180,12 @@ static void finish(struct process *process)
                   INT64_MAX);
     if (json_is_true(json_object_get(record, "finished"))) {
         process->state = STATE_FINISHED;
+    } else if (process->has_called_exec) {
+        process->state = STATE_EXITED;
     }
+    process->is_suspended = process->is_suspended && process->state == STATE_RUNNING;
+    json_object_set_new(process->record, "exec", json_boolean(process->has_called_exec));
+    json_object_set_new(process->record, "suspended", json_boolean(process->is_suspended));
     finish_rounds(process);
 }
 

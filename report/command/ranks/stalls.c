@@ -4,6 +4,7 @@
 
 #include "report/command/ranks/deaths.h"
 #include "report/command/ranks/draft.h"
+#include "report/command/ranks/excuses.h"
 #include "report/command/ranks/fates.h"
 
 enum {
@@ -26,7 +27,11 @@ static void add_fate(struct draft *draft, enum fate fate, const struct process *
     if (is_gone_silently(process)) {
         draft_add_memory(draft, process);
     }
-    if (fate == FATE_BUSY) {
+    if (process->is_suspended) {
+        text_add(&draft->advice, "It is suspended, and goes on with SIGCONT.");
+    } else if (process->has_called_exec) {
+        text_add(&draft->advice, "It called exec, and is another program now.");
+    } else if (fate == FATE_BUSY) {
         text_add(&draft->advice, "It had GPU work of its own meanwhile, as in an evaluation.");
     } else if (process->is_held_up) {
         text_add(&draft->advice, "It is waiting in another round itself: the ranks use their "
@@ -70,7 +75,7 @@ static void tell_of_absence(struct folder *folder, const struct absence *absence
     text_add_ranks(&draft.message, json_object_get(draft.record, "ranks"));
     text_add(&draft.message, " %s at %s", verb_for(fate, culprits),
              absence->row != NULL ? string_field(absence->row->call->record, "op") : "a round");
-    if (fate <= FATE_LATE && !is_alive(first)) {
+    if (fate <= FATE_LATE && !is_alive(first) && !first->has_called_exec) {
         text_add(&draft.message, " when the job was ended");
     }
     draft_set_round(&draft, absence->team, absence->is_transfer, absence->sequence,
@@ -182,7 +187,9 @@ void check_stalls(struct folder *folder, const struct job *job)
         }
     }
     doubt_logs_that_stop_early(job);
+    doubt_silence_of_suspended(job);
     excuse_deaths_after_failure(job);
+    excuse_deaths_after_signal(job);
     absence_array absences = absences_in(job);
     for (size_t i = 0; i < absences.count; i++) {
         mark_waiters(folder, &absences.items[i]);
