@@ -8,7 +8,8 @@ import pytest
 
 DEPS = guarded.ROOT / ".deps"
 DECLARED = guarded.BUILD / "tests" / "harmless" / "declared_exports.txt"
-LOADER_HOOKS = {"dlsym", "dlclose", "getenv", "_exit", "_Exit"}
+EXEC_HOOKS = {"execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe", "fexecve"}
+LOADER_HOOKS = {"dlsym", "dlclose", "getenv", "_exit", "_Exit", "quick_exit", *EXEC_HOOKS}
 SIGNAL_HOOKS = {"sigaction", "signal", "__sysv_signal", "sigprocmask", "pthread_sigmask"}
 DESCRIPTOR_HOOKS = {"dup2", "dup3", "freopen", "freopen64", "pipe2"}
 INTERFACE = {"libguard_request"}
