@@ -17,15 +17,46 @@ enum {
     FIELD_START = 22
 };
 
-bool read_small_file(const char *path, char *bytes, size_t size)
+static _Atomic(void (*)(file_work *, void *)) file_runner;
+
+void hand_file_work_to(void (*runner)(file_work *work, void *data))
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = file >= 0 ? read(file, bytes, size - 1) : -1;
+    file_runner = runner;
+}
+
+void with_own_descriptors(file_work *work, void *data)
+{
+    void (*runner)(file_work *, void *) = file_runner;
+    if (runner != NULL) {
+        runner(work, data);
+    } else {
+        work(data);
+    }
+}
+
+struct reading {
+    const char *path;
+    char *bytes;
+    size_t room;
+    ssize_t length;
+};
+
+static void read_start(void *data)
+{
+    struct reading *reading = data;
+    int file = open(reading->path, O_RDONLY | O_CLOEXEC);
     if (file >= 0) {
+        reading->length = read(file, reading->bytes, reading->room);
         close(file);
     }
-    bytes[length > 0 ? length : 0] = '\0';
-    return length > 0;
+}
+
+bool read_small_file(const char *path, char *bytes, size_t size)
+{
+    struct reading reading = {.path = path, .bytes = bytes, .room = size - 1};
+    with_own_descriptors(read_start, &reading);
+    bytes[reading.length > 0 ? reading.length : 0] = '\0';
+    return reading.length > 0;
 }
 
 static const char *stat_field(const char *after_name, int number)

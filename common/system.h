@@ -7,6 +7,13 @@
 
 #include "common/text.h"
 
+/* Opens files and closes them again. It must not print, allocate, or take the loader's lock. */
+typedef void file_work(void *data);
+
+/* Does the work and waits for it. In a job, that happens on the file thread. */
+void with_own_descriptors(file_work *work, void *data);
+void hand_file_work_to(void (*runner)(file_work *work, void *data));
+
 /* Reads as much as fits, as a string. It is empty if the file cannot be read. */
 bool read_small_file(const char *path, char *bytes, size_t size);
 

@@ -7,12 +7,15 @@
 #include <limits.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "common/demangle.h"
 #include "common/heap.h"
 #include "common/loaded.h"
 #include "common/message.h"
 #include "common/site.h"
+#include "common/system.h"
 #include "common/table.h"
 
 #define LIBUNWIND "libunwind.so.8"
@@ -22,7 +25,10 @@
 enum {
     OWN_FRAME_ALLOWANCE = 12,
     DEEPEST_STACK = 1 << 20, /* a frame that is further away may lie on another stack */
-    SYMBOL_SIZE = 1024
+    SYMBOL_SIZE = 1024,
+    SMALLEST_PAGE = 4096,
+    READABLE_PAGE_COUNT = 4,
+    NO_MASK_OPERATION = -1
 };
 
 static __typeof__(unw_backtrace) *backtrace_function;
@@ -33,18 +39,68 @@ static __typeof__(unw_step) *step_function;
 static __typeof__(unw_get_reg) *register_function;
 static unw_addr_space_t *address_space;
 static struct range guard_range;
-static struct range own_range;
 static atomic_bool is_loaded;
+
+/* Pages that this walk has found readable, each by its last byte. */
+static HANDLER_LOCAL uintptr_t readable_pages[READABLE_PAGE_COUNT];
+
+/* The kernel copies a signal mask in before it finds that the operation is none. */
+static bool is_readable(uintptr_t address)
+{
+    uintptr_t page_end = address | (SMALLEST_PAGE - 1);
+    uintptr_t *known = &readable_pages[address / SMALLEST_PAGE % READABLE_PAGE_COUNT];
+    if (*known != page_end) {
+        int job_errno = errno;
+        uintptr_t last_word = page_end + 1 - sizeof(uint64_t);
+        syscall(SYS_rt_sigprocmask, NO_MASK_OPERATION, last_word, NULL, sizeof(uint64_t));
+        *known = errno == EINVAL ? page_end : 0;
+        errno = job_errno;
+    }
+    return *known == page_end;
+}
+
+/*
+ * libunwind's own accessor tests an address by writing from it to a pipe, whose numbers it goes on
+ * using after the job has closed them and opened files of its own.
+ */
+__attribute__((no_sanitize("address", "thread"))) static int
+access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int is_write,
+              void *unused)
+{
+    typedef unw_word_t unaligned_word __attribute__((aligned(1), may_alias));
+    (void)space;
+    (void)unused;
+    if (!is_readable(address) || !is_readable(address + sizeof(*value) - 1)) {
+        return -UNW_EINVAL;
+    }
+    if (is_write) {
+        *(unaligned_word *)address = *value;
+    } else {
+        *value = *(const unaligned_word *)address;
+    }
+    return 0;
+}
+
+/* Once memory has run out, the loader would abort for want of libunwind's thread-local data. */
+static bool begin_walk(void)
+{
+    memset(readable_pages, 0, sizeof(readable_pages));
+    return atomic_load(&is_loaded) && given_up_because() == NULL;
+}
 
 static void *open_library(const char *guard_path)
 {
+    /* Ours would bind to a libunwind of the job's. A sanitizer's dlopen refuses the cure. */
+    __typeof__(dlopen) *open_object = loaded_libc_symbol("dlopen");
+    bool has_twin = loaded_symbol(SYMBOL_OF(unw_local_addr_space)) != NULL;
+    int flags = RTLD_NOW | RTLD_LOCAL | (has_twin ? RTLD_DEEPBIND : 0);
     char storage[PATH_MAX];
     struct text path = TEXT_IN(storage);
     const char *slash = strrchr(guard_path, '/');
     int folder_length = slash != NULL ? (int)(slash - guard_path) : 0;
     text_add(&path, "%.*s/guard/" LIBUNWIND, folder_length, guard_path);
-    void *library = dlopen(path.bytes, RTLD_NOW | RTLD_LOCAL);
-    return library != NULL ? library : dlopen(LIBUNWIND, RTLD_NOW | RTLD_LOCAL);
+    void *library = open_object(path.bytes, flags);
+    return library != NULL ? library : open_object(LIBUNWIND, flags);
 }
 
 void unwinder_load(void)
@@ -65,21 +121,16 @@ void unwinder_load(void)
     step_function = dlsym(library, SYMBOL_OF(unw_step));
     register_function = dlsym(library, SYMBOL_OF(unw_get_reg));
     address_space = dlsym(library, SYMBOL_OF(unw_local_addr_space));
-    struct loaded_object own;
-    if (loaded_object_at((uintptr_t)backtrace_function, &own)) {
-        own_range = own.range;
+    __typeof__(unw_get_accessors) *accessors_of = dlsym(library, SYMBOL_OF(unw_get_accessors));
+    if (backtrace_function != NULL && address_space != NULL && accessors_of != NULL) {
+        accessors_of(*address_space)->access_mem = access_memory;
+        atomic_store(&is_loaded, true);
     }
-    atomic_store(&is_loaded, backtrace_function != NULL && address_space != NULL);
-}
-
-bool unwinder_holds(uintptr_t address)
-{
-    return atomic_load(&is_loaded) && range_holds(own_range, address);
 }
 
 size_t unwinder_backtrace(uintptr_t *addresses, size_t capacity)
 {
-    if (!atomic_load(&is_loaded)) {
+    if (!begin_walk()) {
         return 0;
     }
     void *raw[SITE_MAX_DEPTH + OWN_FRAME_ALLOWANCE];
@@ -108,7 +159,7 @@ static bool step_out(unw_cursor_t *cursor)
 size_t unwinder_backtrace_from(ucontext_t *context, uintptr_t *addresses, size_t capacity)
 {
     unw_cursor_t cursor;
-    if (!atomic_load(&is_loaded) || begin_function == NULL ||
+    if (!begin_walk() || begin_function == NULL ||
         begin_function(&cursor, context, UNW_INIT_SIGNAL_FRAME) != 0) {
         return 0;
     }
@@ -129,7 +180,7 @@ size_t unwinder_find_slots(const void *frame, size_t depth,
 {
     unw_context_t context;
     unw_cursor_t cursor;
-    if (!atomic_load(&is_loaded) || begin_function == NULL || context_function == NULL ||
+    if (!begin_walk() || begin_function == NULL || context_function == NULL ||
         context_function(&context) != 0 || begin_function(&cursor, &context, 0) != 0) {
         return 0;
     }
@@ -156,16 +207,33 @@ size_t unwinder_find_slots(const void *frame, size_t depth,
     return count;
 }
 
+struct naming {
+    uintptr_t address;
+    bool is_found;
+    char symbol[SYMBOL_SIZE];
+};
+
+static void read_symbol(void *data)
+{
+    struct naming *naming = data;
+    unw_word_t offset = 0;
+    naming->is_found = name_function(*address_space, naming->address, naming->symbol,
+                                     sizeof(naming->symbol), &offset, NULL) == 0;
+}
+
 static void add_function_name(uintptr_t address, struct text *text)
 {
-    char symbol[SYMBOL_SIZE];
-    unw_word_t offset = 0;
-    if (name_function == NULL ||
-        name_function(*address_space, address, symbol, sizeof(symbol), &offset, NULL) != 0) {
+    struct naming naming = {.address = address};
+    if (name_function != NULL) {
+        loaded_begin_use();
+        with_own_descriptors(read_symbol, &naming);
+        loaded_end_use();
+    }
+    if (!naming.is_found) {
         text_add(text, "?");
         return;
     }
-    char *demangled = demangle(symbol);
+    char *demangled = demangle(naming.symbol);
     struct span name = signature_of(demangled).qualified_name;
     text_add(text, "%.*s", (int)min_u64(name.length, FRAME_TEXT_SIZE / 2), name.start);
     heap_free(demangled);
@@ -180,9 +248,7 @@ static const char *function_name(uintptr_t address, const struct loaded_object *
     if (name == NULL) {
         char storage[FRAME_TEXT_SIZE];
         struct text text = TEXT_IN(storage);
-        loaded_begin_use();
         add_function_name(address, &text);
-        loaded_end_use();
         name = heap_copy_string(storage);
         table_put(&names, key, name);
     }

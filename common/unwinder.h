@@ -29,9 +29,6 @@ unwinder_read_slot(const uintptr_t *place)
 /* Call this on a thread of the guard's, since it changes that thread's dlerror. */
 void unwinder_load(void);
 
-/* Whether the address lies in libunwind. */
-bool unwinder_holds(uintptr_t address);
-
 /* Return addresses outside the guard, innermost first. None until libunwind is loaded. */
 size_t unwinder_backtrace(uintptr_t *addresses, size_t capacity);
 

@@ -8,6 +8,7 @@
 
 #include "common/driver_failure.h"
 #include "common/heap.h"
+#include "common/system.h"
 #include "common/table.h"
 #include "interpose/cubin_ptx.h"
 #include "interpose/launches.h"
@@ -37,19 +38,31 @@ static void study_data(struct call *call)
     study(call, (struct span){(const char *)call->subject, SIZE_MAX});
 }
 
+struct mapping {
+    const char *path;
+    void *bytes;
+    size_t size;
+};
+
+static void map_file(void *data)
+{
+    struct mapping *mapping = data;
+    int file = open(mapping->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file >= 0) {
+        struct stat status;
+        mapping->size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
+        mapping->bytes = mmap(NULL, mapping->size, PROT_READ, MAP_PRIVATE, file, 0);
+        close(file);
+    }
+}
+
 static void study_file(struct call *call)
 {
-    int file = open((const char *)call->subject, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0) {
-        return;
-    }
-    struct stat status;
-    size_t size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
-    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
-    close(file);
-    if (bytes != MAP_FAILED) {
-        study(call, (struct span){bytes, size});
-        munmap(bytes, size);
+    struct mapping mapping = {.path = (const char *)call->subject, .bytes = MAP_FAILED};
+    with_own_descriptors(map_file, &mapping);
+    if (mapping.bytes != MAP_FAILED) {
+        study(call, (struct span){mapping.bytes, mapping.size});
+        munmap(mapping.bytes, mapping.size);
     }
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/deadline.h"
+#include "common/file_thread.h"
 #include "common/lock.h"
 #include "common/message.h"
 #include "common/own_thread.h"
@@ -179,6 +180,7 @@ static void start(void)
     if (guard_mode() == MODE_WATCH) {
         watch_begin(option_number_from_environment(OPTION_SAMPLE));
     }
+    file_thread_start();
     process_begin();
     stage = STAGE_RUNNING;
     start_drainer();

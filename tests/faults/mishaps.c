@@ -1,4 +1,5 @@
 /* Jobs whose log, stderr or GPU goes wrong under them. */
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
@@ -18,7 +19,7 @@
 enum {
     JOB_STATUS = 7,
     FILE_MODE = 0600,
-    OWN_FILES = 8,
+    OWN_FILES = 600,
     MANY_RACES = 300,
     DESCRIPTOR_LIMIT = 64,
     TICK_MICROSECONDS = 100000,
@@ -119,12 +120,27 @@ SCENARIO(all_descriptors_closed)
     }
     int files[OWN_FILES];
     for (int i = 0; i < OWN_FILES; i++) {
-        files[i] = open_own_file();
+        files[i] = open(required_variable("OWN_FILE"), O_RDWR);
+        EXPECT(files[i] >= 0);
     }
     run_in_thread(race_on_new_stack);
     for (int i = 0; i < OWN_FILES; i++) {
         EXPECT(lseek(files[i], 0, SEEK_CUR) == 0);
     }
+    finish();
+}
+
+/* Whatever the guard opened in this table now would fail. */
+SCENARIO(every_descriptor_in_use)
+{
+    make_race(0);
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTOR_LIMIT, DESCRIPTOR_LIMIT}));
+    for (int file = STDERR_FILENO + 1; file < DESCRIPTOR_LIMIT; file++) {
+        while (dup2(STDIN_FILENO, file) != file) {
+            EXPECT(errno == EBUSY);
+        }
+    }
+    run_in_thread(race_on_new_stack);
     finish();
 }
 

@@ -226,12 +226,6 @@ def test_the_jobs_file_that_gets_descriptor_2_is_left_alone(streams, flags, tmp_
     assert logged(tmp_path) == 2 - len(flags)
 
 
-def test_a_job_that_closes_every_descriptor_keeps_its_new_files(tmp_path):
-    ending = faulty.run(tmp_path, "all_descriptors_closed")
-    assert_unharmed(ending)
-    assert ((tmp_path / "own").read_text(), ending.error_count) == ("", 2)
-
-
 @pytest.mark.parametrize("way", ["dup2", "dup3", "freopen"])
 def test_findings_follow_a_stderr_that_the_job_redirects(way, tmp_path):
     ending = faulty.run(tmp_path, "stderr_redirected", way)

@@ -11,7 +11,7 @@ DECLARED = guarded.BUILD / "tests" / "harmless" / "declared_exports.txt"
 EXEC_HOOKS = {"execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe", "fexecve"}
 LOADER_HOOKS = {"dlsym", "dlclose", "getenv", "_exit", "_Exit", "quick_exit", *EXEC_HOOKS}
 SIGNAL_HOOKS = {"sigaction", "signal", "__sysv_signal", "sigprocmask", "pthread_sigmask"}
-DESCRIPTOR_HOOKS = {"dup2", "dup3", "freopen", "freopen64", "pipe2"}
+DESCRIPTOR_HOOKS = {"dup2", "dup3", "freopen", "freopen64"}
 INTERFACE = {"libguard_request"}
 C_LIBRARY = {"libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "ld-linux-x86-64.so.2"}
 
