@@ -1,8 +1,10 @@
 #include "common/heap.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/escape.h"
 #include "common/message.h"
 #include "common/reserve.h"
 
@@ -13,12 +15,34 @@ enum {
     RESERVE_PER_LARGE_BYTE = 4
 };
 
+HANDLER_LOCAL struct escape *innermost_escape;
+static atomic_bool is_abandoned;
+
+void escape_if_abandoned(void)
+{
+    if (is_abandoned && innermost_escape != NULL) {
+        errno = innermost_escape->job_errno;
+        __builtin_longjmp(innermost_escape->jump, 1);
+    }
+}
+
+__attribute__((cold, noinline)) static void *take_reserve_or_escape(size_t size)
+{
+    give_up(OUT_OF_MEMORY);
+    void *memory = reserve_take(size);
+    if (memory == NULL) {
+        is_abandoned = true;
+        escape_if_abandoned();
+        exit(EXIT_FAILURE); /* only the guard command has no way out, and it has no job to spare */
+    }
+    return memory;
+}
+
 void *heap_allocate(size_t size)
 {
     void *memory = calloc(1, size > 0 ? size : 1);
     if (memory == NULL) {
-        give_up(OUT_OF_MEMORY);
-        return reserve_take(size);
+        return take_reserve_or_escape(size);
     }
     if (size > LARGE_REQUEST) {
         reserve_secure(RESERVE_PER_LARGE_BYTE * size);
@@ -51,7 +75,8 @@ void heap_free(void *memory)
 
 void *heap_double_room(void *items, size_t *capacity, size_t item_size)
 {
-    size_t old_size = *capacity * item_size;
-    *capacity = max_u64(FIRST_CAPACITY, 2 * *capacity);
-    return heap_grow(items, old_size, *capacity * item_size);
+    size_t doubled = max_u64(FIRST_CAPACITY, 2 * *capacity);
+    void *larger = heap_grow(items, *capacity * item_size, doubled * item_size);
+    *capacity = doubled;
+    return larger;
 }

@@ -1,6 +1,7 @@
 /*
  * Allocation that never returns NULL. When malloc fails the guard gives up, and the call in
- * progress finishes on a static reserve, so no caller needs a half-done state to unwind.
+ * progress finishes on a static reserve, so no caller needs a half-done state to unwind. Should
+ * that fall short too, the allocation does not return: see escape.h.
  */
 #ifndef GUARD_HEAP_H
 #define GUARD_HEAP_H

@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/escape.h"
+
 enum {
     SPINS = 200,
     NANOSECONDS_PER_MILLISECOND = 1000000,
@@ -48,6 +50,9 @@ bool lock_wait(struct lock *lock, long milliseconds)
         }
         atomic_store(&lock->has_sleepers, true);
         futex(lock, FUTEX_WAIT_PRIVATE, true);
+        if (lock->is_held) {
+            escape_if_abandoned();
+        }
     }
     return true;
 }

@@ -5,10 +5,22 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "common/escape.h"
 #include "common/message.h"
 #include "common/system.h"
 
 static atomic_int count;
+
+/* One that has escaped stays, since it is counted. */
+static void *run_then_stay(void *function)
+{
+    void *(*run)(void *) = (void *(*)(void *))function;
+    ESCAPABLE(run(NULL));
+    for (;;) {
+        pause();
+    }
+    return NULL;
+}
 
 bool own_thread_start(void *(*run)(void *))
 {
@@ -17,7 +29,7 @@ bool own_thread_start(void *(*run)(void *))
     pthread_t thread;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int error = pthread_create(&thread, NULL, run, NULL);
+    int error = pthread_create(&thread, NULL, run_then_stay, (void *)run);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (error != 0) {
         give_up("a thread could not be started");

@@ -4,18 +4,14 @@
 #include <pthread.h>
 #include <stdalign.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "common/message.h"
 
 enum {
     FIRST_SIZE = 16 << 20,
-    SIZE_CLASSES = sizeof(size_t) * CHAR_BIT,
-    RETRY_MICROSECONDS = 10000,
-    RETRY_LIMIT = 1000
+    SIZE_CLASSES = sizeof(size_t) * CHAR_BIT
 };
 
 /* It has room for two to the power of its class in bytes, so that freed blocks serve again. */
@@ -64,7 +60,7 @@ bool reserve_secure(size_t size)
     return is_secure;
 }
 
-static void *take_block(size_t size)
+void *reserve_take(size_t size)
 {
     size_t size_class = SIZE_CLASSES - __builtin_clzl(max_u64(size, alignof(max_align_t)) - 1);
     size_t whole = sizeof(struct block) + ((size_t)1 << size_class);
@@ -79,21 +75,6 @@ static void *take_block(size_t size)
     }
     pthread_mutex_unlock(&lock);
     return block != NULL ? block->bytes : NULL;
-}
-
-/* Should even the reserve fall short, all that is left is to hope that the job frees something. */
-void *reserve_take(size_t size)
-{
-    for (int tries = 0; tries < RETRY_LIMIT; tries++) {
-        void *memory = take_block(size);
-        memory = memory != NULL ? memory : calloc(1, max_u64(size, 1));
-        if (memory != NULL) {
-            return memory;
-        }
-        usleep(RETRY_MICROSECONDS);
-    }
-    message("%zu bytes are not to be had, and the call in progress cannot go on", size);
-    abort();
 }
 
 bool reserve_give_back(void *memory)

@@ -12,8 +12,8 @@
 /* To be called ahead of work that may need this many bytes. If they cannot be had, it gives up. */
 bool reserve_secure(size_t size);
 
-/* Zeroed memory. */
-void *reserve_take(size_t size) __attribute__((returns_nonnull));
+/* Zeroed memory, or NULL. */
+void *reserve_take(size_t size);
 
 /* False if the memory is not the reserve's. */
 bool reserve_give_back(void *memory);

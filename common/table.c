@@ -9,8 +9,9 @@ enum {
 static void grow(struct table *table)
 {
     struct table old = *table;
-    table->capacity = max_u64(FIRST_CAPACITY, 2 * old.capacity);
-    table->slots = heap_allocate(table->capacity * sizeof(*table->slots));
+    size_t capacity = max_u64(FIRST_CAPACITY, 2 * old.capacity);
+    table->slots = heap_allocate(capacity * sizeof(*table->slots));
+    table->capacity = capacity;
     for (size_t i = 0; i < old.capacity; i++) {
         if (old.slots[i].value != NULL) {
             *table_slot_for(table, old.slots[i].key) = old.slots[i];

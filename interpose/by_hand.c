@@ -1,6 +1,7 @@
 /* Serves the requests of guard.h and the Python module. */
 #include <errno.h>
 
+#include "common/escape.h"
 #include "common/guard.h"
 #include "interpose/checks.h"
 #include "interpose/lifecycle.h"
@@ -44,7 +45,7 @@ void by_hand_serve(int kind, const char *text, const void *detail)
 {
     int job_errno = errno;
     if (guard_is_enabled()) {
-        serve(kind, text, detail);
+        ESCAPABLE(serve(kind, text, detail));
     }
     errno = job_errno;
 }

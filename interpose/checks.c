@@ -4,6 +4,7 @@
 
 #include "common/coverage.h"
 #include "common/driver.h"
+#include "common/escape.h"
 #include "common/guard.h"
 #include "common/message.h"
 #include "interpose/handles.h"
@@ -180,7 +181,7 @@ static const char *mark(const char *label, const struct libguard_array *array)
 
     /* A default stream means that of the buffer's GPU, which need not be the thread's. */
     bool entered = driver_enter(context->handle);
-    problem = mark_in_context(&check, base, context);
+    ESCAPABLE(problem = mark_in_context(&check, base, context));
     driver_leave(entered);
     return problem;
 }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
+#include "common/escape.h"
 #include "common/heap.h"
 #include "common/loaded.h"
 #include "common/message.h"
@@ -84,7 +85,17 @@ static struct binding *new_binding(void)
     return index < CLOSE_BINDING_COUNT ? &close_together[index] : HEAP_NEW(struct binding);
 }
 
-static any_function bind_caller(struct hook *hook, uintptr_t return_address)
+/* One that another thread adds at the same moment is lost, and just made again. */
+static void remember_binding(struct hook *hook, struct range caller, any_function target)
+{
+    struct binding *binding = new_binding();
+    *binding = (struct binding){atomic_load(&hook->bindings), caller, target};
+    atomic_store(&hook->bindings, binding);
+}
+
+/* Not inlined, since a function that can be escaped to saves every register. */
+__attribute__((noinline)) static any_function bind_caller(struct hook *hook,
+                                                          uintptr_t return_address)
 {
     struct loaded_object caller;
     any_function target = hook_target(hook);
@@ -95,10 +106,7 @@ static any_function bind_caller(struct hook *hook, uintptr_t return_address)
         any_function own = ask_loader(hook, caller.path);
         target = own != NULL ? own : target;
     }
-    struct binding *binding = new_binding();
-    *binding = (struct binding){atomic_load(&hook->bindings), caller.range, target};
-    atomic_store(&hook->bindings,
-                 binding); /* one that another thread adds now is just made again */
+    ESCAPABLE(remember_binding(hook, caller.range, target));
     return target;
 }
 

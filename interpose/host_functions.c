@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "common/escape.h"
 #include "common/heap.h"
 #include "interpose/host/access.h"
 #include "interpose/lifecycle.h"
@@ -21,16 +22,21 @@ static void discard(struct relay *relay)
     heap_free(relay);
 }
 
+static void pass(const struct clock *work)
+{
+    reducers_lock();
+    host_pass(work, ORDERED_IN_PRACTICE);
+    host_access_release_awaited();
+    reducers_unlock();
+}
+
 /* This runs on the driver's thread, where no CUDA call may be made. */
 static struct relay arrive(struct relay *relay)
 {
     int job_errno = errno;
     struct relay job = {.function = relay->function, .data = relay->data};
     if (guard_is_running()) {
-        reducers_lock();
-        host_pass(&relay->work, ORDERED_IN_PRACTICE);
-        host_access_release_awaited();
-        reducers_unlock();
+        ESCAPABLE(pass(&relay->work));
     }
     discard(relay);
     errno = job_errno;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/deadline.h"
+#include "common/escape.h"
 #include "common/file_thread.h"
 #include "common/lock.h"
 #include "common/message.h"
@@ -125,12 +126,8 @@ static void exit_if_job_has_ended(void)
     }
 }
 
-/* It makes no CUDA call, since one would break another thread's graph capture. */
-static void *drain_until_exit(void *unused)
+static void drain_while_running(void)
 {
-    pthread_setname_np(pthread_self(), "guard");
-    unwinder_load();
-    sem_post(&drainer_is_ready);
     while (guard_is_running()) {
         bool is_busy = drain_unless_job_does();
         process_write_findings();
@@ -138,6 +135,15 @@ static void *drain_until_exit(void *unused)
         exit_if_job_has_ended();
         usleep(is_busy ? BUSY_POLL_MICROSECONDS : IDLE_POLL_MICROSECONDS);
     }
+}
+
+/* It makes no CUDA call, since one would break another thread's graph capture. */
+static void *drain_until_exit(void *unused)
+{
+    pthread_setname_np(pthread_self(), "guard");
+    unwinder_load();
+    sem_post(&drainer_is_ready);
+    ESCAPABLE(drain_while_running());
     host_access_stop(); /* after a failure, waits are no longer seen */
     while (stage == STAGE_RUNNING) {
         exit_if_job_has_ended();
@@ -187,19 +193,21 @@ static void start(void)
     host_access_start();
 }
 
+/* An escape past pthread_once would leave other threads waiting in it. */
+static void start_or_escape(void)
+{
+    ESCAPABLE(start());
+}
+
 void guard_start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     has_met_context = true;
-    pthread_once(&once, start);
+    pthread_once(&once, start_or_escape);
 }
 
-__attribute__((destructor)) static void stop(void)
+static void finish_checks(void)
 {
-    if (atomic_exchange(&stage, STAGE_STOPPED) != STAGE_RUNNING) {
-        return;
-    }
-    host_access_stop();
     /* Bounded: exit may have been called from a signal handler that interrupted the lock's holder.
      */
     if (given_up_because() == NULL && lock_take_within(&lock, EXIT_WAIT_MILLISECONDS)) {
@@ -211,5 +219,13 @@ __attribute__((destructor)) static void stop(void)
         reducers_unlock();
     }
     steps_finish();
-    process_end();
+}
+
+__attribute__((destructor)) static void stop(void)
+{
+    if (atomic_exchange(&stage, STAGE_STOPPED) == STAGE_RUNNING) {
+        host_access_stop();
+        ESCAPABLE(finish_checks());
+        ESCAPABLE(process_end());
+    }
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "common/escape.h"
 #include "common/heap.h"
 #include "common/table.h"
 #include "common/text.h"
@@ -27,9 +28,14 @@ void names_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
+static void take_lock_for_fork(void)
+{
+    ESCAPABLE(take_lock());
+}
+
 static void hold_across_forks(void)
 {
-    pthread_atfork(take_lock, names_unlock, names_unlock);
+    pthread_atfork(take_lock_for_fork, names_unlock, names_unlock);
 }
 
 void names_lock(void)

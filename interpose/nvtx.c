@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "common/escape.h"
 #include "common/table.h"
 #include "common/text.h"
 #include "interpose/lifecycle.h"
@@ -82,22 +83,36 @@ static bool is_library_domain(nvtxDomainHandle_t domain)
     return false;
 }
 
-static void open_range(struct region_key key, nvtxEventAttributes_t event)
+static void open_if_jobs(struct region_key key, nvtxEventAttributes_t event)
 {
-    int job_errno = errno;
-    if (guard_is_enabled() && !is_library_domain((nvtxDomainHandle_t)key.domain)) {
+    if (!is_library_domain((nvtxDomainHandle_t)key.domain)) {
         char storage[REGION_NAME_SIZE];
         struct text name = TEXT_IN(storage);
         add_message(&name, event);
         region_open(key, storage);
+    }
+}
+
+static void close_if_jobs(struct region_key key)
+{
+    if (!is_library_domain((nvtxDomainHandle_t)key.domain)) {
+        region_close(key);
+    }
+}
+
+static void open_range(struct region_key key, nvtxEventAttributes_t event)
+{
+    int job_errno = errno;
+    if (guard_is_enabled()) {
+        ESCAPABLE(open_if_jobs(key, event));
     }
     errno = job_errno;
 }
 
 static void close_range(struct region_key key)
 {
-    if (guard_is_enabled() && !is_library_domain((nvtxDomainHandle_t)key.domain)) {
-        region_close(key);
+    if (guard_is_enabled()) {
+        ESCAPABLE(close_if_jobs(key));
     }
 }
 
@@ -117,9 +132,8 @@ static nvtxRangeId_t start(nvtxDomainHandle_t domain, nvtxRangeId_t id, nvtxEven
     return id;
 }
 
-static void *remember(struct table *handles, void *handle, nvtxEventAttributes_t event)
+static void *name_handle(struct table *handles, void *handle, nvtxEventAttributes_t event)
 {
-    int job_errno = errno;
     char storage[REGION_NAME_SIZE];
     struct text text = TEXT_IN(storage);
     add_message(&text, event);
@@ -132,6 +146,13 @@ static void *remember(struct table *handles, void *handle, nvtxEventAttributes_t
         table_put(handles, (uintptr_t)handle, name);
     }
     names_unlock();
+    return handle;
+}
+
+static void *remember(struct table *handles, void *handle, nvtxEventAttributes_t event)
+{
+    int job_errno = errno;
+    ESCAPABLE(handle = name_handle(handles, handle, event));
     errno = job_errno;
     return handle;
 }
@@ -231,7 +252,7 @@ static nvtxDomainHandle_t create_domain_wide(const wchar_t *name)
 
 const struct nvtx_handler NVTX_HANDLERS[NVTX_CALL_COUNT] = {NVTX_CALLS(HANDLER)};
 
-void nvtx_take_slots(const struct nvtx_slots *slots, const struct nvtx_functions *functions)
+static void settle_profiler(const struct nvtx_functions *functions)
 {
     static bool is_settled;
     names_lock();
@@ -240,6 +261,11 @@ void nvtx_take_slots(const struct nvtx_slots *slots, const struct nvtx_functions
         is_settled = true;
     }
     names_unlock();
+}
+
+void nvtx_take_slots(const struct nvtx_slots *slots, const struct nvtx_functions *functions)
+{
+    ESCAPABLE(settle_profiler(functions));
     if (functions->is_present != profiler.is_present ||
         memcmp(functions->of, profiler.of, sizeof(profiler.of)) != 0) {
         return;

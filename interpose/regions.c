@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "common/escape.h"
 #include "common/heap.h"
 #include "common/text.h"
 #include "interpose/names.h"
@@ -34,7 +35,7 @@ static struct stack *all_stacks;
 static pthread_key_t cleanup_key;
 static bool has_cleanup_key;
 
-static void free_stack(void *stack)
+static void unlist_and_free(struct stack *stack)
 {
     names_lock();
     struct stack **link = &all_stacks;
@@ -45,6 +46,11 @@ static void free_stack(void *stack)
     names_unlock();
     own = NULL;
     heap_free(stack);
+}
+
+static void free_stack(void *stack)
+{
+    ESCAPABLE(unlist_and_free(stack));
 }
 
 static struct stack *own_stack(void)

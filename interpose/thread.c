@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "common/escape.h"
 #include "common/heap.h"
 #include "interpose/handles.h"
 #include "interpose/lifecycle.h"
@@ -16,7 +17,7 @@ static void free_thread(void *data)
     struct thread *thread = data;
     current_thread = NULL;
     for (size_t i = 0; i < thread->own_stream_count && guard_is_running(); i++) {
-        default_stream_forget(thread->own_stream_keys[i]);
+        ESCAPABLE(default_stream_forget(thread->own_stream_keys[i]));
     }
     heap_free(thread->own_stream_keys);
     heap_free(thread->op.accesses);

@@ -5,6 +5,7 @@
 #ifndef GUARD_WRAP_H
 #define GUARD_WRAP_H
 
+#include "common/escape.h"
 #include "interpose/call.h"
 
 // clang-format off
@@ -67,16 +68,22 @@
         if (real == NULL) { \
             return missing_status; \
         } \
-        if (!call_enter(call, hook, forwarded_to)) { \
+        volatile bool is_ours = false; \
+        ESCAPABLE( \
+            is_ours = call_enter(call, hook, forwarded_to); \
+            if (is_ours) { \
+                handler; \
+            }); \
+        if (!is_ours) { \
             return real(ARGUMENTS(__VA_ARGS__)); \
         } \
-        handler; \
         call_forward(call); \
         status_type status = real(ARGUMENTS(__VA_ARGS__)); \
-        if (call_returned(call, (int)status)) { \
-            handler; \
-        } \
-        call_leave(call); \
+        ESCAPABLE( \
+            if (call_returned(call, (int)status)) { \
+                handler; \
+            } \
+            call_leave(call)); \
         return status; \
     }
 

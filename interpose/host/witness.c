@@ -7,6 +7,7 @@
 
 #include "common/coverage.h"
 #include "common/deadline.h"
+#include "common/escape.h"
 #include "interpose/host/stack.h"
 #include "interpose/lifecycle.h"
 #include "interpose/regions.h"
@@ -80,7 +81,8 @@ void *witness_serve(void *unused)
         stack_prepare_reading();
         enum stage expected = STAGE_ASKED;
         if (atomic_compare_exchange_strong(&stage, &expected, STAGE_READING)) {
-            answer();
+            verdict = ACCESS_SETTLED;
+            ESCAPABLE(answer());
         }
         move_to(STAGE_IDLE);
     }

@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 
+#include "common/escape.h"
 #include "interpose/graphs/capture.h"
 #include "interpose/host/access.h"
 #include "interpose/lifecycle.h"
@@ -93,21 +94,24 @@ static void remove_block(uint64_t address)
     reducers_unlock();
 }
 
+static void note_usage(uint64_t address, int64_t size, int8_t device, const void *allocator)
+{
+    if (size > 0) {
+        housekeeping_locate_allocator((uintptr_t)allocator);
+        add_block(address, (uint64_t)size, torch_current_stream(allocator, device));
+    } else {
+        housekeeping_note_block_free();
+        graphs_note_block_free(address);
+        remove_block(address);
+    }
+}
+
 void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved,
                          struct device device)
 {
     if (device.type == TORCH_DEVICE_CUDA && size != 0 && guard_is_running()) {
         int job_errno = errno;
-        if (size > 0) {
-            const void *allocator = __builtin_return_address(0);
-            housekeeping_locate_allocator((uintptr_t)allocator);
-            add_block((uintptr_t)address, (uint64_t)size,
-                      torch_current_stream(allocator, device.index));
-        } else {
-            housekeeping_note_block_free();
-            graphs_note_block_free((uintptr_t)address);
-            remove_block((uintptr_t)address);
-        }
+        ESCAPABLE(note_usage((uintptr_t)address, size, device.index, __builtin_return_address(0)));
         errno = job_errno;
     }
     REAL(report_memory_usage)(address, size, allocated, reserved, device);
@@ -117,7 +121,7 @@ void *get_host_allocator(int8_t device_type)
 {
     void *allocator = REAL(get_host_allocator)(device_type);
     if (device_type == TORCH_DEVICE_CUDA && allocator != NULL && guard_is_running()) {
-        housekeeping_note_pinned_request(allocator);
+        ESCAPABLE(housekeeping_note_pinned_request(allocator));
     }
     return allocator;
 }
@@ -126,7 +130,8 @@ void *iterator_data_ptr(const void *iterator, int64_t operand)
 {
     void *data = REAL(iterator_data_ptr)(iterator, operand);
     if (operand == 0 && guard_is_running()) {
-        iterator_take_snapshot(iterator, REAL(iterator_data_ptr), &this_thread()->iterator);
+        ESCAPABLE(
+            iterator_take_snapshot(iterator, REAL(iterator_data_ptr), &this_thread()->iterator));
     }
     return data;
 }
@@ -202,19 +207,17 @@ static void note_host_birth(void *tensor, uint64_t keys)
 void *empty_generic(void *tensor, struct integers sizes, void *allocator, uint64_t keys,
                     int8_t type, uint16_t memory_format)
 {
-    expect_birth();
+    ESCAPABLE(expect_birth());
     void *made = REAL(empty_generic)(tensor, sizes, allocator, keys, type, memory_format);
-    note_birth(sizes, NULL, type);
-    note_host_birth(made, keys);
+    ESCAPABLE(note_birth(sizes, NULL, type), note_host_birth(made, keys));
     return made;
 }
 
 void *empty_strided_generic(void *tensor, struct integers sizes, struct integers strides,
                             void *allocator, uint64_t keys, int8_t type)
 {
-    expect_birth();
+    ESCAPABLE(expect_birth());
     void *made = REAL(empty_strided_generic)(tensor, sizes, strides, allocator, keys, type);
-    note_birth(sizes, strides.items, type);
-    note_host_birth(made, keys);
+    ESCAPABLE(note_birth(sizes, strides.items, type), note_host_birth(made, keys));
     return made;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/demangle.h"
+#include "common/escape.h"
 #include "common/heap.h"
 #include "common/table.h"
 #include "interpose/lifecycle.h"
@@ -86,7 +87,7 @@ uint64_t next_sequence_number(void)
     uint64_t sequence = real();
     if (guard_is_running()) {
         int job_errno = errno;
-        note_birth(sequence, (any_function)real);
+        ESCAPABLE(note_birth(sequence, (any_function)real));
         errno = job_errno;
     }
     return sequence;
@@ -155,13 +156,16 @@ static void enter_node(struct autograd_state *state, const void *node, any_funct
 void evaluate_function(void *engine, void *task, const void *node, void *inputs, const void *queue)
 {
     __typeof__(evaluate_function) *real = REAL(evaluate_function);
-    if (!guard_is_running()) {
+    struct autograd_state *state = NULL;
+    if (guard_is_running()) {
+        ESCAPABLE(state = &this_thread()->autograd);
+    }
+    if (state == NULL) {
         real(engine, task, node, inputs, queue);
         return;
     }
-    struct autograd_state *state = &this_thread()->autograd;
     struct node outer = state->node;
-    enter_node(state, node, (any_function)real);
+    ESCAPABLE(enter_node(state, node, (any_function)real));
     real(engine, task, node, inputs, queue);
     state->node = outer;
 }

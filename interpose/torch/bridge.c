@@ -9,6 +9,7 @@
 #include "interpose/steps.h"
 #include "interpose/torch/autograd.h"
 #include "interpose/torch/modules.h"
+#include "interpose/wrap.h"
 #include "reducers/gradients.h"
 #include "reducers/scaling.h"
 #include "reducers/values.h"
@@ -52,7 +53,9 @@ static void mark(int sink, const struct marked_tensor *tensors, size_t count, vo
 
 static bool wants_state(void)
 {
-    return watch_wants_state(issue_next_index(), step_of_op_in(PHASE_OPTIMIZER));
+    bool is_wanted = false;
+    ESCAPABLE(is_wanted = watch_wants_state(issue_next_index(), step_of_op_in(PHASE_OPTIMIZER)));
+    return is_wanted;
 }
 
 static void mark_weight(uint64_t address, uint64_t size)
@@ -137,9 +140,11 @@ static int weight_state(uint64_t address, uint64_t size, uint64_t gradient, uint
 {
     enum weight_state state = WEIGHT_NOT_REPLAYED;
     if (guard_is_running()) {
-        reducers_lock();
-        state = weight_state_since((struct range){address, address + size}, gradient, since);
-        reducers_unlock();
+        ESCAPABLE({
+            reducers_lock();
+            state = weight_state_since((struct range){address, address + size}, gradient, since);
+            reducers_unlock();
+        });
     }
     return state;
 }
@@ -154,7 +159,31 @@ static void report_weights(uint64_t first, size_t count, const char *names)
     }
 }
 
+/* The companion calls these in place of the functions whose work may have to be cut short. */
+// clang-format off
+#define ESCAPABLE_FORM(name, ...) \
+    static void escapable_##name(PARAMETERS(__VA_ARGS__)) \
+    { \
+        ESCAPABLE(name(ARGUMENTS(__VA_ARGS__))); \
+    }
+
+ESCAPABLE_FORM(mark, (int, sink), (const struct marked_tensor *, tensors), (size_t, count),
+               (void *, stream))
+ESCAPABLE_FORM(mark_weight, (uint64_t, address), (uint64_t, size))
+ESCAPABLE_FORM(mark_scaler, (const uint64_t *, addresses), (size_t, count), (void *, stream))
+ESCAPABLE_FORM(note_scaler, (uint64_t, scaler), (double, scale), (bool, is_skipped),
+               (bool, is_last), (void *, stream))
+ESCAPABLE_FORM(begin_backward)
+ESCAPABLE_FORM(end_step)
+ESCAPABLE_FORM(name_module, (const void *, object), (const char *, path),
+               (const char *, class_name))
+ESCAPABLE_FORM(forget_module, (const void *, object))
+ESCAPABLE_FORM(mark_pool, (uint64_t, address), (uint64_t, size))
+ESCAPABLE_FORM(report_weights, (uint64_t, first), (size_t, count), (const char *, names))
+// clang-format on
+
 #define ENTRY(name) {#name, (uintptr_t)(name)}
+#define ESCAPABLE_ENTRY(name) {#name, (uintptr_t)escapable_##name}
 
 uint64_t bridge_look_up(const char *name)
 {
@@ -162,15 +191,15 @@ uint64_t bridge_look_up(const char *name)
         const char *name;
         uint64_t value;
     } entries[] = {
-        ENTRY(mark),
+        ESCAPABLE_ENTRY(mark),
         ENTRY(wants_state),
-        ENTRY(mark_weight),
-        ENTRY(mark_scaler),
-        ENTRY(note_scaler),
-        ENTRY(begin_backward),
-        ENTRY(end_step),
-        ENTRY(name_module),
-        ENTRY(forget_module),
+        ESCAPABLE_ENTRY(mark_weight),
+        ESCAPABLE_ENTRY(mark_scaler),
+        ESCAPABLE_ENTRY(note_scaler),
+        ESCAPABLE_ENTRY(begin_backward),
+        ESCAPABLE_ENTRY(end_step),
+        ESCAPABLE_ENTRY(name_module),
+        ESCAPABLE_ENTRY(forget_module),
         ENTRY(modules_watch_code),
         ENTRY(process_note_interrupt),
         ENTRY(SINK_LOSS),
@@ -182,9 +211,9 @@ uint64_t bridge_look_up(const char *name)
         ENTRY(DTYPE_F32),
         ENTRY(DTYPE_F16),
         ENTRY(DTYPE_BF16),
-        ENTRY(mark_pool),
+        ESCAPABLE_ENTRY(mark_pool),
         ENTRY(weight_state),
-        ENTRY(report_weights),
+        ESCAPABLE_ENTRY(report_weights),
         ENTRY(graph_first_replay),
         ENTRY(issue_next_index),
         ENTRY(WEIGHT_TRAINED),

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "common/escape.h"
 #include "common/heap.h"
+#include "common/lock.h"
 #include "common/message.h"
 #include "common/table.h"
 
@@ -22,6 +24,27 @@ static void use_up_heap(void)
     do {
         taken = malloc(LATE_REQUEST_SIZE);
     } while (taken != NULL);
+}
+
+static struct lock lock;
+
+static void take_all_of_the_reserve(void)
+{
+    lock_take_within(&lock, LOCK_FOR_EVER);
+    for (;;) {
+        errno = ENOMEM;
+        heap_allocate(LATE_REQUEST_SIZE);
+    }
+}
+
+/* Neither the work that cannot be finished nor a wait for its lock may end or stop the process. */
+static bool survives_without_reserve(void)
+{
+    errno = EDOM;
+    ESCAPABLE(take_all_of_the_reserve());
+    bool has_lock = false;
+    ESCAPABLE(has_lock = lock_take_within(&lock, LOCK_FOR_EVER));
+    return !has_lock && errno == EDOM;
 }
 
 /* The arguments are a limit in MiB, and how many items there are when the job takes the rest. */
@@ -59,5 +82,5 @@ int main(int count, char **arguments)
         heap_free(bytes);
     }
     printf("%zu %zu\n", used, intact);
-    return EXIT_SUCCESS;
+    return survives_without_reserve() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

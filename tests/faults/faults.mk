@@ -15,8 +15,16 @@ $(eval $(call scenario_program,$(FAULTS_DIR)/job, \
 	$(call scenario_objects,12,faults/tour faults/mishaps faults/storm) $(SIM_DIR)/libnccl.so.2 $(SIM_DIR)/libcudnn.so.9 \
 	$(patsubst %,$(SIM_DIR)/lib%.so.12,cudart cublas cublasLt)))
 
+# The library with a reserve that has already run out.
+SPENT_DIR := $(FAULTS_DIR)/spent
+TEST_INPUTS += $(SPENT_DIR)/libguard.so
+$(SPENT_DIR)/libguard.so: $(filter-out $(call objects,common/reserve.c),$(LINKED_OBJECTS)) \
+		$(call objects,tests/faults/spent_reserve.c) interpose/exports.map
+	$(link_library)
+	$(Q)ln -sfnr $(PRIVATE_LIBS) $(@D)/guard
+
 $(eval $(call scenario_program,$(FAULTS_DIR)/exhaust,$(call objects,tests/faults/exhaust.c \
-	$(addprefix common/,heap.c message.c reserve.c table.c text.c))))
+	$(addprefix common/,heap.c lock.c message.c reserve.c table.c text.c))))
 
 $(eval $(call scenario_program,$(FAULTS_DIR)/shedding,$(call objects,tests/faults/shedding.c \
 	report/log_store.c \

@@ -10,13 +10,14 @@ import guarded
 FOLDER = guarded.BUILD / "tests" / "faults"
 JOB = FOLDER / "job"
 FAULTS = FOLDER / "libfaults.so"
+SPENT_LIBRARY = FOLDER / "spent" / "libguard.so"
 JOB_STATUS = 7
 ERROR = "guard: error: "
 
 
-def environment(folder, *, guard=True, schedule="lazy", **variables):
+def environment(folder, *, guard=True, library=guarded.LIBRARY, schedule="lazy", **variables):
     base = guarded.base_environment(2, schedule)
-    preloads = [guarded.LIBRARY, FAULTS] if guard else []
+    preloads = [library, FAULTS] if guard else []
     settings = {
         **base,
         "LD_PRELOAD": ":".join(map(str, [*preloads, base.get("LD_PRELOAD", "")])),

@@ -16,6 +16,8 @@ pytestmark = guarded.needs_simulator
 
 EVERY_VISIT = bool(os.environ.get("LIBGUARD_EVERY_FAULT"))
 DEPTH = {} if EVERY_VISIT else {"FAULT_DEPTH": 3}
+# A job whose log was abandoned waits for it at exit, and takes no core while it does.
+WAITING_WORKERS = 16
 SETTINGS = {"GUARD_TRACE": "all", **DEPTH}
 
 
@@ -75,13 +77,13 @@ def harm_in(trial, bare, whole, most_messages):
     return None if has_lost_nothing else "a loss in silence"
 
 
-def fail_in_turn(points, bare, whole, most_messages=1, **variables):
+def fail_in_turn(points, bare, whole, most_messages=1, workers=None, **variables):
     visits = [
         (function, f"{point}:{visit}")
         for (function, point), count in points.items()
         for visit in range(1, 1 + (count if EVERY_VISIT else 1))
     ]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(workers or os.cpu_count()) as pool:
         trials = list(pool.map(lambda visit: try_tour(FAULT_POINT=visit[1], **variables), visits))
     harms = [
         f"{function} at {point}: {harm}\n{trial.ending.messages} {trial.ending.stderr[-300:]}"
@@ -134,6 +136,17 @@ def test_memory_runs_out_for_good(bare, census):
     allocations = [(point, count) for point, count in points.items() if point[0] == "calloc"]
     chosen = dict(allocations if EVERY_VISIT else allocations[::5])
     fail_in_turn(chosen, bare, whole, FAULT_LASTS=1)
+
+
+def test_the_reserve_runs_out_too(bare, census, tmp_path):
+    spent = {"library": faulty.SPENT_LIBRARY, "UPDATE_MAY_BE_REFUSED": 1}
+    whole = try_tour(FAULT_CENSUS=tmp_path / "points", **spent)
+    assert whole.findings == census[0].findings
+    points = Counter(tuple(line.split()) for line in (tmp_path / "points").read_text().splitlines())
+    allocations = {point: count for point, count in points.items() if point[0] == "calloc"}
+    trials = fail_in_turn(allocations, bare, whole, workers=WAITING_WORKERS, FAULT_LASTS=1, **spent)
+    said = {tuple(trial.ending.messages) for trial in trials if trial.has_struck}
+    assert said == {("out of memory; the job goes on unchecked",)}
 
 
 def test_a_fork_at_any_moment_leaves_the_child_no_lock(bare, tmp_path):

@@ -6,6 +6,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "common/guard.h"
 #include "common/support.h"
@@ -79,21 +80,32 @@ static void multiply_and_reduce(void)
     CHECK(ncclGroupEnd());
 }
 
+/* With no memory at all, the guard cannot add the scans that the executable already has. */
+static cudaGraphExec_t update(cudaGraphExec_t executable, cudaGraph_t graph)
+{
+    cudaGraphExecUpdateResultInfo info;
+    if (cudaGraphExecUpdate(executable, graph, &info) == cudaSuccess) {
+        return executable;
+    }
+    EXPECT(getenv("UPDATE_MAY_BE_REFUSED") != NULL);
+    EXPECT(cudaGetLastError() == cudaErrorGraphExecUpdateFailure);
+    return instantiate(graph);
+}
+
 static void use_graph(void)
 {
     cudaGraph_t graph = capture(multiply_and_reduce);
     cudaGraphExec_t executable = instantiate(graph);
     replay(executable, stream_a);
     print_result("replay", z, stream_a);
-    cudaGraphExecUpdateResultInfo info;
-    CHECK(cudaGraphExecUpdate(executable, graph, &info));
+    executable = update(executable, graph);
     printf("%zu nodes\n", node_count(graph));
     launch_fill(x, FLT_MAX, COUNT, stream_a);
     replay(executable, stream_a);
     print_result("overflow", z, stream_a);
     CHECK(cudaGraphExecDestroy(executable));
     executable = instantiate(graph);
-    CHECK(cudaGraphExecUpdate(executable, graph, &info));
+    update(executable, graph);
 }
 
 /* The stream's context is not the thread's, so the guard has to enter it. */
