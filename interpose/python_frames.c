@@ -13,8 +13,7 @@
 enum {
     OBJECT_TYPE = 8,
     TYPE_NAME = 24,
-    BYTES_LENGTH = 16,
-    BYTES_DATA = 32,
+    TYPE_DEALLOCATE = 48,
     STRING_LENGTH = 16,
     STRING_STATE = 32,
     STRING_KIND_SHIFT = 2,
@@ -28,9 +27,8 @@ enum {
 };
 
 enum {
-    NAME_SHIFT = 20,
-    LINE_SHIFT = 44,
-    LINE_TABLE_HEAD = 32
+    DEATH_SLOTS = 1 << 14,
+    DEATHS_SHIFT = 32
 };
 
 /* Byte offsets in CPython's structures on x86-64, for builds with a GIL. */
@@ -45,20 +43,18 @@ struct layout {
     int code_instructions; /* ABSENT: the frame holds an index, not a pointer */
     int code_file;
     int code_name;
-    int code_line_table;
-    int code_first_line;
     int ascii_data;
     int wide_data;
     int frame_locals;
 };
 
 static const struct layout LAYOUTS[] = {
-    {10, 24, ABSENT, 24, 32, 96, ABSENT, ABSENT, 104, 112, 120, 40, 48, 72, 352},
-    {11, 56, 8, 48, 32, 56, 69, 184, 112, 120, 136, 72, 48, 72, 72},
-    {12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 136, 68, 40, 56, 72},
-    {13, 72, ABSENT, 8, 0, 56, 70, 200, 112, 120, 136, 68, 40, 56, 72},
-    {14, 72, ABSENT, 8, 0, 56, 74, 208, 112, 120, 136, 68, 40, 56, 80},
-    {15, 72, ABSENT, 8, 0, 56, 74, 208, 112, 120, 136, 68, 40, 56, 80},
+    {10, 24, ABSENT, 24, 32, 96, ABSENT, ABSENT, 104, 112, 48, 72, 352},
+    {11, 56, 8, 48, 32, 56, 69, 184, 112, 120, 48, 72, 72},
+    {12, 56, 0, 8, 0, 56, 70, 192, 112, 120, 40, 56, 72},
+    {13, 72, ABSENT, 8, 0, 56, 70, 200, 112, 120, 40, 56, 72},
+    {14, 72, ABSENT, 8, 0, 56, 74, 208, 112, 120, 40, 56, 80},
+    {15, 72, ABSENT, 8, 0, 56, 74, 208, 112, 120, 40, 56, 80},
 };
 
 static struct {
@@ -66,8 +62,34 @@ static struct {
     int (*is_initialized)(void);
     const char *(*this_thread_state)(void);
     int (*line_at)(const void *code, int byte_offset);
-    const void *code_type;
+    void *code_type;
+    void (*deallocate_code)(void *code);
 } python;
+
+/* How many code objects have died at the addresses of each slot. */
+static _Atomic uint32_t deaths[DEATH_SLOTS];
+
+static inline _Atomic uint32_t *deaths_at(const void *code)
+{
+    return &deaths[hash_slot((uintptr_t)code, DEATH_SLOTS)];
+}
+
+static void count_death(void *code)
+{
+    atomic_fetch_add_explicit(deaths_at(code), 1, memory_order_relaxed);
+    python.deallocate_code(code);
+}
+
+/*
+ * New code often gets a dead one's address, and its strings those of the dead one's strings. To
+ * compare their letters would slow every op, and Python's own watchers need the GIL and 3.12.
+ */
+static void watch_code_die(void)
+{
+    _Atomic(void (*)(void *)) *slot = (void *)((char *)python.code_type + TYPE_DEALLOCATE);
+    python.deallocate_code = *slot;
+    *slot = count_death;
+}
 
 static const struct layout *layout_for(const char *version)
 {
@@ -100,7 +122,9 @@ static void find_python(void)
     if (python.is_initialized && python.this_thread_state && python.line_at && python.code_type) {
         python.layout = layout_for(get_version());
     }
-    if (python.layout == NULL) {
+    if (python.layout != NULL) {
+        watch_code_die();
+    } else {
         const char *version = get_version();
         message("findings will show native frames: the frames of this build of Python %.*s cannot "
                 "be read",
@@ -155,38 +179,11 @@ static inline int byte_offset_of(const struct layout *layout, const char *frame,
     return (int)(pointer_at(frame, layout->frame_instruction) - (code + layout->code_instructions));
 }
 
-/*
- * A notebook compiles each statement alone, often at the address of the last one, and all of them
- * claim to start on line 1. The head of the line table holds the true line.
- */
-static uint64_t head_of_line_table(const struct layout *layout, const char *code)
+static inline uint64_t identity_of(const char *code, int byte_offset)
 {
-    const char *table = pointer_at(code, layout->code_line_table);
-    uint64_t length = (uintptr_t)pointer_at(table, BYTES_LENGTH);
-    uint64_t head = 0;
-    for (uint64_t i = 0; i < min_u64(length, LINE_TABLE_HEAD); i += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        if (length - i >= sizeof(word)) {
-            memcpy(&word, table + BYTES_DATA + i, sizeof(word));
-        } else {
-            memcpy(&word, table + BYTES_DATA + i, length - i);
-        }
-        head = hash_mix(head, word);
-    }
-    return head;
-}
-
-/* The shifts keep the parts that vary from cancelling out, which saves mixing each in turn. */
-static inline uint64_t identity_of(const struct layout *layout, const char *code, int byte_offset)
-{
-    int first_line = int_at(code, layout->code_first_line);
-    uint64_t source = (uintptr_t)pointer_at(code, layout->code_file) +
-                      ((uintptr_t)pointer_at(code, layout->code_name) << NAME_SHIFT) +
-                      ((uint64_t)first_line << LINE_SHIFT);
-    if (first_line == 1) {
-        source += head_of_line_table(layout, code);
-    }
-    return hash_mix(source, (uint32_t)byte_offset) + (uintptr_t)code;
+    uint64_t generation = atomic_load_explicit(deaths_at(code), memory_order_relaxed);
+    return hash_mix((uintptr_t)code * GOLDEN_RATIO,
+                    generation << DEATHS_SHIFT | (uint32_t)byte_offset);
 }
 
 static const struct layout *known_layout(void)
@@ -215,8 +212,7 @@ size_t python_backtrace(struct python_frame *frames, size_t capacity)
         const char *code = code_of(layout, frame);
         if (code != NULL) {
             int offset = byte_offset_of(layout, frame, code);
-            frames[depth++] =
-                (struct python_frame){frame, code, offset, identity_of(layout, code, offset)};
+            frames[depth++] = (struct python_frame){frame, code, offset, identity_of(code, offset)};
         }
     }
     return depth;
@@ -233,7 +229,7 @@ void python_read_stack(struct python_stack *stack, size_t capacity, const void *
     for (; frame != NULL && depth < capacity; frame = pointer_at(frame, layout->frame_previous)) {
         const char *code = code_of(layout, frame);
         if (code != NULL) {
-            uint64_t identity = identity_of(layout, code, byte_offset_of(layout, frame, code));
+            uint64_t identity = identity_of(code, byte_offset_of(layout, frame, code));
             whole = hash_mix(whole, identity);
             innermost = depth == 0 ? frame : innermost;
             boundary_depth = frame == boundary ? depth : boundary_depth;

@@ -12,7 +12,8 @@ struct python_frame {
     const void *address;
     const void *code;
     int byte_offset;
-    uint64_t identity; /* differs for another code object that takes a dead one's address */
+    /* It differs for other code at a dead one's address. Now and then it changes with no cause. */
+    uint64_t identity;
 };
 
 /* Innermost first. None on a thread without Python, or in an interpreter of unknown layout. */

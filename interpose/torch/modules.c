@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "common/heap.h"
 #include "common/table.h"
@@ -54,7 +55,9 @@ void modules_name(const void *object, const char *path, const char *class_name)
     table_put(&by_object, (uintptr_t)object, module);
     changes++;
     struct module *stand_in = table_remove(&waiting, (uintptr_t)object);
-    if (stand_in != NULL && stand_in->path == NULL) {
+    /* The object that waited may have died with no name, and left its address to this one. */
+    if (stand_in != NULL && stand_in->path == NULL &&
+        strcmp(stand_in->class_name, class_name) == 0) {
         stand_in->path = module->path;
     }
     pthread_mutex_unlock(&lock);

@@ -18,6 +18,9 @@ STEPS_IN_A_ROW = 2
 NAMES_SHOWN = 6
 DEFAULT_POOL = (0, 0)
 
+# A weight's id and its memory. A weak reference would make torch.utils.swap_tensors fail.
+Key = tuple[int, int]
+
 TRAINED = bridge.constant("WEIGHT_TRAINED")
 WITHOUT_GRADIENT = bridge.constant("WEIGHT_WITHOUT_GRADIENT")
 
@@ -29,15 +32,21 @@ mark_pool = bridge.function("mark_pool", c_uint64, c_uint64)
 
 
 class History:
-    """One optimizer's weights, by id, since the first replay."""
+    """One optimizer's weights since the first replay."""
 
     def __init__(self) -> None:
         self.since: int = first_replay()
-        self.trained: set[int] = set()
-        self.steps_without: Counter[int] = Counter()
+        self.trained: set[Key] = set()
+        self.steps_without: Counter[Key] = Counter()
 
 
 _histories: weakref.WeakKeyDictionary[Any, History] = weakref.WeakKeyDictionary()
+
+
+@bridge.hidden
+def key_of(weight: Any) -> Key:
+    tensors = bridge.plain_tensors([weight])
+    return id(weight), tensors[0].data_ptr() if tensors else 0
 
 
 @bridge.hidden
@@ -66,17 +75,20 @@ def check(optimizer: Any) -> None:
     is_first_look = optimizer not in _histories
     history = _histories.setdefault(optimizer, History())
     starved = []
+    # Only the weights of this step are carried over, since a dead one's id goes to another.
+    trained, steps_without = history.trained, history.steps_without
+    history.trained, history.steps_without = set(), Counter()
     for number, group in enumerate(optimizer.param_groups):
         for index, weight in enumerate(group["params"]):
-            key = id(weight)
-            if key in history.trained or not weight.requires_grad:
+            key = key_of(weight)
+            if key in trained:
+                history.trained.add(key)
+            if key in trained or not weight.requires_grad:
                 continue
             state = state_of(weight, history.since)
             if state == TRAINED and not is_first_look:
                 history.trained.add(key)
-            history.steps_without[key] = (
-                history.steps_without[key] + 1 if state == WITHOUT_GRADIENT else 0
-            )
+            history.steps_without[key] = steps_without[key] + 1 if state == WITHOUT_GRADIENT else 0
             if history.steps_without[key] >= STEPS_IN_A_ROW:
                 starved.append((weight, f"parameter {index} of group {number}"))
     history.since = next_op()

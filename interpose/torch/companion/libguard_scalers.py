@@ -3,7 +3,9 @@
 import contextlib
 import ctypes
 import inspect
+import itertools
 import sys
+import weakref
 from typing import Any
 
 import libguard_bridge as bridge
@@ -12,6 +14,10 @@ import torch
 
 _watched: set[type] = set()
 _updating: set[int] = set()
+
+# The library tells scalers apart by number. An id would pass from a dead optimizer to a new one.
+_numbers: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+_unused_numbers = itertools.count(1)
 
 
 @bridge.hidden
@@ -78,7 +84,8 @@ def note_engine_step(optimizer: Any, scale: float, has_raised: bool) -> None:
     is_last = has_raised and is_skipped and scale == minimum
     if is_last or not has_raised:
         stream = bridge.current_stream(torch.cuda.current_device())
-        bridge.note_scaler(id(optimizer), scale, is_skipped, is_last, stream)
+        number = _numbers.setdefault(optimizer, next(_unused_numbers))
+        bridge.note_scaler(number, scale, is_skipped, is_last, stream)
 
 
 def watch_deepspeed(engine_type: Any) -> None:
