@@ -23,6 +23,9 @@
     ROW(MISSED_PAIRS, "undecided_pairs")              \
     ROW(MISSED_HOST_TRANSFERS, "unwatched_transfers") \
     ROW(MISSED_HISTORY, "dropped_accesses")           \
+    ROW(MISSED_STREAMS, "merged_streams")             \
+    ROW(MISSED_EVENTS, "inexact_events")              \
+    ROW(MISSED_STACKS, "shortened_stacks")            \
     ROW(MISSED_TRACE_OPS, "dropped_trace_ops")        \
     ROW(MISSED_RECORDS, "dropped_records")            \
     ROW(MISSED_FINDINGS, "dropped_findings")

@@ -1,22 +1,63 @@
 #include "common/site.h"
 
+#include <errno.h>
 #include <fnmatch.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/heap.h"
 
+#define PYTORCH_FOLDER "/torch/"
+#define PYTORCH_LANDMARK "nn/modules/module.py"
+
+enum {
+    KNOWN_FOLDER_COUNT = 64
+};
+
+/* A job's own folder may have that name too. Each answer is kept in the low bit of its hash. */
+static bool holds_pytorch(const char *folder, int length)
+{
+    static _Atomic uint64_t answers[KNOWN_FOLDER_COUNT];
+    char landmark[FRAME_TEXT_SIZE + sizeof(PYTORCH_LANDMARK)];
+    snprintf(landmark, sizeof(landmark), "%.*s" PYTORCH_LANDMARK, length, folder);
+    uint64_t key = hash_string(0, landmark) << 1;
+    _Atomic uint64_t *slot = &answers[hash_slot(key, KNOWN_FOLDER_COUNT)];
+    uint64_t answer = *slot;
+    if (answer >> 1 != key >> 1) {
+        int job_errno = errno;
+        answer = key | (access(landmark, F_OK) == 0);
+        errno = job_errno;
+        *slot = answer;
+    }
+    return answer & 1;
+}
+
+static bool is_in_pytorch(const char *text)
+{
+    for (const char *found = text; (found = strstr(found, PYTORCH_FOLDER)) != NULL; found++) {
+        if (holds_pytorch(text, (int)(found - text + strlen(PYTORCH_FOLDER)))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool frame_is_plumbing(const char *text)
 {
+    /* The first serves logs that are read where the job's PyTorch is not installed. */
     static const char *const PATTERNS[] = {
         "*-packages/torch/*",   "cuda[A-Z]* (*)",         "__cuda* (*)",
         "__device_stub__* (*)", "libcudart_static_* (*)", "*/libguard/__init__.py:*",
+        FRAME_NOT_KEPT,
     };
     for (size_t i = 0; text != NULL && i < COUNT_OF(PATTERNS); i++) {
         if (fnmatch(PATTERNS[i], text, 0) == 0) {
             return true;
         }
     }
-    return false;
+    return text != NULL && is_in_pytorch(text);
 }
 
 static uint64_t digest_of(const struct frame *frames, size_t depth, bool with_plumbing)

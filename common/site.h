@@ -4,6 +4,9 @@
 
 #include "common/support.h"
 
+/* The only frame of a stack for which there was no room. */
+#define FRAME_NOT_KEPT "(too many call stacks)"
+
 enum {
     SITE_MAX_DEPTH = 48,
     SITE_SHOWN_FRAMES = 8,

@@ -5,7 +5,7 @@
 #include "common/site.h"
 #include "interpose/python_frames.h"
 
-const struct site *callsite_of_python(const struct python_frame *frames, size_t depth);
+const struct site *callsite_of_python(const struct python_frame *python, size_t depth);
 
 /* The calling thread's. It may take the loader's lock. */
 const struct site *callsite_native(void);

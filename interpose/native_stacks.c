@@ -34,10 +34,10 @@ static size_t shared_slots(const struct native_stack *stack, struct parting part
 
 __attribute__((noinline)) static void learn(struct native_stacks *known, uint64_t key,
                                             const void *frame, const struct site *site,
-                                            struct parting parting)
+                                            size_t depth, struct parting parting)
 {
     struct return_slot slots[UNWINDER_MAX_SLOTS];
-    size_t count = unwinder_find_slots(frame, site->depth, slots);
+    size_t count = unwinder_find_slots(frame, depth, slots);
     struct native_stack *stack = heap_allocate(sizeof(*stack) + count * sizeof(*slots));
     memcpy(stack->slots, slots, count * sizeof(*slots));
     stack->site = count > 0 ? site : NULL;
@@ -47,7 +47,7 @@ __attribute__((noinline)) static void learn(struct native_stacks *known, uint64_
 }
 
 const struct site *native_stacks_site(struct native_stacks *known, const void *frame,
-                                      const struct site *(*unwind)(void))
+                                      const struct site *(*unwind)(size_t *depth))
 {
     uint64_t key = (uintptr_t)frame;
     struct parting parting = {0};
@@ -59,15 +59,16 @@ const struct site *native_stacks_site(struct native_stacks *known, const void *f
             depth++;
         }
         if (depth == stack->slot_count) {
-            return stack->site != NULL ? stack->site : unwind();
+            return stack->site != NULL ? stack->site : unwind(&depth);
         }
         parting = (struct parting){stack, depth};
         key = hash_mix(hash_mix(key, depth), unwinder_read_slot(stack->slots[depth].place));
     }
-    const struct site *site = unwind();
+    size_t depth = 0;
+    const struct site *site = unwind(&depth);
     /* There are no frames until the unwinder has been loaded. */
-    if (site->depth > 0 && known->stacks.count < STACK_LIMIT) {
-        learn(known, key, frame, site, parting);
+    if (depth > 0 && known->stacks.count < STACK_LIMIT) {
+        learn(known, key, frame, site, depth, parting);
     }
     return site;
 }

@@ -15,10 +15,10 @@ struct native_stacks {
 
 /*
  * The site of the stack from `frame` outwards, which must be a frame of the calling thread.
- * `unwind` is asked for any stack that is not known.
+ * `unwind` is asked for any stack that is not known, and tells how many frames it went by.
  */
 const struct site *native_stacks_site(struct native_stacks *known, const void *frame,
-                                      const struct site *(*unwind)(void));
+                                      const struct site *(*unwind)(size_t *depth));
 
 void native_stacks_free(struct native_stacks *known);
 

@@ -41,6 +41,11 @@ void clock_join(struct clock *into, const struct clock *from)
     }
 }
 
+void clock_fix_width(struct clock *clock, uint32_t lane_count)
+{
+    widen(clock, lane_count);
+}
+
 void clock_free(struct clock *clock)
 {
     heap_free(clock->ticks);

@@ -42,6 +42,10 @@ void clock_set(struct clock *clock, struct moment moment);
 void clock_join(struct clock *into, const struct clock *from);
 void clock_free(struct clock *clock);
 
+/* With room for every lane there can be, its storage never moves, so copies of it stay one clock.
+ */
+void clock_fix_width(struct clock *clock, uint32_t lane_count);
+
 /* It keeps its storage. */
 static inline void clock_clear(struct clock *clock)
 {

@@ -3,18 +3,23 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "common/coverage.h"
 #include "common/deadline.h"
 #include "common/heap.h"
 #include "common/table.h"
+#include "reducers/rounds.h"
 
 enum {
-    LOCK_WAIT_MILLISECONDS = 500
+    LOCK_WAIT_MILLISECONDS = 500,
+    ENDED_BYTES_LIMIT = 16 << 20
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table by_handle;
 static struct communicator *first;
 static uint32_t last_number;
+static uint32_t last_walked_number;
+static size_t ended_bytes;
 static _Atomic uint64_t version;
 
 void communicators_lock(void)
@@ -51,17 +56,36 @@ struct communicator *communicator_for(uintptr_t handle)
     return table_get(&by_handle, handle);
 }
 
+static size_t size_of(const struct communicator *communicator)
+{
+    size_t size = sizeof(*communicator);
+    for (enum lane_kind kind = 0; kind < LANE_COUNT; kind++) {
+        size += communicator->lanes[kind].capacity * sizeof(struct round);
+    }
+    size_t peer_count = communicator->peers != NULL ? (size_t)communicator->size : 0;
+    return size + peer_count * sizeof(struct peer_counts);
+}
+
 void communicator_end(uintptr_t handle)
 {
     struct communicator *communicator = table_remove(&by_handle, handle);
-    if (communicator != NULL) {
-        communicator->has_ended = true;
-        communicator_note_news(communicator);
+    if (communicator == NULL) {
+        return;
+    }
+    communicator->has_ended = true;
+    communicator_note_news(communicator);
+    ended_bytes += size_of(communicator);
+    if (ended_bytes > ENDED_BYTES_LIMIT && communicator->number > last_walked_number &&
+        !communicator->has_failed) {
+        coverage_add(MISSED_RECORDS, 1);
+        rounds_forget(communicator);
+        communicator_free(communicator);
     }
 }
 
 struct communicator *communicators_first(void)
 {
+    last_walked_number = last_number;
     return first;
 }
 
@@ -72,6 +96,7 @@ void communicator_free(struct communicator *communicator)
         place = &(*place)->next;
     }
     *place = communicator->next;
+    ended_bytes -= size_of(communicator);
     for (enum lane_kind kind = 0; kind < LANE_COUNT; kind++) {
         heap_free(communicator->lanes[kind].rounds);
     }

@@ -34,9 +34,10 @@ struct round {
     struct range received;
 };
 
-/* A ring, allocated at its first use. */
+/* A ring. It doubles whenever it is full, until it holds ROUND_WINDOW. */
 struct round_lane {
     struct round *rounds;
+    size_t capacity;
     uint64_t opened;
     uint64_t settled; /* all before this many are */
 };
@@ -98,7 +99,10 @@ bool communicators_try_lock(void);
 struct communicator *communicator_add(uintptr_t handle, uint64_t id);
 struct communicator *communicator_for(uintptr_t handle);
 
-/* Frees the handle for another. The communicator stays on the list until it has been logged. */
+/*
+ * Frees the handle for another. The communicator stays on the list until it has been logged, unless
+ * too many wait for that. None is dropped that a walk from communicators_first can reach.
+ */
 void communicator_end(uintptr_t handle);
 
 struct communicator *communicators_first(void);

@@ -1,10 +1,20 @@
 #include "reducers/events.h"
 
+#include "common/coverage.h"
 #include "common/heap.h"
 #include "common/table.h"
 
+/* Among many streams each event's clock is wide, so they share a limit. Narrow ones are exempt. */
+enum {
+    CLOCK_WORD_LIMIT = 2 << 20,
+    NARROW_CLOCK = 16
+};
+
 struct event {
     struct clock clock;
+    /* With no room for a clock, it takes in later work too: that of its stream, or else all. */
+    bool is_inexact;
+    const struct stream *source;
     bool is_imported;         /* another process may record it at any time */
     bool is_recorded_unseen;  /* by a graph or a kernel, since its last record that was seen */
     bool may_be_in_graph;     /* so any launch of a graph may record it again */
@@ -16,6 +26,7 @@ struct event {
 
 static struct table events;
 static uint64_t graph_launches;
+static size_t clock_words;
 
 static struct event *event_for(uint64_t key)
 {
@@ -44,11 +55,42 @@ static struct event *event_to_record(uint64_t key)
     return event;
 }
 
+static void keep_work(struct event *event, const struct clock *work, const struct stream *source)
+{
+    uint32_t old_capacity = event->clock.capacity;
+    event->source = source;
+    event->is_inexact = work->size > max_u64(old_capacity, NARROW_CLOCK) &&
+                        clock_words + work->size > CLOCK_WORD_LIMIT;
+    if (event->is_inexact) {
+        coverage_add(MISSED_EVENTS, 1);
+        return;
+    }
+    clock_join(&event->clock, work);
+    clock_words += event->clock.capacity - old_capacity;
+}
+
+/* It lasts until the next call. */
+static const struct clock *work_of_context(const struct context *context)
+{
+    static struct clock work;
+    clock_clear(&work);
+    note_work_of_context(context, &work);
+    return &work;
+}
+
+static const struct clock *work_of(const struct event *event)
+{
+    if (!event->is_inexact) {
+        return &event->clock;
+    }
+    return event->source != NULL ? &event->source->clock : work_of_context(NULL);
+}
+
 void event_record(uint64_t key, struct stream *stream)
 {
     struct event *event = event_to_record(key);
     stream_act(stream, NULL);
-    clock_join(&event->clock, &stream->clock);
+    keep_work(event, &stream->clock, stream);
     event->has_stream = true;
     event->stream = stream->label;
 }
@@ -56,7 +98,7 @@ void event_record(uint64_t key, struct stream *stream)
 void event_record_context(uint64_t key, const struct context *context)
 {
     struct event *event = event_to_record(key);
-    note_work_of_context(context, &event->clock);
+    keep_work(event, work_of_context(context), NULL);
     event->has_stream = false;
 }
 
@@ -72,7 +114,7 @@ void event_wait(uint64_t key, struct stream *stream, enum wait_owner owner)
         stream_wait_for_unseen(stream);
         return;
     }
-    stream_act(stream, &event->clock);
+    stream_act(stream, work_of(event));
     bool is_elsewhere = event->stream.number != stream->label.number ||
                         event->stream.device != stream->label.device;
     if (owner == WAIT_OF_JOB && event->has_stream && is_elsewhere) {
@@ -134,6 +176,7 @@ void event_destroy(uint64_t key)
 {
     struct event *event = table_remove(&events, key);
     if (event != NULL) {
+        clock_words -= event->clock.capacity;
         clock_free(&event->clock);
         heap_free(event);
     }
@@ -145,6 +188,6 @@ void note_work_of_event(uint64_t key, struct clock *work)
     if (event != NULL && is_unseen(event)) {
         note_work_of_context(NULL, work);
     } else if (event != NULL) {
-        clock_join(work, &event->clock);
+        clock_join(work, work_of(event));
     }
 }

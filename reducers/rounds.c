@@ -7,7 +7,8 @@
 #include "reducers/streams.h"
 
 enum {
-    SHARING_LOOKBACK = 32
+    SHARING_LOOKBACK = 32,
+    FIRST_RING_SIZE = 4
 };
 
 static struct table by_op_index;
@@ -51,10 +52,22 @@ static uint64_t *transfer_count(struct communicator *communicator, const struct 
     return call->kind == ROUND_SEND ? &counts->sent : &counts->received;
 }
 
+/* The ring has not wrapped yet, so each round keeps its position. */
+static void double_ring(struct round_lane *lane)
+{
+    size_t capacity = max_u64(FIRST_RING_SIZE, 2 * lane->capacity);
+    lane->rounds = heap_grow(lane->rounds, lane->capacity * sizeof(*lane->rounds),
+                             capacity * sizeof(*lane->rounds));
+    lane->capacity = capacity;
+    for (uint64_t position = 0; position < lane->opened; position++) {
+        table_put(&by_op_index, lane->rounds[position].op_index, &lane->rounds[position]);
+    }
+}
+
 static struct round *next_place(struct round_lane *lane)
 {
-    if (lane->rounds == NULL) {
-        lane->rounds = heap_allocate(ROUND_WINDOW * sizeof(*lane->rounds));
+    if (lane->opened == lane->capacity && lane->capacity < ROUND_WINDOW) {
+        double_ring(lane);
     }
     struct round *place = round_at(lane, lane->opened);
     if (place->communicator != NULL) {

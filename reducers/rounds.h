@@ -33,7 +33,7 @@ void rounds_forget(struct communicator *communicator);
 
 static inline struct round *round_at(const struct round_lane *lane, uint64_t position)
 {
-    return &lane->rounds[position % ROUND_WINDOW];
+    return &lane->rounds[position & (lane->capacity - 1)];
 }
 
 static inline uint64_t oldest_position(const struct round_lane *lane)

@@ -3,13 +3,19 @@
 #include "common/coverage.h"
 #include "common/heap.h"
 
+/*
+ * Each clock has a word for each lane, so lanes are limited. Later streams share a few more. Those
+ * in one lane seem to run in the order of issue, which may hide races but cannot make one.
+ */
 enum {
-    LANE_LIMIT = 1024
+    OWN_LANES = 1024,
+    SHARED_LANES = 256
 };
 
 static struct stream **streams;
 static _Atomic size_t stream_count;
 static size_t stream_capacity;
+static size_t destroyed_count;
 /* For each strength, what the host has passed at least that surely. No stream repeats it. */
 static struct clock host_clocks[ORDERED + 1];
 static bool has_several_devices;
@@ -70,31 +76,58 @@ static struct stream *unfinished_lane(const struct context *context)
     return NULL;
 }
 
-/* Clocks would grow without end in a job that keeps making streams, so finished lanes are reused.
- */
-static struct stream *stream_with_free_lane(const struct context *context)
+static struct stream *add_stream(void)
 {
-    for (size_t lane = 0; lane < stream_count; lane++) {
-        struct stream *old = streams[lane];
-        if (old->is_destroyed && is_finished(old)) {
-            return old; /* with its clock, so that old moments stay in the past */
-        }
-    }
-    struct stream *stream = stream_count >= LANE_LIMIT ? unfinished_lane(context) : NULL;
-    if (stream != NULL) {
-        return stream;
-    }
-    stream = HEAP_NEW(struct stream);
+    struct stream *stream = HEAP_NEW(struct stream);
     stream->lane = (uint32_t)stream_count;
     streams = heap_make_room(streams, stream_count, &stream_capacity, sizeof(struct stream *));
     streams[stream_count++] = stream;
     return stream;
 }
 
+/* A shared lane is listed as a stream that the job never gets. */
+static struct stream *add_stream_to_shared_lane(struct context *context)
+{
+    while (stream_count < OWN_LANES + SHARED_LANES) {
+        struct stream *lane = add_stream();
+        lane->context = context;
+        lane->label.kind = STREAM_NON_BLOCKING;
+        clock_fix_width(&lane->clock, OWN_LANES + SHARED_LANES);
+    }
+    struct stream *stream = add_stream();
+    stream->lane = OWN_LANES + stream->lane % SHARED_LANES;
+    stream->clock = streams[stream->lane]->clock;
+    return stream;
+}
+
+/* It keeps its clock, so that old moments stay in the past. */
+static struct stream *reusable_stream(const struct context *context)
+{
+    for (size_t lane = 0; lane < stream_count; lane++) {
+        struct stream *old = streams[lane];
+        if (old->is_destroyed && is_finished(old)) {
+            return old;
+        }
+    }
+    return stream_count >= OWN_LANES ? unfinished_lane(context) : NULL;
+}
+
+static struct stream *stream_with_lane(struct context *context)
+{
+    struct stream *stream = destroyed_count > 0 ? reusable_stream(context) : NULL;
+    if (stream != NULL) {
+        destroyed_count--;
+    } else {
+        stream = stream_count < OWN_LANES ? add_stream() : add_stream_to_shared_lane(context);
+    }
+    coverage_add(MISSED_STREAMS, stream->lane >= OWN_LANES);
+    return stream;
+}
+
 struct stream *stream_create(struct context *context, enum stream_kind kind, void *handle)
 {
     static uint32_t numbered;
-    struct stream *stream = stream_with_free_lane(context);
+    struct stream *stream = stream_with_lane(context);
     stream->handle = handle;
     stream->context = context;
     stream->label = (struct stream_label){
@@ -111,6 +144,7 @@ struct stream *stream_create(struct context *context, enum stream_kind kind, voi
 
 void stream_destroy(struct stream *stream)
 {
+    destroyed_count += !stream->is_destroyed;
     stream->is_destroyed = true;
 }
 
@@ -147,6 +181,10 @@ struct moment stream_advance(struct stream *stream)
     begin_action(stream);
     struct moment moment = clock_tick(&stream->clock, stream->lane);
     end_action(stream);
+    /* A moment leads back only to its lane. */
+    if (stream->has_unseen_order) {
+        streams[stream->lane]->has_unseen_order = true;
+    }
     return moment;
 }
 
@@ -154,8 +192,8 @@ struct moment stream_advance(struct stream *stream)
 void stream_wait_for_unseen(struct stream *stream)
 {
     note_work_of_context(NULL, &stream->clock);
-    stream_advance(stream);
     stream->has_unseen_order = true;
+    stream_advance(stream);
 }
 
 void stream_describe(struct stream_label label, struct text *text)
@@ -186,8 +224,10 @@ void note_work_of_stream(struct stream *stream, struct clock *work)
 void note_work_of_context(const struct context *context, struct clock *work)
 {
     for (size_t lane = 0; lane < stream_count; lane++) {
-        if (context == NULL || context_covers(context, streams[lane]->context)) {
-            clock_join(work, &streams[lane]->clock);
+        const struct stream *stream = streams[lane];
+        bool is_noted = stream->lane != lane && streams[stream->lane]->context == stream->context;
+        if (!is_noted && (context == NULL || context_covers(context, stream->context))) {
+            clock_join(work, &stream->clock);
         }
     }
 }

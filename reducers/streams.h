@@ -58,7 +58,7 @@ struct context *context_create(void *handle, uint64_t id, int device);
 struct stream *stream_create(struct context *context, enum stream_kind kind, void *handle);
 void stream_destroy(struct stream *stream);
 
-/* Every stream there has been, by lane; NULL past the last. */
+/* Every stream there has been, by lane, and then those that share a lane. NULL past the last. */
 struct stream *stream_in_lane(uint32_t lane);
 
 /* Whether there has been more than one. It needs no lock. */

@@ -3,9 +3,9 @@
 #include <stdatomic.h>
 
 #include "common/loaded.h"
+#include "common/site.h"
 #include "common/unwinder.h"
 #include "interpose/lifecycle.h"
-#include "interpose/place.h"
 #include "interpose/python_frames.h"
 #include "interpose/thread.h"
 #include "reducers/events.h"
@@ -67,11 +67,12 @@ static bool is_allocating_pinned_memory(void)
            now.byte_offset == request->asker.byte_offset && is_called_from(&pinned_allocator);
 }
 
-/* NULL on a thread without Python. */
-static const struct site *python_site(void)
+/* 0 on a thread without Python. Sites will not do: stacks share them once there are too many. */
+static uint64_t python_stack_here(void)
 {
-    struct python_frame innermost;
-    return python_backtrace(&innermost, 1) > 0 ? site_here() : NULL;
+    struct python_stack stack;
+    python_read_stack(&stack, SITE_MAX_DEPTH, NULL);
+    return stack.identity;
 }
 
 void housekeeping_note_record(uint64_t event)
@@ -81,9 +82,9 @@ void housekeeping_note_record(uint64_t event)
         return;
     }
     struct recent_events *recent = &this_thread()->recent_events;
-    const struct site *site = python_site();
-    if (site != recent->site || recent->count == MAX_ALLOCATOR_EVENTS) {
-        *recent = (struct recent_events){.site = site};
+    uint64_t stack = python_stack_here();
+    if (stack != recent->stack || recent->count == MAX_ALLOCATOR_EVENTS) {
+        *recent = (struct recent_events){.stack = stack};
     }
     recent->events[recent->count++] = event;
 }
@@ -95,7 +96,7 @@ void housekeeping_note_record(uint64_t event)
 void housekeeping_note_block_free(void)
 {
     struct recent_events *recent = &this_thread()->recent_events;
-    if (recent->count > 0 && recent->site == python_site()) {
+    if (recent->count > 0 && recent->stack == python_stack_here()) {
         reducers_lock();
         for (size_t i = 0; i < recent->count; i++) {
             event_mark_for_reuse(recent->events[i]);

@@ -6,7 +6,6 @@
 #ifndef GUARD_HOUSEKEEPING_H
 #define GUARD_HOUSEKEEPING_H
 
-#include "common/site.h"
 #include "interpose/python_frames.h"
 #include "reducers/clock.h"
 
@@ -16,7 +15,7 @@ enum {
 
 /* Events that the allocator's library has just recorded on this thread. */
 struct recent_events {
-    const struct site *site;
+    uint64_t stack; /* the identity of the Python stack that recorded them */
     size_t count;
     uint64_t events[MAX_ALLOCATOR_EVENTS];
 };

@@ -1,11 +1,11 @@
 # The guard's host cost, on the simulator: see docs/cost.md. No test asserts on a time.
 
 BENCH_DIR := $(BUILD)/tests/bench
-BENCH_PROGRAMS := $(addprefix $(BENCH_DIR)/,launch_time endurance steady_state stacks)
+BENCH_PROGRAMS := $(addprefix $(BENCH_DIR)/,launch_time endurance steady_state stacks scale)
 TEST_INPUTS += $(BENCH_PROGRAMS)
 
-$(BENCH_PROGRAMS): $(BENCH_DIR)/%: $(call scenario_objects,12,bench/% bench/model) \
-		$(call scenario_base,12,kernels fixture) $(SIM_DIR)/libcudart.so.12
+$(BENCH_PROGRAMS): $(BENCH_DIR)/%: $(call scenario_objects,12,bench/% bench/model bench/peak) \
+		$(call scenario_base,12,kernels fixture) $(SIM_DIR)/libcudart.so.12 $(SIM_DIR)/libnccl.so.2
 	$(call scenario_link)
 
 -include tests/bench/step.mk

@@ -38,6 +38,13 @@ LONG_JOBS = {
 }
 
 
+WIDE_JOBS = {
+    "streams": (10_000, "live streams, each with an event"),
+    "stacks": (200_000, "call stacks"),
+    "communicators": (20_000, "short-lived communicators"),
+}
+
+
 def run(program, scenario=None, **variables):
     command = [PROGRAMS / program, scenario or program]
     return guarded.run(command, schedule="eager", **{**MODEL, **variables})
@@ -102,6 +109,22 @@ def print_memory(ops):
         print(f"  {job.title:46} {early:5.1f} MB, {late:5.1f} MB", flush=True)
 
 
+def run_wide(name):
+    """The job's outcome, and the bytes that the guard added to its peak."""
+    variables = {"MANY": WIDE_JOBS[name][0], **NO_KERNELS}
+    bare = run("scale", f"many_{name}", guard=False, **variables)
+    outcome = run("scale", f"many_{name}", **variables)
+    return outcome, outcome.results[0] - bare.results[0]
+
+
+def print_memory_at_scale():
+    print("Peak memory added in full mode, with:")
+    for name, (count, things) in WIDE_JOBS.items():
+        outcome, added = run_wide(name)
+        require_all_work_done(outcome)
+        print(f"  {f'{count:,} {things}':46} {added / MEGABYTE:5.1f} MB", flush=True)
+
+
 def start_time(preloaded):
     environment = {**os.environ, "LD_PRELOAD": preloaded}
     start = time.perf_counter_ns()
@@ -123,6 +146,7 @@ def main():
     guarded.TIMEOUT_SECONDS = LONGEST_JOB_SECONDS
     print_launch_times(max(options.repeats, 1))
     print_start_time()
+    print_memory_at_scale()
     if options.ops > 0:
         print_memory(options.ops)
 

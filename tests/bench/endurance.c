@@ -1,34 +1,16 @@
 /* Long jobs. Each prints its peak resident bytes after a tenth of OPS launches, and after all. */
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "tests/bench/model.h"
+#include "tests/bench/peak.h"
 #include "tests/scenarios/kernels.h"
 #include "tests/scenarios/scenario.h"
 
 enum {
     LAUNCHES_PER_STEP = 256,
-    EARLY_SHARE = 10,
-    LINE_SIZE = 256,
-    DECIMAL = 10,
-    KILOBYTE = 1024
+    EARLY_SHARE = 10
 };
-
-/* Not from getrusage, whose peak a child inherits from its parent. */
-static unsigned long long peak_resident_bytes(void)
-{
-    static const char FIELD[] = "VmHWM:";
-    FILE *status = fopen("/proc/self/status", "r");
-    EXPECT(status != NULL);
-    char line[LINE_SIZE];
-    do {
-        EXPECT(fgets(line, sizeof(line), status) != NULL);
-    } while (strncmp(line, FIELD, strlen(FIELD)) != 0);
-    fclose(status);
-    return strtoull(line + strlen(FIELD), NULL, DECIMAL) * KILOBYTE;
-}
 
 static void endure(void (*step)(struct model *), float value)
 {

@@ -12,6 +12,9 @@ LONG_OPS = 300_000
 INTERPRETED_OPS = 30_000
 ALLOWED_GROWTH = 2e6
 MEMORY_LIMIT = 100e6
+OWN_LANES = 1024
+FIXTURE_STREAMS = 3
+ROUNDS_PER_COMMUNICATOR = 4
 CALLERS = ["from_handler", "from_larger_frame", "from_left", "from_right"]
 
 
@@ -47,6 +50,31 @@ def test_memory_stays_flat(name):
     assert {finding["kind"] for finding in outcome.findings} == job.kinds
     assert late < MEMORY_LIMIT
     assert late - early < ALLOWED_GROWTH
+
+
+def run_wide(name):
+    """Each job is in order until it ends with one race, which must be the only finding."""
+    outcome, added = calls.run_wide(name)
+    assert added < MEMORY_LIMIT
+    assert [finding["kind"] for finding in outcome.findings] == ["write-during-write"]
+    return outcome.processes[0]["coverage"]
+
+
+def test_memory_is_bounded_with_many_streams():
+    coverage = run_wide("streams")
+    count, _ = calls.WIDE_JOBS["streams"]
+    assert coverage["merged_streams"] == count + FIXTURE_STREAMS - OWN_LANES
+    assert 0 < coverage["inexact_events"] < count
+
+
+def test_memory_is_bounded_with_many_call_stacks():
+    count, _ = calls.WIDE_JOBS["stacks"]
+    assert count / 2 < run_wide("stacks")["shortened_stacks"] < count
+
+
+def test_memory_is_bounded_with_many_communicators():
+    count, _ = calls.WIDE_JOBS["communicators"]
+    assert run_wide("communicators")["collectives"] == count * ROUNDS_PER_COMMUNICATOR
 
 
 def counts_by_caller(outcome):

@@ -40,6 +40,24 @@ def test_stacks_have_the_right_files_lines_and_names(version):
 
 @guarded.needs_simulator
 @each_version
+def test_code_at_a_dead_ones_address_has_its_own_file(version):
+    outcome = run_in(version, JOB.with_name("recompiled.py"))
+    lines = [finding["accesses"][1]["stack"][1] for finding in outcome.findings]
+    assert lines == [f"cell-{number}.py:3 in read" for number in range(10, 30)]
+
+
+@guarded.needs_simulator
+def test_a_finding_keeps_its_lines_when_there_are_too_many_stacks():
+    outcome = run_in("3.12", JOB.with_name("many_stacks.py"))
+    (finding,) = outcome.findings
+    assert finding["accesses"][1]["stack"][0] == frame("assert runtime.cudaMemcpyAsync", "copy")
+    assert finding["accesses"][1]["stack"][1].endswith(" in race")
+    assert outcome.processes[0]["coverage"]["shortened_stacks"] > 0
+    assert outcome.results[0] < 100e6
+
+
+@guarded.needs_simulator
+@each_version
 def test_the_statements_of_a_notebook_cell_keep_their_own_lines(version):
     (finding,) = run_in(version, JOB.with_name("notebook_cell.py")).findings
     lines = [access["stack"][1] for access in finding["accesses"]]
