@@ -122,7 +122,7 @@ static void find_python(void)
     if (python.is_initialized && python.this_thread_state && python.line_at && python.code_type) {
         python.layout = layout_for(get_version());
     }
-    if (python.layout != NULL) {
+    if (python.layout != NULL && python.code_type != NULL) {
         watch_code_die();
     } else {
         const char *version = get_version();
