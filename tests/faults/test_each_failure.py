@@ -144,10 +144,7 @@ def test_the_reserve_runs_out_too(bare, census, tmp_path):
     assert whole.findings == census[0].findings
     points = Counter(tuple(line.split()) for line in (tmp_path / "points").read_text().splitlines())
     allocations = {point: count for point, count in points.items() if point[0] == "calloc"}
-    # If it is the log's own thread that runs out, the log is also said to have stalled.
-    trials = fail_in_turn(
-        allocations, bare, whole, 2, workers=WAITING_WORKERS, FAULT_LASTS=1, **spent
-    )
+    trials = fail_in_turn(allocations, bare, whole, workers=WAITING_WORKERS, FAULT_LASTS=1, **spent)
     said = {trial.ending.messages[0] for trial in trials if trial.has_struck}
     assert said == {"out of memory; the job goes on unchecked"}
 
