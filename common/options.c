@@ -132,7 +132,8 @@ static void warn_if_mistaken(const char *assignment)
 void options_warn_of_mistakes(void)
 {
     for (char **entry = environ; entry != NULL && *entry != NULL; entry++) {
-        if (strncmp(*entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) == 0) {
+        if (strncmp(*entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) == 0 &&
+            strncmp(*entry, LAUNCH_VARIABLE "=", strlen(LAUNCH_VARIABLE "=")) != 0) {
             warn_if_mistaken(*entry);
         }
     }

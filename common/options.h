@@ -4,6 +4,9 @@
 
 #include "common/support.h"
 
+/* No option, but a variable of the same family, so that launchers forward it with the others. */
+#define LAUNCH_VARIABLE "GUARD_LAUNCH"
+
 enum option_id {
     OPTION_DIR,
     OPTION_MODE,

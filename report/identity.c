@@ -1,7 +1,14 @@
 #include "report/identity.h"
 
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "common/options.h"
 #include "common/system.h"
 #include "common/vitals.h"
 #include "report/record.h"
@@ -49,6 +56,51 @@ void identity_add_ancestry(struct text *line)
         is_known = process_status_of(status.parent, &status);
     }
     text_add(line, "]");
+}
+
+/* The kernel hands the list out in whole lines. */
+static bool has_guard_loaded(pid_t pid)
+{
+    static const char LIBRARY[] = "/libguard.so";
+    char lines[PATH_MAX];
+    snprintf(lines, sizeof(lines), "/proc/%d/maps", pid);
+    int file = open(lines, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return false;
+    }
+    bool is_found = false;
+    for (ssize_t length; !is_found && (length = read(file, lines, sizeof(lines))) > 0;) {
+        is_found = memmem(lines, (size_t)length, LIBRARY, strlen(LIBRARY)) != NULL;
+    }
+    close(file);
+    return is_found;
+}
+
+/* With LD_PRELOAD alone, a launch is all that descends from the first process that was given it. */
+static void name_first_guarded_ancestor(struct text *name)
+{
+    pid_t first = getpid();
+    struct process_status status = {0};
+    while (process_status_of(first, &status) && has_guard_loaded(status.parent)) {
+        first = status.parent;
+    }
+    char storage[IDENTITY_NAME_SIZE];
+    struct text space = TEXT_IN(storage);
+    add_pid_space(&space);
+    uint64_t key = hash_mix(hash_mix(hash_string(0, storage), (uint64_t)first), status.start_ticks);
+    text_add(name, "%016" PRIx64, key);
+}
+
+void identity_add_launch(struct text *line)
+{
+    char storage[IDENTITY_NAME_SIZE];
+    struct text name = TEXT_IN(storage);
+    const char *launch = getenv(LAUNCH_VARIABLE);
+    if (launch == NULL && option_from_environment(OPTION_RUN) == NULL) {
+        name_first_guarded_ancestor(&name);
+        launch = storage;
+    }
+    record_add_string(line, "launch", launch);
 }
 
 static bool is_new_gpu(int device)

@@ -36,6 +36,7 @@ bool identities_are_equal(const struct identity *a, const struct identity *b);
 /* These add fields to a record. */
 void identity_add_fields(struct text *line, const struct identity *identity);
 void identity_add_ancestry(struct text *line);
+void identity_add_launch(struct text *line);
 
 /* Logs the GPUs that have come into use since the last call. */
 void identity_log_gpus(void);

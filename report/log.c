@@ -9,6 +9,8 @@
 #include "common/message.h"
 #include "common/options.h"
 #include "report/record.h"
+#include "report/scoreboard.h"
+#include "report/writer.h"
 
 enum {
     MICROSECONDS_PER_SECOND = 1000000,
@@ -16,11 +18,20 @@ enum {
     ENDING_SIZE = 64
 };
 
+static void add_identity(struct text *line, const struct identity *identity)
+{
+    identity_add_fields(line, identity);
+    if (identity->world_size > 1) {
+        scoreboards_mark(MARK_SEVERAL_RANKS);
+    }
+}
+
 void log_open(const struct identity *identity)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof(host) - 1);
     log_create(host);
+    scoreboards_enter(log_path());
     struct timeval now;
     gettimeofday(&now, NULL);
 
@@ -28,9 +39,10 @@ void log_open(const struct identity *identity)
     record_add_number(&line, "format", LOG_FORMAT);
     record_add_string(&line, "version", GUARD_VERSION);
     record_add_string(&line, "run", option_from_environment(OPTION_RUN));
+    identity_add_launch(&line);
     record_add_string(&line, "host", host);
     record_add_number(&line, "pid", getpid());
-    identity_add_fields(&line, identity);
+    add_identity(&line, identity);
     record_add_string(&line, "program", program_invocation_short_name);
     record_add_string(&line, "mode", option_from_environment(OPTION_MODE));
     record_add_number(&line, "started", now.tv_sec);
@@ -42,7 +54,7 @@ void log_open(const struct identity *identity)
 void log_rank(const struct identity *identity)
 {
     struct text line = record_begin("rank");
-    identity_add_fields(&line, identity);
+    add_identity(&line, identity);
     record_end_as(&line, LOG_ESSENTIAL);
 }
 
@@ -62,6 +74,13 @@ void log_suppression(const char *rule, uint64_t hits)
     record_end_as(&line, LOG_NOTEWORTHY);
 }
 
+static void mark_errors(void)
+{
+    if (writer_error_count() > 0) {
+        scoreboards_mark(MARK_ERROR);
+    }
+}
+
 void log_coverage(const struct coverage *coverage, bool is_final)
 {
     struct text line = record_begin("coverage");
@@ -71,6 +90,7 @@ void log_coverage(const struct coverage *coverage, bool is_final)
         record_add_number(&line, coverage_field(counter), (int64_t)coverage->counts[counter]);
     }
     record_end_as(&line, is_final ? LOG_ESSENTIAL : LOG_NOTEWORTHY);
+    mark_errors();
 }
 
 /* Built by hand, since printf may not be used in a signal handler. */
@@ -86,5 +106,9 @@ void log_ending(const char *how, int status)
         }
     }
     stpcpy(end, "}\n");
+    mark_errors();
     log_append_in_haste(line);
+    if (log_path() == NULL) {
+        scoreboards_mark(MARK_LOST_LOG);
+    }
 }

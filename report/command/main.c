@@ -3,6 +3,7 @@
 
 #include "common/message.h"
 #include "report/command/commands.h"
+#include "report/command/json_memory.h"
 
 static const char USAGE[] =
     "Usage: guard run [OPTION]... -- COMMAND [ARGUMENT]...\n"
@@ -42,6 +43,7 @@ static bool is_local_rank_flag(const char *argument)
 
 int main(int count, char **arguments)
 {
+    json_memory_recycle();
     if (count < 2) {
         fputs(USAGE, stderr);
         return STATUS_TROUBLE;

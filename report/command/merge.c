@@ -5,12 +5,12 @@
 #include "report/command/ranks/folding.h"
 #include "report/command/ranks/jobs.h"
 #include "report/command/ranks/liveness.h"
-#include "report/command/ranks/read_process.h"
+#include "report/command/ranks/read_folder.h"
+#include "report/command/ranks/runs.h"
 #include "report/command/ranks/silencing.h"
 #include "report/command/ranks/stalls.h"
 #include "report/command/ranks/teams.h"
 #include "report/command/ranks/verdict.h"
-#include "report/command/records.h"
 
 enum {
     MILLISECONDS_PER_SECOND = 1000,
@@ -19,52 +19,29 @@ enum {
     RUNNING_HANG_SECONDS = 3600
 };
 
-struct reading {
-    struct log_paths paths;
-    const char *run;
-    struct process **processes;
-};
-
-static void read_one(void *context, size_t index)
+static void list_folder(const struct folder *folder, struct merged *merged)
 {
-    struct reading *reading = context;
-    reading->processes[index] = read_process(reading->paths.items[index], reading->run);
+    merged->processes = json_array();
+    merged->paths = (char **)heap_allocate(folder->processes.count * sizeof(char *));
+    for (size_t i = 0; i < folder->processes.count; i++) {
+        merged->is_incomplete = merged->is_incomplete || !folder->processes.items[i]->is_sound;
+        merged->paths[i] = heap_copy_string(folder->processes.items[i]->path);
+        json_array_append(merged->processes, folder->processes.items[i]->record);
+    }
 }
 
-static int compare_processes(const void *left, const void *right)
+/* What is wrong with the logs of another run is no flaw of this one. */
+static struct folder read_chosen_jobs(const struct log_paths *paths, struct choice choice,
+                                      struct merged *merged)
 {
-    const struct process *a = *(struct process *const *)left;
-    const struct process *b = *(struct process *const *)right;
-    return a->rank != b->rank
-               ? COMPARE(a->rank, b->rank)
-               : strcmp(string_field(a->record, "log"), string_field(b->record, "log"));
-}
-
-static struct folder read_folder(const char *path, const char *run, struct merged *merged)
-{
-    struct folder folder = {0};
-    struct reading reading = {.run = run};
-    *merged = (struct merged){.processes = json_array(), .jobs = json_array()};
-    merged->is_incomplete = !log_paths_in(path, &reading.paths);
-    reading.processes = heap_allocate(reading.paths.count * sizeof(void *));
-    for_each_log(reading.paths.count, read_one, &reading);
-    for (size_t i = 0; i < reading.paths.count; i++) {
-        struct process *process = reading.processes[i];
-        merged->is_incomplete = merged->is_incomplete || !process->is_sound;
-        if (process->record != NULL) {
-            APPEND(folder.processes, process);
-        } else {
-            process_free(process);
-        }
-    }
-    heap_free(reading.processes);
-    log_paths_free(&reading.paths);
-    SORT(folder.processes, compare_processes);
-    merged->paths = (char **)heap_allocate(folder.processes.count * sizeof(char *));
-    for (size_t i = 0; i < folder.processes.count; i++) {
-        merged->paths[i] = heap_copy_string(folder.processes.items[i]->path);
-        json_array_append(merged->processes, folder.processes.items[i]->record);
-    }
+    *merged = (struct merged){.jobs = json_array()};
+    struct folder folder = folder_read(paths, choice.run, &merged->is_incomplete);
+    struct folder rest = {0};
+    join_teams(&folder);
+    find_jobs(&folder);
+    merged->older_runs = keep_chosen_jobs(&folder, choice, &rest);
+    folder_close(&rest);
+    list_folder(&folder, merged);
     return folder;
 }
 
@@ -77,8 +54,6 @@ static void join_ranks(struct folder *folder)
         }
     }
     settle_remote_states(folder);
-    join_teams(folder);
-    find_jobs(folder);
     trace_echoes(folder);
     for (size_t i = 0; i < folder->teams.count; i++) {
         check_agreement(folder, folder->teams.items[i]);
@@ -96,9 +71,10 @@ static void describe_process(const struct process *process)
     json_object_set_new(process->record, "state", json_string(state_name(process->state)));
 }
 
-void merge_logs(const char *path, const char *run, int64_t hang_seconds, struct merged *merged)
+void merge_logs(const struct log_paths *paths, struct choice choice, int64_t hang_seconds,
+                struct merged *merged)
 {
-    struct folder folder = read_folder(path, run, merged);
+    struct folder folder = read_chosen_jobs(paths, choice, merged);
     bool is_given = hang_seconds != DEFAULT_HANG_SECONDS;
     folder.running_patience =
         (is_given ? hang_seconds : RUNNING_HANG_SECONDS) * MILLISECONDS_PER_SECOND;
@@ -117,13 +93,18 @@ void merge_logs(const char *path, const char *run, int64_t hang_seconds, struct 
     for (size_t i = 0; i < json_array_size(merged->findings); i++) {
         merged->totals[severity_of(json_array_get(merged->findings, i))]++;
     }
-    folder_free(&folder);
+    folder_close(&folder);
 }
 
 void list_processes(const char *path, const char *run, struct merged *merged)
 {
-    struct folder folder = read_folder(path, run, merged);
-    folder_free(&folder);
+    struct log_paths paths = {0};
+    log_paths_add(&paths, path);
+    *merged = (struct merged){0};
+    struct folder folder = folder_read(&paths, run, &merged->is_incomplete);
+    list_folder(&folder, merged);
+    folder_close(&folder);
+    log_paths_free(&paths);
 }
 
 void merged_free(struct merged *merged)
@@ -135,4 +116,5 @@ void merged_free(struct merged *merged)
     json_decref(merged->findings);
     json_decref(merged->processes);
     json_decref(merged->jobs);
+    json_decref(merged->older_runs);
 }

@@ -3,6 +3,7 @@
 #define GUARD_MERGE_H
 
 #include "report/command/fields.h"
+#include "report/command/log_paths.h"
 
 enum {
     /* It then depends on whether the job still runs. */
@@ -13,16 +14,26 @@ struct merged {
     json_t *findings;  /* the gravest first, then origins before their echoes, then by rank */
     json_t *processes; /* by rank */
     json_t *jobs;
+    json_t *older_runs;    /* left out, the newest first, each with run, started and has_errors */
     const json_t *verdict; /* one of the findings, or NULL */
-    char **paths;          /* of the processes' logs, which their records can hold only as UTF-8 */
+    char **paths;          /* the names by which the processes' logs are read */
     uint64_t totals[SEVERITY_COUNT];
     bool is_incomplete; /* something could not be read, and a message has said what */
 };
 
-/* Given a run's name, it leaves out the logs of other runs. */
-void merge_logs(const char *folder, const char *run, int64_t hang_seconds, struct merged *merged);
+/* Which of the logs count. Zeroed, it stands for the newest run. */
+struct choice {
+    const char *run; /* if given, logs with another name are not read */
+    bool wants_every_run;
+    /* If given, the jobs count of which it claims a process. */
+    bool (*claims)(const json_t *process, const char *path, const void *context);
+    const void *context;
+};
 
-/* The same with only the processes, as each one's own log has it. */
+void merge_logs(const struct log_paths *paths, struct choice choice, int64_t hang_seconds,
+                struct merged *merged);
+
+/* Only the processes, of every run or of those with that name, as each one's own log has it. */
 void list_processes(const char *folder, const char *run, struct merged *merged);
 
 void merged_free(struct merged *merged);

@@ -178,6 +178,11 @@ static void print_summed_suppressions(const json_t *processes)
     json_decref(sums);
 }
 
+const char *flags_for_all(const struct merged *merged)
+{
+    return json_array_size(merged->older_runs) > 0 ? "--all --newest" : "--all";
+}
+
 void print_processes(const struct merged *merged, bool shows_all)
 {
     if (shows_all) {
@@ -197,5 +202,5 @@ void print_processes(const struct merged *merged, bool shows_all)
             print_process(process, json_array_size(merged->jobs) > 1);
         }
     }
-    puts("--all gives each process a line");
+    printf("%s gives each process a line\n", flags_for_all(merged));
 }

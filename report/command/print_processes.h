@@ -8,6 +8,9 @@
 /* A line for each, or else sums and a line for the few that stand out. */
 void print_processes(const struct merged *merged, bool shows_all);
 
+/* The flags that print all of what this report sums up. */
+const char *flags_for_all(const struct merged *merged);
+
 /* What the page shares. */
 const char *state_phrase_of(const json_t *process);
 void add_coverage_of(const json_t *process, struct coverage *sum);

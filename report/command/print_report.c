@@ -1,5 +1,7 @@
 #include "report/command/print_report.h"
 
+#include <time.h>
+
 #include "report/command/console.h"
 #include "report/command/print_processes.h"
 #include "report/command/ranks/rank_list.h"
@@ -8,7 +10,9 @@
 enum {
     SMALL_FOLDER = 16, /* processes */
     SHOWN_FINDINGS = 10,
-    SHOWN_JOBS = 10
+    SHOWN_JOBS = 10,
+    SHOWN_RUNS = 3,
+    DATE_SIZE = 32
 };
 
 static void print_line(const struct text *line)
@@ -95,12 +99,13 @@ static void print_census(const json_t *job, size_t number, bool names_job)
 }
 
 /* The newest jobs matter most. */
-static void print_jobs(const json_t *jobs, bool shows_all)
+static void print_jobs(const struct merged *merged, bool shows_all)
 {
+    const json_t *jobs = merged->jobs;
     size_t count = json_array_size(jobs);
     size_t first = shows_all ? 0 : count - min_u64(count, SHOWN_JOBS);
     if (first > 0) {
-        printf("%zu earlier jobs; --all lists them\n", first);
+        printf("%zu earlier jobs; %s lists them\n", first, flags_for_all(merged));
     }
     for (size_t i = first; i < count; i++) {
         print_census(json_array_get(jobs, i), i, count > 1);
@@ -165,6 +170,55 @@ static void print_totals(const struct merged *merged, size_t folded)
     printf("%s in %zu process%s\n", storage, count, count == 1 ? "" : "es");
 }
 
+void add_older_runs(struct text *line, const struct merged *merged)
+{
+    size_t count = json_array_size(merged->older_runs);
+    size_t faulty = 0;
+    for (size_t i = 0; i < count; i++) {
+        faulty += json_object_get(json_array_get(merged->older_runs, i), "has_errors") != NULL;
+    }
+    text_add(line, "this is the newest run; %zu older run%s", count, count == 1 ? "" : "s");
+    if (faulty > 0) {
+        text_add(line, ", %zu with errors,", faulty);
+    }
+    text_add(line,
+             count == 1 ? " is left out, and --all adds it" : " are left out, and --all adds them");
+}
+
+/* A name that is used again leads to its newest run. */
+static void print_older_run(const json_t *run, json_t *names)
+{
+    char storage[RENDERED_SUMMARY_SIZE];
+    struct text line = TEXT_IN(storage);
+    char date[DATE_SIZE] = "";
+    time_t started = (time_t)number_field(run, "started");
+    struct tm local;
+    if (localtime_r(&started, &local) != NULL) {
+        strftime(date, sizeof(date), "%F %T", &local);
+    }
+    text_add(&line, "  started %s%s", date,
+             json_object_get(run, "has_errors") != NULL ? ", with errors" : "");
+    const char *name = string_field(run, "run");
+    if (name[0] != '\0') {
+        text_add(&line, ": --run %s%s", name, json_object_get(names, name) != NULL ? " --all" : "");
+        json_object_set_new(names, name, json_true());
+    }
+    print_line(&line);
+}
+
+static void print_older_runs(const struct merged *merged)
+{
+    char storage[RENDERED_SUMMARY_SIZE];
+    struct text line = TEXT_IN(storage);
+    add_older_runs(&line, merged);
+    print_line(&line);
+    json_t *names = json_pack("{s:b}", string_field(json_array_get(merged->jobs, 0), "run"), true);
+    for (size_t i = 0; i < min_u64(json_array_size(merged->older_runs), SHOWN_RUNS); i++) {
+        print_older_run(json_array_get(merged->older_runs, i), names);
+    }
+    json_decref(names);
+}
+
 void print_report(const struct merged *merged, bool wants_all)
 {
     size_t process_count = json_array_size(merged->processes);
@@ -173,7 +227,7 @@ void print_report(const struct merged *merged, bool wants_all)
         process_count > 1 || number_field(json_array_get(merged->jobs, 0), "world_size") > 1;
     if (has_company) {
         print_verdict(merged);
-        print_jobs(merged->jobs, shows_all);
+        print_jobs(merged, shows_all);
     }
     const json_t *lead = has_company ? merged->verdict : NULL;
     if (lead != NULL) {
@@ -190,8 +244,12 @@ void print_report(const struct merged *merged, bool wants_all)
         }
     }
     if (!shows_all && told > SHOWN_FINDINGS) {
-        printf("%zu more findings; --all shows them\n\n", told - SHOWN_FINDINGS);
+        printf("%zu more findings; %s shows them\n\n", told - SHOWN_FINDINGS,
+               flags_for_all(merged));
     }
     print_processes(merged, shows_all);
     print_totals(merged, folded);
+    if (json_array_size(merged->older_runs) > 0) {
+        print_older_runs(merged);
+    }
 }

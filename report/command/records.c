@@ -1,8 +1,6 @@
 #include "report/command/records.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -12,7 +10,9 @@
 #include "common/heap.h"
 #include "common/message.h"
 #include "common/system.h"
-#include "common/text.h"
+#include "report/command/json_memory.h"
+#include "report/command/log_source.h"
+#include "report/command/plain_json.h"
 #include "report/log.h"
 
 enum {
@@ -24,7 +24,7 @@ enum {
 };
 
 struct lines {
-    int file;
+    struct log_source source; /* what is left of it */
     char *bytes;
     size_t capacity;
     size_t start; /* of what has not been handed out */
@@ -49,9 +49,12 @@ static bool read_more(struct lines *lines)
         lines->capacity *= 2;
         lines->bytes = heap_grow(lines->bytes, lines->end, lines->capacity);
     }
-    ssize_t length = read(lines->file, lines->bytes + lines->end, lines->capacity - lines->end - 1);
+    struct log_source *source = &lines->source;
+    size_t wanted = min_u64(lines->capacity - lines->end - 1, source->end - source->start);
+    ssize_t length = pread(source->file, lines->bytes + lines->end, wanted, source->start);
     lines->error = length < 0 ? errno : 0;
     lines->end += length > 0 ? (size_t)length : 0;
+    source->start += length > 0 ? length : 0;
     return length > 0;
 }
 
@@ -129,6 +132,15 @@ static void cut_short(struct line *line, const char *unwanted_end)
     }
 }
 
+static json_t *parse(const struct line *line, json_error_t *error)
+{
+    if (line->is_too_long) {
+        return NULL;
+    }
+    json_t *record = plain_json_parse(line->bytes, line->length);
+    return record != NULL ? record : json_loadb(line->bytes, line->length, 0, error);
+}
+
 static bool read_lines(const char *path, struct lines *lines, struct record_reader reader)
 {
     bool has_begun = false;
@@ -141,7 +153,7 @@ static bool read_lines(const char *path, struct lines *lines, struct record_read
         }
         cut_short(&line, has_begun ? reader.unwanted_end : NULL);
         json_error_t error = {0};
-        json_t *record = line.is_too_long ? NULL : json_loadb(line.bytes, line.length, 0, &error);
+        json_t *record = parse(&line, &error);
         if (!json_is_object(record) && (reader.is_lenient || is_harmless(&line))) {
             json_decref(record);
             continue;
@@ -150,6 +162,10 @@ static bool read_lines(const char *path, struct lines *lines, struct record_read
             has_begun = true;
             is_sound = is_log_of_ours(path, record);
             is_wanted = is_sound && reader.begin(reader.context, record);
+        } else if (strcmp(string_field(record, "type"), "process") == 0) {
+            message("%s:%zu begins another log, which was left out; give it a file of its own",
+                    path, number);
+            is_wanted = is_sound = false;
         } else if (json_is_object(record)) {
             reader.visit(reader.context, record);
         } else {
@@ -163,57 +179,18 @@ static bool read_lines(const char *path, struct lines *lines, struct record_read
 
 bool read_records(const char *path, struct record_reader reader)
 {
-    /* A pipe with a log's name must not hold the report up. */
-    struct lines lines = {.file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    bool is_sound = false;
-    if (lines.file >= 0) {
-        lines.capacity = FIRST_BUFFER_SIZE;
-        lines.bytes = heap_allocate(lines.capacity);
-        is_sound = read_lines(path, &lines, reader);
-        heap_free(lines.bytes);
-        close(lines.file);
-    } else {
-        lines.error = errno;
+    struct lines lines = {.source = log_source_open(path), .capacity = FIRST_BUFFER_SIZE};
+    if (lines.source.file < 0) {
+        return false;
     }
+    lines.bytes = heap_allocate(lines.capacity);
+    bool is_sound = read_lines(path, &lines, reader);
+    heap_free(lines.bytes);
+    close(lines.source.file);
     if (lines.error != 0) {
         message("cannot read %s: %s", path, strerror(lines.error));
     }
     return is_sound && lines.error == 0;
-}
-
-static int is_log_name(const struct dirent *entry)
-{
-    const char *dot = strrchr(entry->d_name, '.');
-    return dot != NULL && strcmp(dot, LOG_SUFFIX) == 0;
-}
-
-bool log_paths_in(const char *folder, struct log_paths *paths)
-{
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_log_name, alphasort);
-    *paths = (struct log_paths){0};
-    if (count < 0) {
-        message("cannot read the folder %s: %s", folder, strerror(errno));
-        return false;
-    }
-    paths->items = (char **)heap_allocate((size_t)count * sizeof(char *));
-    for (int i = 0; i < count; i++) {
-        size_t size = strlen(folder) + strlen(entries[i]->d_name) + sizeof("/");
-        struct text path = text_in(heap_allocate(size), size);
-        text_add(&path, "%s/%s", folder, entries[i]->d_name);
-        paths->items[paths->count++] = path.bytes;
-        free(entries[i]);
-    }
-    free((void *)entries);
-    return true;
-}
-
-void log_paths_free(struct log_paths *paths)
-{
-    for (size_t i = 0; i < paths->count; i++) {
-        heap_free(paths->items[i]);
-    }
-    heap_free((void *)paths->items);
 }
 
 struct work {
@@ -233,6 +210,8 @@ static void take_turns(struct work *work, bool shows_progress)
         }
         work->read(work->context, index);
     }
+    log_source_forget();
+    json_memory_release();
 }
 
 static void *help(void *work)

@@ -1,4 +1,4 @@
-/* Reads the records of a log, and the logs of a folder. */
+/* Reads the records of a log, which is named as log_source.h says. */
 #ifndef GUARD_RECORDS_H
 #define GUARD_RECORDS_H
 
@@ -26,15 +26,6 @@ bool read_records(const char *path, struct record_reader reader);
 
 /* Whether the line holds a record of that type, told without parsing it. */
 bool line_has_type(const char *line, const char *type);
-
-struct log_paths {
-    char **items; /* sorted */
-    size_t count;
-};
-
-/* False after a message. */
-bool log_paths_in(const char *folder, struct log_paths *paths);
-void log_paths_free(struct log_paths *paths);
 
 /* Calls the function for each number below the count, on several threads, showing progress. */
 void for_each_log(size_t count, void (*read)(void *context, size_t index), void *context);

@@ -10,18 +10,21 @@
 #include "report/command/html/html.h"
 #include "report/command/merge.h"
 #include "report/command/print_report.h"
+#include "report/render.h"
 
 static const char HELP[] =
-    "Usage: guard report [DIR] [--json | --html FILE] [--run NAME] [--all] [--hang-after SECONDS]\n"
-    "                    [--suppress FILE]\n"
+    "Usage: guard report [DIR] [--json | --html FILE] [--run NAME] [--all [--newest]]\n"
+    "                    [--hang-after SECONDS] [--suppress FILE]\n"
     "\n"
-    "Merges the logs in DIR (default: GUARD_DIR, or guard-logs).\n"
+    "Merges the logs of the newest run in DIR (default: GUARD_DIR, or guard-logs) and its\n"
+    "subfolders. They may be compressed, or joined end to end.\n"
     "\n"
     "  --json       print {\"findings\": [...], \"processes\": [...]}\n"
     "  --html FILE  write one page that needs no network\n"
     "  --run NAME   read only the logs of that run\n"
-    "  --all        print every rank's findings and a line for each process, however many;\n"
+    "  --all        print every run, every rank's findings and a line for each process;\n"
     "               with --json, add \"jobs\": which ranks of each were guarded\n"
+    "  --newest     with --all, still leave out the older runs\n"
     "  --hang-after SECONDS\n"
     "               a job that has waited this long for an idle rank has hung\n"
     "               (default: 3600 while it runs, and 600 once it is over)\n"
@@ -36,6 +39,7 @@ struct request {
     const char *page;
     bool as_json;
     bool wants_all;
+    bool wants_newest;
     int64_t hang_seconds;
 };
 
@@ -54,11 +58,21 @@ static int report(const char *folder, const struct request *request)
     const char *run = request->run;
     const char *page = request->page;
     struct merged merged;
-    merge_logs(folder, run, request->hang_seconds, &merged);
+    struct log_paths paths = {0};
+    struct choice choice = {run, .wants_every_run = request->wants_all && !request->wants_newest};
+    log_paths_add(&paths, folder);
+    merge_logs(&paths, choice, request->hang_seconds, &merged);
+    log_paths_free(&paths);
     bool is_empty = json_array_size(merged.processes) == 0;
     if (is_empty && !merged.is_incomplete) {
         message("no process was guarded: %s holds no logs%s", folder,
                 run != NULL ? " of that run" : "");
+    }
+    if (request->as_json && json_array_size(merged.older_runs) > 0) {
+        char storage[RENDERED_SUMMARY_SIZE];
+        struct text line = TEXT_IN(storage);
+        add_older_runs(&line, &merged);
+        message("%s", storage);
     }
     if (request->as_json) {
         print_json(&merged, request->wants_all);
@@ -84,6 +98,7 @@ int command_report(int count, char **arguments)
         {"help", no_argument, NULL, 'h'},
         {"html", required_argument, NULL, 'p'},
         {"json", no_argument, NULL, 'j'},
+        {"newest", no_argument, NULL, 'n'},
         {"run", required_argument, NULL, 'r'},
         {"suppress", required_argument, NULL, 's'},
         {0},
@@ -105,6 +120,8 @@ int command_report(int count, char **arguments)
             setenv(OPTIONS[OPTION_SUPPRESS].variable, optarg, 1);
         } else if (flag == 'a') {
             request.wants_all = true;
+        } else if (flag == 'n') {
+            request.wants_newest = true;
         } else if (flag == 'w') {
             request.hang_seconds = parse_number("--hang-after", optarg, 0, INT32_MAX);
             if (request.hang_seconds < 0) {

@@ -3,12 +3,10 @@
 #include <getopt.h>
 #include <libgen.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,8 +15,10 @@
 #include "common/text.h"
 #include "report/command/commands.h"
 #include "report/command/console.h"
-#include "report/command/merge.h"
 #include "report/command/preload.h"
+#include "report/command/supervise/job.h"
+#include "report/command/supervise/outcome.h"
+#include "report/command/unpack.h"
 
 enum {
     FLAG_SIM = UCHAR_MAX + 1,
@@ -27,15 +27,7 @@ enum {
     OWN_FLAG_COUNT = 3
 };
 enum {
-    MAX_STATUS = 255,
-    RUN_NAME_SIZE = 64
-};
-
-/* As shells have them. */
-enum {
-    STATUS_NOT_RUNNABLE = 126,
-    STATUS_NOT_FOUND = 127,
-    STATUS_SIGNAL_BASE = 128
+    MAX_STATUS = 255
 };
 
 struct request {
@@ -43,8 +35,6 @@ struct request {
     bool simulates;
     int error_status; /* 0: the command's own */
 };
-
-static pid_t child;
 
 static void print_help(void)
 {
@@ -55,7 +45,8 @@ static void print_help(void)
          "  --sim[=GPUS]\n"
          "        run on that many simulated GPUs (default: 1)\n"
          "  --error-exitcode N\n"
-         "        exit with N if an error was found");
+         "        exit with N if an error was found, and with 2 in place of 0\n"
+         "        if some ranks went unchecked");
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
         const struct option_spec *option = &OPTIONS[id];
         printf("  --%s %s, or %s\n        %s", option->flag, option->form, option->variable,
@@ -151,18 +142,16 @@ static bool can_write_under(const char *folder)
     return S_ISDIR(status.st_mode) && access(nearest, W_OK | X_OK) == 0;
 }
 
-/* The status goes by the logs, so without them a faulty job would pass. */
+/* Only logs show the errors between ranks, and those on other hosts. */
 static bool find_room_for_logs(void)
 {
     const char *folder = option_from_environment(OPTION_DIR);
     if (can_write_under(folder)) {
         return true;
     }
-    const char *temporary = getenv("TMPDIR");
     char storage[PATH_MAX];
     struct text spare = TEXT_IN(storage);
-    text_add(&spare, "%s/guard-logs-XXXXXX",
-             temporary != NULL && temporary[0] == '/' ? temporary : P_tmpdir);
+    text_add(&spare, "%s/guard-logs-XXXXXX", temporary_folder());
     if (mkdtemp(storage) == NULL) {
         message("cannot write logs in %s, and --error-exitcode needs them; pass --dir", folder);
         return false;
@@ -171,71 +160,30 @@ static bool find_room_for_logs(void)
     return setenv(OPTIONS[OPTION_DIR].variable, storage, 1) == 0;
 }
 
-static void name_run(void)
+/* Inside another launch, as after guard.sh, that one's names stay. */
+static void name_launch(struct text *name)
 {
-    char storage[RUN_NAME_SIZE];
-    struct text name = TEXT_IN(storage);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    text_add(&name, "%lld.%09ld-%d", (long long)now.tv_sec, now.tv_nsec, getpid());
+    text_add(name, "%lld.%09ld-%d", (long long)now.tv_sec, now.tv_nsec, getpid());
+    setenv(LAUNCH_VARIABLE, name->bytes, 0);
     if (option_from_environment(OPTION_RUN) == NULL) {
-        setenv(OPTIONS[OPTION_RUN].variable, storage, 1);
+        setenv(OPTIONS[OPTION_RUN].variable, name->bytes, 1);
     }
 }
 
-static int execute(char **command)
+static int run_and_judge(char **command, const char *name, int error_status)
 {
-    execvp(command[0], command);
-    int error = errno;
-    message("cannot run %s: %s", command[0], strerror(error));
-    return error == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_RUNNABLE;
-}
-
-/* A signal from the terminal has reached the child already, as it shares our process group. */
-static void pass_signal_on(int number, siginfo_t *information, void *context)
-{
-    (void)context;
-    if (information->si_code != SI_KERNEL) {
-        kill(child, number);
+    if (!find_room_for_logs()) {
+        return STATUS_TROUBLE;
     }
-}
-
-static int execute_and_wait(char **command)
-{
-    static const int PASSED_SIGNALS[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-    /* Ignored, as some launchers leave it, SIGCHLD would take the child's status with it. */
-    sighandler_t inherited = signal(SIGCHLD, SIG_DFL);
-    child = fork();
-    if (child == 0) {
-        signal(SIGCHLD, inherited);
-        _exit(execute(command));
+    struct launch launch = launch_begin(name);
+    int wait_status = job_supervise(command);
+    enum status outcome = launch_outcome(&launch);
+    if (outcome == STATUS_ERRORS_FOUND) {
+        return error_status;
     }
-    struct sigaction action = {.sa_sigaction = pass_signal_on, .sa_flags = SA_SIGINFO | SA_RESTART};
-    for (size_t i = 0; i < COUNT_OF(PASSED_SIGNALS) && child > 0; i++) {
-        sigaction(PASSED_SIGNALS[i], &action, NULL);
-    }
-    int status = 0;
-    if (child < 0 || waitpid(child, &status, 0) < 0) {
-        message("cannot run %s: %s", command[0], strerror(errno));
-        return STATUS_NOT_RUNNABLE;
-    }
-    return WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
-/* The folder may hold the logs of earlier runs too. */
-static bool found_errors(void)
-{
-    const char *folder = option_from_environment(OPTION_DIR);
-    struct merged merged = {0};
-    if (access(folder, F_OK) == 0) {
-        merge_logs(folder, option_from_environment(OPTION_RUN), DEFAULT_HANG_SECONDS, &merged);
-    }
-    if (json_array_size(merged.processes) == 0) {
-        message("no process of this run left a log, so --error-exitcode had nothing to go by");
-    }
-    bool has_errors = merged.totals[SEVERITY_ERROR] > 0;
-    merged_free(&merged);
-    return has_errors;
+    return wait_status != 0 ? job_end_like(wait_status) : (int)outcome;
 }
 
 int command_run(int count, char **arguments)
@@ -258,13 +206,11 @@ int command_run(int count, char **arguments)
     }
     make_absolute(OPTION_DIR);
     make_absolute(OPTION_SUPPRESS);
-    name_run();
+    char storage[LAUNCH_NAME_SIZE];
+    struct text name = TEXT_IN(storage);
+    name_launch(&name);
     if (request.error_status == 0) {
-        return execute(arguments + optind);
+        return job_become(arguments + optind);
     }
-    if (!find_room_for_logs()) {
-        return STATUS_TROUBLE;
-    }
-    int status = execute_and_wait(arguments + optind);
-    return found_errors() ? request.error_status : status;
+    return run_and_judge(arguments + optind, name.bytes, request.error_status);
 }

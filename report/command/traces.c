@@ -1,24 +1,24 @@
 #include "report/command/traces.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "common/heap.h"
 #include "common/message.h"
+#include "report/command/log_source.h"
 #include "report/command/records.h"
 
 enum {
     DECIMAL = 10
 };
 
+static FILE *stream_of(struct log_source source)
+{
+    return source.file >= 0 ? fdopen(source.file, "r") : NULL;
+}
+
 FILE *trace_open(const struct trace *trace)
 {
-    const char *path = trace->path;
-    FILE *log = fopen(path, "re");
-    if (log == NULL) {
-        message("cannot read %s: %s", path, strerror(errno));
-    }
-    return log;
+    return stream_of(log_source_open(trace->path));
 }
 
 /* A string's own quotes are escaped, so what looks like a key is one. */
@@ -68,16 +68,18 @@ static int compare_places(const void *left, const void *right)
 
 static bool find_ops(struct trace *trace)
 {
-    FILE *log = trace_open(trace);
+    struct log_source source = log_source_open(trace->path);
+    FILE *log = stream_of(source);
     if (log == NULL) {
         return false;
     }
     /* A longer line comes in parts, and is left out. Listing the processes has said so. */
     static char line[LONGEST_LINE + sizeof("\n")];
     bool starts_line = true;
-    fseeko(log, 0, SEEK_SET); /* from here on, ftello needs no system call */
-    for (off_t offset = 0; fgets(line, sizeof(line), log) != NULL; offset = ftello(log)) {
-        bool ends_line = line[ftello(log) - offset - 1] == '\n';
+    fseeko(log, source.start, SEEK_SET); /* from here on, ftello needs no system call */
+    for (off_t offset = source.start; offset < source.end && fgets(line, sizeof(line), log) != NULL;
+         offset = ftello(log)) {
+        bool ends_line = line[ftello(log) - offset - 1] == '\n' && ftello(log) <= source.end;
         if (starts_line && ends_line) {
             take_line(trace, line, offset);
         }
@@ -143,6 +145,7 @@ void traces_free(struct traces *traces)
         trace_free(&traces->items[i]);
     }
     heap_free(traces->items);
+    log_source_forget();
 }
 
 int64_t trace_step_from(const struct trace *trace, int64_t lowest)

@@ -151,7 +151,7 @@ struct curves curves_of(const struct page *page)
     bool *chosen = choose_processes(page, &curves->process_count);
     for (size_t i = 0; i < json_array_size(page->ranks); i++) {
         if (chosen[i]) {
-            read_peaks(page->folder, json_array_get(page->ranks, i), add_peak, &gathering);
+            read_peaks(page->paths[i], add_peak, &gathering);
         }
     }
     heap_free(chosen);

@@ -22,6 +22,17 @@ static json_t *those_of_job(const json_t *records, size_t job)
     return chosen;
 }
 
+static const char **paths_of(const json_t *ranks, const struct merged *merged)
+{
+    const char **paths = (const char **)heap_allocate(json_array_size(ranks) * sizeof(char *));
+    for (size_t i = 0, found = 0; found < json_array_size(ranks); i++) {
+        if (json_array_get(merged->processes, i) == json_array_get(ranks, found)) {
+            paths[found++] = merged->paths[i];
+        }
+    }
+    return paths;
+}
+
 static void choose_job(struct page *page)
 {
     const struct merged *merged = page->merged;
@@ -29,6 +40,7 @@ static void choose_job(struct page *page)
                                         : json_array_size(merged->jobs) - 1;
     page->world_size = step_field(json_array_get(merged->jobs, page->job), "world_size");
     page->ranks = those_of_job(merged->processes, page->job);
+    page->paths = paths_of(page->ranks, merged);
     page->findings = those_of_job(merged->findings, page->job);
 }
 
@@ -46,7 +58,7 @@ static void lead_with_verdict(struct page *page)
 static void read_rank(void *context, size_t index)
 {
     struct page *page = context;
-    page->stretches[index] = read_stretches(page->folder, json_array_get(page->ranks, index));
+    page->stretches[index] = read_stretches(page->paths[index], json_array_get(page->ranks, index));
 }
 
 /* Step 0 is a job's set-up, which is worth a column only if something went wrong in it. */
@@ -124,6 +136,7 @@ char *page_render(const struct merged *merged, const char *folder, size_t *size)
         heap_free(page.stretches[i].items);
     }
     heap_free(page.stretches);
+    heap_free((void *)page.paths);
     json_decref(page.groups);
     json_decref(page.ranks);
     json_decref(page.findings);

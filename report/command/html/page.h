@@ -23,6 +23,7 @@ struct page {
     json_t *ranks;               /* its processes, without launchers and workers */
     json_t *findings;            /* its findings */
     struct stretches *stretches; /* one for each of `ranks` */
+    const char **paths;          /* likewise, of their logs */
     bool has_step_records;
     struct step_axis axis;
 };

@@ -1,7 +1,5 @@
 #include "report/command/html/step_records.h"
 
-#include <limits.h>
-
 #include "common/heap.h"
 #include "common/table.h"
 #include "report/command/records.h"
@@ -30,12 +28,9 @@ static bool is_no_series(const char *line)
     return !line_has_type(line, "series");
 }
 
-/* A line that does not parse was being rewritten. The folder's true name may not fit in JSON. */
-static void read_log(const char *folder, const json_t *process, struct record_reader reader)
+/* A line that does not parse was being rewritten. */
+static void read_log(const char *path, struct record_reader reader)
 {
-    char path[PATH_MAX];
-    const char *name = strrchr(string_field(process, "log"), '/');
-    snprintf(path, sizeof(path), "%s%s", folder, name != NULL ? name : "");
     reader.begin = is_wanted;
     reader.is_lenient = true;
     read_records(path, reader);
@@ -87,14 +82,13 @@ static void add_stretch(void *context, json_t *record)
     stretches->items[stretches->count++] = stretch;
 }
 
-struct stretches read_stretches(const char *folder, const json_t *process)
+struct stretches read_stretches(const char *path, const json_t *process)
 {
     struct stretches stretches = {0};
-    read_log(folder, process,
-             (struct record_reader){.visit = add_stretch,
-                                    .skips = is_no_step,
-                                    .context = &stretches,
-                                    .unwanted_end = ",\"peaks\":"});
+    read_log(path, (struct record_reader){.visit = add_stretch,
+                                          .skips = is_no_step,
+                                          .context = &stretches,
+                                          .unwanted_end = ",\"peaks\":"});
     uint32_t issued = step_field(json_object_get(process, "last_seen"), "step");
     stretches.last_step = (uint32_t)max_u64(stretches.last_step, issued);
     return stretches;
@@ -122,15 +116,13 @@ static void visit_peaks(void *context, json_t *record)
 }
 
 /* Series come first, since an interim record may use one that stands later in the log. */
-void read_peaks(const char *folder, const json_t *process, peak_visitor *visit, void *context)
+void read_peaks(const char *path, peak_visitor *visit, void *context)
 {
     struct peak_reading reading = {.series = json_array(), .visit = visit, .context = context};
-    read_log(
-        folder, process,
-        (struct record_reader){.visit = add_series, .skips = is_no_series, .context = &reading});
-    read_log(
-        folder, process,
-        (struct record_reader){.visit = visit_peaks, .skips = is_no_step, .context = &reading});
+    read_log(path, (struct record_reader){
+                       .visit = add_series, .skips = is_no_series, .context = &reading});
+    read_log(path, (struct record_reader){
+                       .visit = visit_peaks, .skips = is_no_step, .context = &reading});
     heap_free(reading.series_by_id.slots);
     json_decref(reading.series);
 }

@@ -23,12 +23,12 @@ struct stretches {
 };
 
 /* The caller frees the items. */
-struct stretches read_stretches(const char *folder, const json_t *process);
+struct stretches read_stretches(const char *path, const json_t *process);
 
 /* `series` is the record that the peak's id names, and `peak` its array. */
 typedef void peak_visitor(void *context, struct stretch stretch, json_t *series,
                           const json_t *peak);
-void read_peaks(const char *folder, const json_t *process, peak_visitor *visit, void *context);
+void read_peaks(const char *path, peak_visitor *visit, void *context);
 
 /* A step that the log gives as a number; 0 for anything else. */
 uint32_t step_field(const json_t *object, const char *field);

@@ -110,6 +110,11 @@ static void put_facts(const struct page *page)
     if (page->merged->is_incomplete) {
         put(page->out, "<li class=\"caveat\">some logs could not be read in full</li>");
     }
+    if (json_array_size(page->merged->older_runs) > 0) {
+        struct text older = TEXT_IN(storage);
+        add_older_runs(&older, page->merged);
+        put(page->out, "<li>%s</li>", storage);
+    }
     put(page->out, "</ul>");
 }
 

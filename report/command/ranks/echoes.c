@@ -1,16 +1,10 @@
 #include "report/command/ranks/echoes.h"
 
 #include "report/command/ranks/draft.h"
+#include "report/command/ranks/packed_runs.h"
 
 enum {
     LONGEST_RELAY = 256
-};
-
-/* As the log names a round. */
-enum {
-    AT_COMMUNICATOR,
-    AT_PEER,
-    AT_SEQUENCE
 };
 
 struct arrival {
@@ -39,14 +33,13 @@ static struct arrival arrival_in(const json_t *record, const struct process *pro
                             number_at(round, AT_PEER), number_at(round, AT_SEQUENCE)};
 }
 
-static bool covers(const json_t *run, const struct member *sender, struct arrival arrival)
+static bool covers(const struct packed_run *run, const struct member *sender,
+                   struct arrival arrival)
 {
-    const json_t *first = json_object_get(run, "first");
-    return number_at(first, AT_COMMUNICATOR) == sender->number &&
-           number_at(first, AT_PEER) ==
-               (arrival.peer == NO_PEER ? NO_PEER : arrival.member->rank) &&
-           number_at(first, AT_SEQUENCE) <= arrival.sequence &&
-           arrival.sequence <= number_field(run, "last");
+    uint64_t sequence = (uint64_t)arrival.sequence;
+    return run->first.communicator == sender->number &&
+           run->first.peer == (arrival.peer == NO_PEER ? NO_PEER : arrival.member->rank) &&
+           run->first.sequence <= sequence && sequence <= run->last;
 }
 
 /* A run may have clean rounds in it, so one that is known to have been bad just then is better. */
@@ -77,18 +70,20 @@ static struct source best_sender(struct arrival arrival)
     int best_merit = 0;
     for (size_t i = 0; i < team->members.count; i++) {
         struct member *sender = team->members.items[i];
-        const char *number = NULL;
-        json_t *run = NULL;
         if (arrival.peer != NO_PEER && sender->rank != arrival.peer) {
             continue;
         }
-        json_object_foreach(sender->process->bad_sends, number, run)
-        {
-            int merit = covers(run, sender, arrival) ? merit_of(run, sender, arrival) : 0;
+        size_t count = 0;
+        const struct packed_run *runs = runs_of(sender->process, &count);
+        for (size_t j = 0; j < count; j++) {
+            json_t *run = covers(&runs[j], sender, arrival) ? run_unpack(&runs[j]) : NULL;
+            int merit = run != NULL ? merit_of(run, sender, arrival) : 0;
             if (merit > best_merit) {
-                best = (struct source){run, sender, arrival};
+                json_decref(best.run);
+                best = (struct source){json_incref(run), sender, arrival};
                 best_merit = merit;
             }
+            json_decref(run);
         }
     }
     return best;
@@ -247,7 +242,9 @@ void trace_echoes(struct folder *folder)
     }
     fold_guesses(folder);
     for (size_t i = 0; i < tracing.sources.capacity; i++) {
-        heap_free(tracing.sources.slots[i].value);
+        struct source *source = tracing.sources.slots[i].value;
+        json_decref(source != NULL ? source->run : NULL);
+        heap_free(source);
     }
     heap_free(tracing.sources.slots);
     heap_free(tracing.causes.slots);

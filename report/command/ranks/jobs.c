@@ -1,6 +1,7 @@
 #include "report/command/ranks/jobs.h"
 
 #include "report/command/ranks/kinship.h"
+#include "report/command/ranks/runs.h"
 #include "report/identity.h"
 
 enum {
@@ -100,8 +101,24 @@ static bool is_bystander(const struct job *job, const struct process *process)
            have_same(holder, process, "host");
 }
 
-/* Of the jobs that it fits, one of its own run, and of those the one that started nearest to it. */
-static struct job *job_for(const struct folder *folder, struct process *const *party, size_t count)
+static uint64_t seat_of(const struct process *process, int rank)
+{
+    return hash_mix(launch_key_of(process), (uint64_t)rank);
+}
+
+/* A launch fills no gap in another's job if it has that job's ranks itself. */
+static bool is_rival(const struct table *seats, const struct process *holder,
+                     const struct process *process)
+{
+    return launch_key_of(holder) != launch_key_of(process) &&
+           (table_get(seats, seat_of(process, holder->rank)) != NULL ||
+            table_get(seats, seat_of(holder, process->rank)) != NULL);
+}
+
+/* Of the jobs that it fits, one of its own launch, and of those the one that started nearest to it.
+ */
+static struct job *job_for(const struct folder *folder, const struct table *seats,
+                           struct process *const *party, size_t count)
 {
     struct job *best = NULL;
     uint64_t least_distance = UINT64_MAX;
@@ -109,11 +126,11 @@ static struct job *job_for(const struct folder *folder, struct process *const *p
         struct job *job = folder->jobs.items[i];
         const struct process *first = job->ranks.items[0];
         if (!(has_room(job, party, count) || is_bystander(job, party[0])) ||
-            !may_be_together(first, party[0])) {
+            !may_be_together(first, party[0]) || is_rival(seats, first, party[0])) {
             continue;
         }
         uint64_t distance = (uint64_t)llabs(first->started - party[0]->started);
-        distance += have_same(first, party[0], "run") ? 0 : INT64_MAX;
+        distance += launch_key_of(first) == launch_key_of(party[0]) ? 0 : INT64_MAX;
         if (distance < least_distance) {
             least_distance = distance;
             best = job;
@@ -140,9 +157,10 @@ static void add_rank(struct job *job, struct process *process)
     }
 }
 
-static void place_party(struct folder *folder, struct process *const *party, size_t count)
+static void place_party(struct folder *folder, const struct table *seats,
+                        struct process *const *party, size_t count)
 {
-    struct job *job = job_for(folder, party, count);
+    struct job *job = job_for(folder, seats, party, count);
     if (job != NULL && is_bystander(job, party[0])) {
         party[0]->role = PROCESS_WORKER;
         party[0]->job = job;
@@ -161,9 +179,12 @@ static void place_party(struct folder *folder, struct process *const *party, siz
 static void place_ranks(struct folder *folder)
 {
     process_array ranks = {0};
+    struct table seats = {0};
     for (size_t i = 0; i < folder->processes.count; i++) {
-        if (folder->processes.items[i]->role == PROCESS_RANK) {
-            APPEND(ranks, folder->processes.items[i]);
+        struct process *process = folder->processes.items[i];
+        if (process->role == PROCESS_RANK) {
+            APPEND(ranks, process);
+            table_put(&seats, seat_of(process, process->rank), process);
         }
     }
     SORT(ranks, compare_for_placing);
@@ -171,9 +192,10 @@ static void place_ranks(struct folder *folder)
         while (end < ranks.count && chief_of(ranks.items[end]) == chief_of(ranks.items[start])) {
             end++;
         }
-        place_party(folder, ranks.items + start, end - start);
+        place_party(folder, &seats, ranks.items + start, end - start);
     }
     heap_free(ranks.items);
+    table_free(&seats);
 }
 
 /* Bounded, since damaged logs can make two processes each other's ancestors. */
@@ -186,7 +208,7 @@ static void place_relative(struct folder *folder, struct process *process)
     process->job = relative->job;
     if (process->job == NULL) {
         process->role = PROCESS_RANK;
-        place_party(folder, &process, 1);
+        place_party(folder, &(struct table){0}, &process, 1);
     }
 }
 

@@ -1,0 +1,83 @@
+"""'guard report' judges the newest run in a folder, and offers the older ones."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import guarded
+import pytest
+
+JOB = shlex.join([sys.executable, str(Path(__file__).parent / "racy_job.py")])
+RUN = f"{shlex.quote(str(guarded.GUARD))} run"
+OFFER = "this is the newest run; 1 older run, 1 with errors, is left out, and --all adds it"
+LAUNCHERS = {
+    "guard run": RUN,
+    "one name": f"{RUN} --run=same",
+    "preload": f'env "LD_PRELOAD={guarded.LIBRARY}:$LD_PRELOAD"',
+}
+
+
+def launch(shell, launcher, script, **variables):
+    simulator = {"LD_PRELOAD": guarded.base_environment(1, "lazy")["LD_PRELOAD"]}
+    command = ["sh", "-c", f"{LAUNCHERS[launcher]} sh -c {shlex.quote(script)}"]
+    assert shell.execute(command, {**simulator, **variables}).returncode == 0
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_after_a_fix_the_old_error_is_only_offered(shell, launcher):
+    launch(shell, launcher, JOB)
+    launch(shell, launcher, f"{JOB} fixed")
+    text = shell.guard("report")
+    assert (text.returncode, OFFER in text.stdout, "guard: error" in text.stdout) == (
+        0,
+        True,
+        False,
+    )
+    data = shell.guard("report", "--json")
+    assert (json.loads(data.stdout)["findings"], data.stderr) == ([], f"guard: {OFFER}\n")
+    assert shell.guard("report", "--html", "page.html").returncode == 0
+    assert OFFER in (shell.folder / "page.html").read_text()
+    assert shell.guard("report", "--all").returncode == 1
+    assert shell.guard("report", "--all", "--newest").returncode == 0
+
+
+@pytest.mark.parametrize("launcher", ["guard run", "one name"])
+def test_the_flags_that_are_offered_give_the_older_run(shell, launcher):
+    launch(shell, launcher, JOB)
+    launch(shell, launcher, f"{JOB} fixed")
+    flags = shell.guard("report").stdout.rpartition(", with errors: ")[2].split()
+    assert (flags[0], shell.guard("report", *flags).returncode) == ("--run", 1)
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_the_stages_of_one_launch_are_one_run(shell, launcher):
+    launch(shell, launcher, f"{JOB}; {JOB} fixed; true")
+    result = shell.guard("report")
+    assert (result.returncode, "older run" in result.stdout) == (1, False)
+
+
+def test_a_requeue_belongs_to_the_run_that_it_continues(shell):
+    launch(shell, "guard run", f"{JOB} fixed", SLURM_JOB_ID="6")
+    launch(shell, "guard run", JOB, SLURM_JOB_ID="7", SLURM_STEP_ID="0")
+    launch(shell, "guard run", f"{JOB} fixed", SLURM_JOB_ID="7", SLURM_RESTART_COUNT="1")
+    assert [process["launch_id"] for process in shell.report()["processes"]] in (
+        ["7.0", "7"],
+        ["7", "7.0"],
+    )
+    assert shell.guard("report").returncode == 1
+
+
+def test_a_rank_of_the_newest_run_does_not_fill_a_gap_in_an_older_one(shell):
+    launch(shell, "guard run", f"RANK=0 {JOB}", WORLD_SIZE="2")
+    launch(shell, "guard run", f"RANK=1 {JOB} fixed; RANK=0 {JOB} fixed", WORLD_SIZE="2")
+    result = shell.guard("report")
+    assert (result.returncode, "2 of 2 ranks were guarded" in result.stdout) == (0, True)
+
+
+def test_damage_to_an_older_run_does_not_fail_the_newest(shell):
+    shell.job()
+    with next(shell.logs.iterdir()).open("a") as log:
+        log.write("not json\n")
+    shell.job(ending="fixed")
+    assert shell.guard("report").returncode == 0

@@ -1,0 +1,122 @@
+"""--error-exitcode tells of this run, whatever becomes of the logs and whatever else is there."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import guarded
+import pytest
+
+JOB = shlex.join([sys.executable, str(Path(__file__).parent / "racy_job.py")])
+GUARD = shlex.quote(str(guarded.GUARD))
+JUDGED = f"{GUARD} run --sim --error-exitcode=42"
+SLURM_SWITCH = guarded.BUILD / "share" / "libguard" / "slurm" / "guard.sh"
+RACE = "guard: error: read of a buffer whose copy has not completed"
+CLOSING_LAUNCHER = (
+    f"{sys.executable} -c 'import subprocess, sys; subprocess.run(sys.argv[1:], close_fds=True)'"
+)
+MISHAPS = {
+    "no room": "ulimit -f 0; {job}",
+    "little room": "ulimit -f 1; {job}",
+    "folder deleted": '{job}; rm -r "$GUARD_DIR"',
+    "other folder": "GUARD_DIR=elsewhere {job}",
+    "other name": "GUARD_RUN=other {job}",
+    "no folder": "GUARD_DIR=/dev/null/logs {job}",
+    "descriptors closed": f"GUARD_DIR=/dev/null/logs {CLOSING_LAUNCHER} {{job}}",
+}
+
+
+def judge(shell, script, **variables):
+    command = ["run", "--sim", "--error-exitcode=42", "--", "sh", "-c", script]
+    return shell.guard(*command, **variables)
+
+
+def statuses(shell, *commands, **variables):
+    script = "".join(f"{command} >/dev/null; echo $?\n" for command in commands)
+    return [int(word) for word in shell.execute(["bash", "-c", script], variables).stdout.split()]
+
+
+@pytest.mark.parametrize("mishap", MISHAPS)
+def test_an_error_counts_without_its_log(shell, mishap):
+    faulty = judge(shell, MISHAPS[mishap].format(job=JOB))
+    assert (faulty.returncode, RACE in faulty.stderr) == (42, True)
+    assert judge(shell, MISHAPS[mishap].format(job=f"{JOB} fixed")).returncode == 0
+
+
+@pytest.mark.parametrize("run", ["", "--run=same"])
+def test_a_clean_job_passes_after_a_faulty_one(shell, run):
+    commands = [f"{JUDGED} {run} -- {JOB} {ending}" for ending in ("0", "fixed", "0")]
+    assert statuses(shell, *commands) == [42, 0, 42]
+
+
+def test_a_step_after_the_slurm_file_answers_for_itself(shell):
+    steps = [f"{JUDGED} -- {JOB}", f"{JUDGED} -- {JOB} fixed", "guard_report"]
+    assert statuses(shell, f"source {SLURM_SWITCH}", *steps, SLURM_JOB_ID="7") == [0, 42, 0, 1]
+
+
+def test_an_inner_launch_answers_for_itself_and_the_outer_for_all(shell):
+    inner = f"{JUDGED} --dir=/dev/null/x -- {JOB}; echo $?; {JUDGED} -- {JOB} fixed; echo $?"
+    result = judge(shell, inner, TMPDIR=str(shell.folder))
+    assert (result.stdout.split(), result.returncode) == (["done", "42", "done", "0"], 42)
+
+
+def test_a_launch_beside_it_under_the_same_name_does_not_count(shell):
+    waiting = f"{JOB} fixed; read word"
+    command = [guarded.GUARD, "run", "--sim", "--run=same", "--error-exitcode=42", "sh", "-c"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*command, waiting], cwd=shell.folder, **pipes) as clean:
+        assert clean.stdout.readline() == b"done\n"
+        assert shell.job("--run=same", "--error-exitcode=42").returncode == 42
+        clean.communicate(b"go\n")
+    assert clean.returncode == 0
+
+
+def test_a_rank_that_was_handed_only_the_runs_name_counts_by_its_log(shell):
+    remote = f"env -u GUARD_LAUNCH {JOB}"
+    commands = [f"{JUDGED} --run=same -- {remote} {ending}" for ending in ("0", "fixed")]
+    assert statuses(shell, *commands) == [42, 0]
+
+
+def test_another_launchs_scoreboard_with_the_same_number_is_left_alone(shell):
+    elsewhere = 'GUARD_DIR=elsewhere GUARD_LAUNCH="far:far@${GUARD_LAUNCH##*@}"'
+    result = judge(shell, f"{elsewhere} {JOB}")
+    assert (result.returncode, RACE in result.stderr) == (0, True)
+
+
+def test_no_shared_memory_is_left_behind(shell):
+    result = judge(shell, 'echo "${GUARD_LAUNCH##*@}"; kill -KILL $PPID')
+    segments = [line.split()[1] for line in Path("/proc/sysvipc/shm").read_text().splitlines()]
+    assert result.stdout.strip().isdigit()
+    assert result.stdout.strip() not in segments
+
+
+RANKS = f"export WORLD_SIZE=2; RANK=0 {JOB} fixed"
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "complaint"),
+    [
+        (f"{RANKS}; RANK=1 {JOB} fixed", 0, None),
+        (f"{RANKS}; RANK=1 GUARD_DIR=elsewhere {JOB} fixed", 0, None),
+        (f"{RANKS}; RANK=1 GUARD_MODE=off {JOB}", 2, "there is no log of rank 1"),
+        (f"{RANKS}; exit 7", 7, "there is no log of rank 1"),
+        (f"{RANKS}; RANK=1 {JOB} fixed; rm -r $GUARD_DIR", 2, "could not be compared"),
+        (f"{RANKS}; ulimit -f 1; RANK=1 {JOB} fixed", 2, "cannot vouch"),
+    ],
+    ids=["whole", "two folders", "unguarded", "failed", "deleted", "cut short"],
+)
+def test_a_job_that_was_not_all_checked_does_not_pass(shell, script, status, complaint):
+    result = judge(shell, script)
+    assert result.returncode == status
+    assert complaint in result.stderr if complaint else "cannot vouch" not in result.stderr
+
+
+def test_an_earlier_run_does_not_fill_in_for_an_unguarded_rank(shell):
+    assert judge(shell, f"{RANKS}; RANK=1 {JOB} fixed", GUARD_RUN="same").returncode == 0
+    assert judge(shell, RANKS, GUARD_RUN="same").returncode == 2
+
+
+def test_one_task_of_many_does_not_answer_for_the_others(shell):
+    result = judge(shell, f"{JOB} fixed", RANK="0", WORLD_SIZE="2")
+    assert (result.returncode, "no log of rank 1" in result.stderr) == (0, True)
