@@ -1,19 +1,23 @@
-"""Times 'guard report' on the logs of a large job in which two ranks are at fault."""
+"""Times 'guard report' on the logs of large jobs, short and long, with ranks at fault."""
 
 import functools
+import multiprocessing
 import os
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import long_logs
 import made_logs
 import simulator
 from made_logs import DONE, Log, line_of
 
 GUARD = simulator.BUILD / "bin" / "guard"
 RECORDS = 1000
-SIZES = [400, 1024, 4096]
+RANKS = 4096
+TARGET_SECONDS, TARGET_MEGABYTES = 60, 1000
 NODE_SIZE = 8
 ROUNDS_PER_PULSE = 20
 NAN_RANK, FLIPPED_RANK = 5, 11
@@ -60,6 +64,12 @@ def write_logs(folder, world_size):
 
 
 def measure(folder, flags):
+    """From a new process, since a child's peak memory starts at that of its parent."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(run_report, folder, flags).result()
+
+
+def run_report(folder, flags):
     start = time.monotonic()
     process = subprocess.Popen([GUARD, "report", folder, *flags], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -68,18 +78,18 @@ def measure(folder, flags):
 
 
 def main():
-    print(f"{RECORDS} records a rank, on {len(os.sched_getaffinity(0))} cores")
-    print("ranks  logs MB  output  wall s  CPU s  peak MB  CPU ms a rank")
-    for size in SIZES:
+    print(f"Merging the logs of {RANKS} ranks on {len(os.sched_getaffinity(0))} cores", end="; ")
+    print(f"the target is {TARGET_SECONDS} s and {TARGET_MEGABYTES} MB")
+    print("job               logs MB  output  wall s  CPU s  peak MB")
+    for job, write in [("1,000 records", write_logs), ("a million steps", long_logs.write_logs)]:
         with tempfile.TemporaryDirectory() as name:
-            write_logs(Path(name), size)
+            write(Path(name), RANKS)
             megabytes = sum(log.stat().st_size for log in Path(name).iterdir()) / 1e6
-            for output, flags in [("text", []), ("json", ["--json"])]:
+            outputs = {"text": [], "json": ["--json"], "html": ["--html", f"{name}/page.html"]}
+            for output, flags in outputs.items():
                 wall, cpu, peak = measure(name, flags)
-                print(
-                    f"{size:5}  {megabytes:7.0f}  {output:>6}  {wall:6.2f}  {cpu:5.2f}  {peak:7.0f}"
-                    f"  {1000 * cpu / size:13.2f}"
-                )
+                print(f"{job:16}  {megabytes:7.0f}  {output:>6}", end="  ")
+                print(f"{wall:6.1f}  {cpu:5.1f}  {peak:7.0f}", flush=True)
 
 
 if __name__ == "__main__":

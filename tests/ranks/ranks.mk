@@ -6,6 +6,7 @@ $(eval $(call scenario_program,$(BUILD)/tests/ranks/ranks, \
 	$(addprefix $(SIM_DIR)/,libcudart.so.12 libnccl.so.2)))
 
 .PHONY: bench-merge
+bench: bench-merge
 bench-merge: $(COMMAND) $(call dep,pytest)
 	$(Q)$(PYTEST_ENVIRONMENT) PYTHONPATH=tests:tests/ranks $$(realpath $(DEPS)/pytest/bin)/python3 \
 		tests/ranks/merge_bench.py

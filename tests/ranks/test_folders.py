@@ -3,12 +3,14 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
 import sys
 import time
 
 import guarded
 import live_job
+import long_logs
 import merge_bench
 import pytest
 from live_job import Report, report_of
@@ -162,7 +164,8 @@ def test_names_from_the_logs_stay_text(tmp_path):
     logs = [Log(r, 2, host=f"h{odd}", run=odd).join().progress(r).pulse(op=odd) for r in (0, 1)]
     logs[1].finish()
     logs.append(Log(0, 1, launch_id=odd).pulse(op=odd))
-    text = report_of(tmp_path, logs).text()
+    report = report_of(tmp_path, logs)
+    text = report.text() + report.text("--all")
     assert ("\x1b" not in text, text.count("?[2J") > 5) == (True, True)
 
 
@@ -202,3 +205,14 @@ def test_a_large_job_gets_a_short_report_and_progress_on_a_terminal(tmp_path):
     assert len(text.splitlines()) < 70
     assert "  found on ranks 0-255\n" in text
     assert "256 finished (ranks 0-255): together they saw 256000 launches" in text
+
+
+def test_long_logs_merge_within_their_share_of_memory_and_keep_their_last_rounds(tmp_path):
+    size = 320
+    long_logs.write_logs(tmp_path, size)
+    for flags in ([], ["--json"], ["--html", tmp_path / "page.html"]):
+        _, _, megabytes = merge_bench.measure(tmp_path, flags)
+        assert megabytes < merge_bench.TARGET_MEGABYTES * size / merge_bench.RANKS
+    odd = Report(tmp_path).only("different-bytes")
+    assert (odd["rank"], odd["sequence"]) == (long_logs.FLIPPED_RANK, long_logs.FLIPPED_ROUND)
+    shutil.rmtree(tmp_path)
