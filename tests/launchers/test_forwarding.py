@@ -31,7 +31,7 @@ def test_pdsh_gets_the_guard_and_the_users_own_files(user, two_nodes, release):
     user.install_deepspeed(release)
     files = {
         user.home / ".deepspeed_env": b"\xef\xbb\xbfFROM=home\r\n\r\nONLY_HOME=a=b\r\n",
-        user.folder / ".deepspeed_env": b"# A=b\n\nFROM=job\n  \nLD_PRELOAD=libm.so.6\nLAST=1",
+        user.folder / ".deepspeed_env": b"# A=b\n\nFROM=job # x\n  \nLD_PRELOAD=libm.so.6\nLAST=1",
     }
     for file, contents in files.items():
         file.write_bytes(contents)
@@ -81,6 +81,16 @@ def test_a_rank_with_a_wrong_path_runs_unguarded_and_is_missed(user, two_nodes):
     assert "1 of 2 ranks were guarded; there is no log of rank 0\n" in report
 
 
+def test_error_exitcode_does_not_pass_a_job_with_such_a_rank(user, two_nodes):
+    user.install_deepspeed()
+    command = [*ON_SIMULATOR[:-1], "--error-exitcode=42", WRAPPER, *two_nodes, *RANK_JOB]
+    user.run(*command, status=42)
+    for file in user.folder.glob("nccl-id-*"):
+        file.unlink()
+    result = user.run(*command, "--fixed", "--unguarded", 0, status=2)
+    assert "there is no log of rank 0" in result.stderr
+
+
 def test_a_ranks_status_comes_back_through_pdsh(user, two_nodes):
     user.install_deepspeed()
     user.run(*ON_SIMULATOR, WRAPPER, *two_nodes, *RANK_JOB, "--status", 7, status=7)
@@ -105,7 +115,7 @@ def mpi(request, user, ssh_config):
 
 def test_mpirun_as_the_manual_has_it(user, mpi):
     node = daemons.NODES[0]
-    names = ["LD_PRELOAD", "GUARD_DIR", "GUARD_RUN"]
+    names = ["LD_PRELOAD", "GUARD_DIR", "GUARD_RUN", "GUARD_LAUNCH"]
     flags = {
         "openmpi": ["--host", f"{node}:{RANKS}", *(word for x in names for word in ("-x", x))],
         "mpich": ["-hosts", node],

@@ -93,3 +93,23 @@ def test_the_guard_is_preloaded_once_and_ahead_of_what_it_watches(user):
     other = copy_of_build(user.root / "other") / "lib" / "libguard.so"
     result = user.run(WRAPPER, LD_PRELOAD=f"libm.so.6 {nccl}:{other}")
     assert result.stdout == f"libm.so.6:{LIBRARY}:{nccl}\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "kept"),
+    [
+        ("A=1 # why", "A=1"),
+        ("A=1\t#why, and it's B=2", "A=1"),
+        ("A=1\u00a0# pasted", "A=1"),
+        ("A= # empty", "A="),
+        ("A=a#b", "A=a#b"),
+        ("A='a # b' # why", "A='a # b'"),
+        ('A="a \\" # b" # "why"', 'A="a \\" # b"'),
+        ("A=a\\ #b", "A=a\\ #b"),
+        ("GUARD_MODE=watch  # cheap", "GUARD_MODE=watch"),
+    ],
+)
+def test_a_comment_behind_a_value_is_dropped(user, line, kept):
+    user.add_command("deepspeed", 'cat "$DS_ENV_FILE"')
+    (user.folder / ".deepspeed_env").write_text(f"{line}\n")
+    assert kept in user.run(WRAPPER, "train.py").stdout.splitlines()
