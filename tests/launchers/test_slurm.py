@@ -1,5 +1,6 @@
 """The batch files and guard.sh under a real SLURM of one node."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -13,6 +14,7 @@ from launching import (
     assert_last_rank_is_blamed,
     assert_one_run_of_all_ranks,
     copy_of_build,
+    program,
     simulator_variables,
     wait_until,
 )
@@ -104,9 +106,56 @@ def test_one_line_is_enough_even_when_nothing_is_exported(user):
     lines = ["set -euo pipefail", *simulator, "export UNSENT=1", source, source, f"srun {JOB_LINE}"]
     job = Job(user, *TASKS, "--export=NONE", batch_file(user, *lines)).finish()
     assert_last_rank_is_blamed(user.report(job.logs, "--run", f"{job.id}.0"))
+    assert "2 of 2 ranks" in user.run(guarded.GUARD, "report", "guard-logs", status=1).stdout
     for environment in user.environments():
         assert environment["LD_PRELOAD"].count("libguard.so") == 1
         assert "UNSENT" not in environment
+
+
+@pytest.fixture
+def image(user):
+    """In place of pyxis, which sets the image's variables over the job's as a task starts."""
+    preload = f"libm.so.6:{simulator_variables()['LD_PRELOAD']}"
+    user.add_command("enter", f"echo export LD_PRELOAD={preload}")
+    replaced = f'"${{@/#--container-image=*/--task-prolog={user.bin}/enter}}"'
+    user.add_command("srun", f"exec {program('srun')} {replaced}")
+    return preload
+
+
+def test_an_images_own_preload_is_kept_beside_the_guard(user, image):
+    lines = [f"source {SLURM_FILES}/guard.sh", f"srun --container-image=x -n {RANKS} {JOB_LINE}"]
+    job = Job(user, *TASKS, batch_file(user, *lines)).finish()
+    assert_last_rank_is_blamed(user.report(job.logs))
+    for environment in user.environments():
+        assert environment["LD_PRELOAD"] == image.replace(":", f":{guarded.LIBRARY.resolve()}:", 1)
+
+
+def test_a_container_that_lacks_the_guard_still_runs(user, image):
+    prefix = copy_of_build(user.root / "prefix")
+    lines = [f"source {prefix}/share/libguard/slurm/guard.sh", f"rm {prefix}/bin/guard"]
+    file = batch_file(user, *lines, "srun --container-image=x printenv LD_PRELOAD")
+    assert image in Job(user, file).finish().output().splitlines()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "-N 2 -n8 -l",
+        "-lun 8 -K -vv",
+        "--gres gpu:8 --label --mpi=pmix --time 10",
+        "--exclusive --kill-on-bad-exit --mem 1G --ntasks-per-n 8 --",
+    ],
+)
+def test_the_command_is_found_behind_sruns_options(user, options):
+    user.add_command("srun", f'[[ $1 != --help ]] || exec {program("srun")} "$1"; echo "$@"')
+    script = f'source "$0"; srun {options} train -n 1 : {options} serve'
+    command = ["bash", "-euc", script, SLURM_FILES / "guard.sh"]
+    plain = user.run(*command).stdout
+    assert plain.split() == f"{options} train -n 1 : {options} serve".split()
+    contained = user.run(*command, PYXIS_CONTAINER_IMAGE="x").stdout
+    marked = re.sub(f"/bin/sh -c .*? {re.escape(str(guarded.GUARD.resolve()))}", "@", contained)
+    assert marked.split() == f"{options} @ train -n 1 : {options} @ serve".split()
 
 
 def test_a_requeue_keeps_the_logs_of_each_attempt_apart(user):
