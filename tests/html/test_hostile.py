@@ -118,7 +118,8 @@ def test_a_bad_place_is_refused(logs, tmp_path, name, reason):
 
 def test_no_logs_make_no_page(logs, tmp_path):
     page = tmp_path / "page.html"
-    assert report(tmp_path, "--html", page).returncode == 2
+    (tmp_path / "empty").mkdir()
+    assert report(tmp_path / "empty", "--html", page).returncode == 2
     assert "not both" in report(logs, "--json", "--html", page).stderr
     assert not page.exists()
 

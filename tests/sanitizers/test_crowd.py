@@ -50,5 +50,6 @@ def test_the_report_reads_many_logs_at_once(tmp_path):
     copies = 16
     for copy in range(copies):
         for rank, log in enumerate(logs):
-            (tmp_path / f"{copy}-{rank}.jsonl").write_text(log)
+            on_own_host = log.replace('"host":"', f'"host":"{copy}')
+            (tmp_path / f"{copy}-{rank}.jsonl").write_text(on_own_host)
     assert len(guarded.read_report(tmp_path)["processes"]) == copies * len(logs)
