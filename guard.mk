@@ -22,9 +22,9 @@ LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(ASSEMBLY_OBJECTS)
 # kept apart, so that the command and the unit tests link quickly.
 HOT_SOURCES := $(patsubst %,common/%.c,coverage intervals message op range_tree view) \
 	$(patsubst %,interpose/%.c,call callsite footprint handles hook inference issue kernel \
-		launches lifecycle native_stacks place regions steps) \
+		launches lifecycle native_stacks place regions scans steps) \
 	$(patsubst %,reducers/%.c,aliases backlog clock contents history lineage maker memory order \
-		sides streams taint unsampled unwritten values watch) \
+		sides streams taint unsampled unseen_waits unwritten values watch) \
 	$(patsubst %,report/%.c,ledger process)
 HOT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/hot/%.o,$(HOT_SOURCES))
 LINKED_OBJECTS := $(HOT_OBJECTS) $(filter-out $(call objects,$(HOT_SOURCES)),$(LIBRARY_OBJECTS))

@@ -1,8 +1,10 @@
 #include "interpose/call.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "common/driver_failure.h"
+#include "common/loaded.h"
 #include "common/message.h"
 #include "common/text.h"
 #include "interpose/graphs/executables.h"
@@ -19,7 +21,30 @@ enum {
     STREAM_WAIT_MILLISECONDS = 100
 };
 
-bool call_enter(struct call *call, const struct hook *hook, any_function target)
+/* Empty unless the caller is NCCL's own library. One that is linked into another has no bounds. */
+static struct range nccl_code_around(const void *caller)
+{
+    static const char PREFIX[] = "libnccl";
+    struct loaded_object object;
+    bool is_nccl = loaded_object_at((uintptr_t)caller, &object) &&
+                   strncmp(basename(object.path), PREFIX, strlen(PREFIX)) == 0;
+    return is_nccl ? object.range : (struct range){0};
+}
+
+/* A non-blocking communicator launches from such a thread, for a call that has been recorded. */
+static bool is_on_nccls_own_thread(struct thread *thread, const void *caller)
+{
+    if (thread->has_issued_work) {
+        return false;
+    }
+    if (!thread->has_called) {
+        thread->has_called = true;
+        thread->nccl_code = nccl_code_around(caller);
+    }
+    return range_holds(thread->nccl_code, (uintptr_t)caller);
+}
+
+bool call_enter(struct call *call, const struct hook *hook, any_function target, const void *caller)
 {
     if (!guard_is_enabled() && !(guard_has_failed() && executables_must_see(hook))) {
         return false;
@@ -34,6 +59,7 @@ bool call_enter(struct call *call, const struct hook *hook, any_function target)
         .target = target,
         .thread = thread,
         .outer_layer = thread->layer,
+        .is_nested = is_on_nccls_own_thread(thread, caller) || thread->layer != LAYER_NONE,
         .job_errno = job_errno,
         .awaited = thread->spare_clock,
     };
@@ -94,11 +120,6 @@ void call_leave(struct call *call)
     keep_for_next_wait(call->thread, &call->awaited);
     call->thread->layer = call->outer_layer;
     errno = call->job_errno;
-}
-
-bool call_is_nested(const struct call *call)
-{
-    return call->outer_layer != LAYER_NONE;
 }
 
 static void give_up_on_missed_call(struct call *call)

@@ -13,6 +13,7 @@ struct call {
     any_function target;
     struct thread *thread;
     enum layer outer_layer;
+    bool is_nested;
     int job_errno;
     int status;
     bool has_returned;
@@ -27,6 +28,9 @@ struct call {
     bool scans_inputs_late;
     bool is_captured;
     struct captured_op *captured; /* the op that it adds to a capture, until that is closed */
+    /* Events that a launch records itself, as its kernel starts and as that ends. */
+    uint64_t event_ahead;
+    uint64_t event_behind;
 
     /* Work that the host has passed when the call succeeds. */
     struct clock awaited;
@@ -45,7 +49,8 @@ struct call {
     ((__typeof__(function) *)hook_sibling((call)->hook, (call)->target, #function))
 
 /* False: the call is not ours to handle, and must only be forwarded. */
-bool call_enter(struct call *call, const struct hook *hook, any_function target);
+bool call_enter(struct call *call, const struct hook *hook, any_function target,
+                const void *caller);
 void call_forward(const struct call *call);
 
 /* True: run the handler again. */
@@ -53,7 +58,10 @@ bool call_returned(struct call *call, int status);
 void call_leave(struct call *call);
 
 /* Whether a library that we have wrapped is making this call for its own purposes. */
-bool call_is_nested(const struct call *call);
+static inline bool call_is_nested(const struct call *call)
+{
+    return call->is_nested;
+}
 
 /* Should the call succeed all the same, the guard has missed its work, and gives up. */
 void call_note_failed_query(struct call *call, const char *function);

@@ -9,6 +9,7 @@
 #include "interpose/scans.h"
 #include "interpose/steps.h"
 #include "interpose/thread.h"
+#include "reducers/events.h"
 #include "reducers/memory.h"
 #include "reducers/order.h"
 #include "reducers/race.h"
@@ -128,7 +129,13 @@ static void commit(struct call *call)
     if (op->index % OPS_PER_DRAIN == 0) {
         guard_drain_in_passing();
     }
+    if (call->event_ahead != 0) {
+        event_record(call->event_ahead, op->stream);
+    }
     op->race = check_order(op);
+    if (call->event_behind != 0) {
+        event_record(call->event_behind, op->stream);
+    }
     count(op, call->variety);
     scans_behind_and_unlock(op, call->scans_inputs_late);
     process_write_footprint(op);

@@ -37,7 +37,6 @@ struct kernel {
     const struct recipe *recipe;
     struct pointer_uses uses;
     bool has_layout;
-    bool is_nccl;
     bool leads_overlap;
     size_t parameter_count;
     struct parameter *parameters;

@@ -190,7 +190,6 @@ void kernel_describe(struct kernel *kernel, const char *symbol)
     kernel->symbol = heap_copy_string(symbol);
     kernel->signature = signature_of(demangle(symbol));
     kernel->name = short_name(&kernel->signature);
-    kernel->is_nccl = strncmp(kernel->name, "nccl", strlen("nccl")) == 0;
 
     struct span types = kernel->signature.parameters;
     size_t count = kernel->parameter_count;

@@ -19,8 +19,16 @@ struct attributes {
     unsigned count;
 };
 
+static uint64_t event_to_record(const struct call *call, CUevent event)
+{
+    if (call->captured != NULL) {
+        event_mark_unseen((uintptr_t)event);
+    }
+    return (uintptr_t)event;
+}
+
 /* Returns whether the kernel may start before the one ahead of it has finished. */
-static bool read_attributes(struct attributes attributes)
+static bool read_attributes(struct call *call, struct attributes attributes)
 {
     bool is_programmatic = false;
     for (unsigned i = 0; attributes.items != NULL && i < attributes.count; i++) {
@@ -28,9 +36,10 @@ static bool read_attributes(struct attributes attributes)
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
             is_programmatic = attribute->value.programmaticStreamSerializationAllowed != 0;
         } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) {
-            event_mark_unseen((uintptr_t)attribute->value.programmaticEvent.event);
+            /* A kernel that waits for it is taken to call cudaGridDependencySynchronize. */
+            call->event_behind = event_to_record(call, attribute->value.programmaticEvent.event);
         } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) {
-            event_mark_unseen((uintptr_t)attribute->value.launchCompletionEvent.event);
+            call->event_ahead = event_to_record(call, attribute->value.launchCompletionEvent.event);
         }
     }
     return is_programmatic;
@@ -92,17 +101,13 @@ static void prefetch_for(const struct op *op)
 static void submit(struct call *call, struct op *op, struct launch *launch,
                    struct attributes attributes)
 {
-    /* NCCL launches from a thread of its own too; its work is known from the job's calls. */
-    if (launch->kernel->is_nccl) {
-        return;
-    }
     op->name = launch->kernel->name;
     op->symbol = launch->kernel->symbol;
     reducers_lock();
     if (call->captured != NULL && is_device_updatable(attributes)) {
         call->captured->recording->is_unknown = true;
     }
-    keep_scans_out_of_overlaps(op, launch->kernel, read_attributes(attributes));
+    keep_scans_out_of_overlaps(op, launch->kernel, read_attributes(call, attributes));
     footprint_of_launch(op, launch, &call->thread->iterator);
     prefetch_for(op);
     reducers_unlock();

@@ -7,7 +7,7 @@
 struct op *mark_begin(struct call *call, enum sink sink, const char *name, void *stream)
 {
     static const struct hook MARK = {.name = "a mark", .layer = LAYER_CUDA};
-    if (!call_enter(call, &MARK, NULL)) {
+    if (!call_enter(call, &MARK, NULL, NULL)) {
         return NULL;
     }
     struct op *op = issue_begin(call, stream);

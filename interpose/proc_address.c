@@ -45,10 +45,11 @@ static void swap_for_wrapper(struct asker asker, const char *name, void **functi
     }
 }
 
-static CUresult forward_first(const struct hook *hook, any_function target, const char *name,
-                              void **function, int version, cuuint64_t flags)
+static CUresult forward_first(const struct hook *hook, any_function target, const void *caller,
+                              const char *name, void **function, int version, cuuint64_t flags)
 {
     (void)hook;
+    (void)caller;
     struct asker asker = {.first = (PFN_cuGetProcAddress_v11030)target};
     if (asker.first == NULL) {
         return CUDA_ERROR_NOT_FOUND;
@@ -60,11 +61,12 @@ static CUresult forward_first(const struct hook *hook, any_function target, cons
     return status;
 }
 
-static CUresult forward_second(const struct hook *hook, any_function target, const char *name,
-                               void **function, int version, cuuint64_t flags,
+static CUresult forward_second(const struct hook *hook, any_function target, const void *caller,
+                               const char *name, void **function, int version, cuuint64_t flags,
                                CUdriverProcAddressQueryResult *outcome)
 {
     (void)hook;
+    (void)caller;
     struct asker asker = {.second = (PFN_cuGetProcAddress_v12000)target};
     if (asker.second == NULL) {
         return CUDA_ERROR_NOT_FOUND;

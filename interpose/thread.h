@@ -22,7 +22,9 @@ struct upload {
 struct thread {
     uint64_t serial;
     enum layer layer; /* of the innermost call that is being handled */
+    bool has_called;
     bool has_issued_work;
+    struct range nccl_code; /* of the library, if that made its first call */
     struct op op;
     uint64_t *own_stream_keys; /* of its per-thread default streams, one for each context */
     size_t own_stream_count;

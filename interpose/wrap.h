@@ -60,8 +60,8 @@
 
 /* The body that all the symbols of a row share. */
 #define FORWARDER(forwarder, status_type, missing_status, handler, ...) \
-    static status_type forwarder(const struct hook *hook, any_function forwarded_to \
-                                 __VA_OPT__(,) PARAMETERS(__VA_ARGS__)) \
+    static status_type forwarder(const struct hook *hook, any_function forwarded_to, \
+                                 const void *caller __VA_OPT__(,) PARAMETERS(__VA_ARGS__)) \
     { \
         status_type (*real)(PARAMETERS(__VA_ARGS__)) = (__typeof__(real))forwarded_to; \
         struct call call[1]; \
@@ -70,7 +70,7 @@
         } \
         volatile bool is_ours = false; \
         ESCAPABLE( \
-            is_ours = call_enter(call, hook, forwarded_to); \
+            is_ours = call_enter(call, hook, forwarded_to, caller); \
             if (is_ours) { \
                 handler; \
             }); \
@@ -96,7 +96,8 @@
     REGISTER_HOOK(id); \
     linkage status_type wrapper_##id(PARAMETERS(__VA_ARGS__)) \
     { \
-        return forwarder(&hook_##id, hook_target_for(&hook_##id, __builtin_return_address(0)) \
+        const void *caller = __builtin_return_address(0); \
+        return forwarder(&hook_##id, hook_target_for(&hook_##id, caller), caller \
                          __VA_OPT__(,) ARGUMENTS(__VA_ARGS__)); \
     }
 

@@ -16,7 +16,7 @@ struct event {
     bool is_inexact;
     const struct stream *source;
     bool is_imported;         /* another process may record it at any time */
-    bool is_recorded_unseen;  /* by a graph or a kernel, since its last record that was seen */
+    bool is_recorded_unseen;  /* by a graph, since its last record that was seen */
     bool may_be_in_graph;     /* so any launch of a graph may record it again */
     uint64_t launches_before; /* of graphs, at its last record that was seen */
     bool is_for_reuse;

@@ -18,7 +18,7 @@ void event_wait_in_context(uint64_t event, const struct context *context);
 void event_destroy(uint64_t event);
 
 /*
- * An event that a graph or a kernel records is unseen until its next ordinary record, and again
+ * An event that a graph records is unseen until its next ordinary record, and again
  * after each launch of a graph. One that is imported from another process is always unseen.
  */
 void event_mark_unseen(uint64_t event);

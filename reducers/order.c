@@ -4,6 +4,7 @@
 #include "common/pool.h"
 #include "reducers/backlog.h"
 #include "reducers/sides.h"
+#include "reducers/unseen_waits.h"
 
 enum {
     FIRST_SWEEP = 1 << 14,
@@ -14,6 +15,7 @@ enum {
 struct pending {
     struct interval node;
     struct moment moment;
+    uint64_t unseen_waits; /* that lay before it */
     struct race_side side;
 };
 
@@ -36,6 +38,11 @@ static void drop(struct pending *pending)
     pool_give_back(&spares, pending);
 }
 
+static uint64_t unseen_waits_of(const struct stream *stream)
+{
+    return stream != NULL ? unseen_waits_before(&stream->clock) : 0;
+}
+
 /* Returns their race, or NULL. Without a stream, the later side is the host's. */
 static const struct race *check_pair(const struct pending *earlier, const struct race_side *later,
                                      const struct stream *stream, enum ordering ordering)
@@ -43,15 +50,16 @@ static const struct race *check_pair(const struct pending *earlier, const struct
     if (!((earlier->side.access.direction | later->access.direction) & WRITES)) {
         return NULL;
     }
-    if (!race_is_worth_reporting(&earlier->side, later, ordering)) {
+    bool is_doubtful = host_may_have_passed(earlier->moment);
+    if (!is_doubtful && !race_is_worth_reporting(&earlier->side, later, ordering)) {
         return NULL;
     }
     enum overlap overlap = sides_overlap(&earlier->side, later);
     if (overlap == OVERLAP_NO) {
         return NULL;
     }
-    if (overlap == OVERLAP_UNDECIDED || (stream != NULL && stream->has_unseen_order) ||
-        stream_in_lane(earlier->moment.lane)->has_unseen_order) {
+    if (overlap == OVERLAP_UNDECIDED || is_doubtful ||
+        earlier->unseen_waits != unseen_waits_of(stream)) {
         coverage_add(MISSED_PAIRS, 1);
         return NULL;
     }
@@ -101,10 +109,11 @@ static const struct race *check_access(const struct race_side *side, const struc
     return race;
 }
 
-static void remember(struct pending *pending, struct moment now)
+static void remember(struct pending *pending, struct moment now, uint64_t unseen_waits)
 {
     pending->node.range = view_range(&pending->side.access.view);
     pending->moment = now;
+    pending->unseen_waits = unseen_waits;
     intervals_insert(&history, &pending->node);
 }
 
@@ -124,7 +133,7 @@ static void sweep(void)
     next_sweep = min_u64(max_u64(FIRST_SWEEP, 2 * history.count), HISTORY_LIMIT);
 }
 
-/* Everything in the history was ordered before it. */
+/* Everything in the history was ordered before it, and no unseen wait was. */
 static void index_access(const struct race_side *side, struct moment moment)
 {
     intervals_find(&history, view_range(&side->access.view), &found);
@@ -137,7 +146,7 @@ static void index_access(const struct race_side *side, struct moment moment)
     }
     struct pending *pending = POOL_TAKE(&spares, struct pending);
     pending->side = *side;
-    remember(pending, moment);
+    remember(pending, moment, 0);
 }
 
 static void index_free(struct block_free block)
@@ -208,7 +217,8 @@ const struct race *order_check(const struct op *op)
         leader = follows_everything(op->stream) ? op->stream : NULL;
     }
     clock_set(&recorded, now);
-    if (leader != NULL) {
+    uint64_t unseen_waits = unseen_waits_of(op->stream);
+    if (leader != NULL && unseen_waits == 0) {
         put_off(op, now);
         return NULL;
     }
@@ -218,7 +228,7 @@ const struct race *order_check(const struct op *op)
             struct pending *pending = POOL_TAKE(&spares, struct pending);
             side_describe(&pending->side, op, &op->accesses[i]);
             race = surer_race(race, check_access(&pending->side, op->stream));
-            remember(pending, now);
+            remember(pending, now, unseen_waits);
         }
     }
     return race;
@@ -246,7 +256,7 @@ void order_check_lifetime(enum act act, struct range range, struct op_label labe
         }
         struct pending *pending = POOL_TAKE(&spares, struct pending);
         pending->side = side;
-        remember(pending, now);
+        remember(pending, now, unseen_waits_of(stream));
     }
 }
 

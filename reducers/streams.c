@@ -2,6 +2,7 @@
 
 #include "common/coverage.h"
 #include "common/heap.h"
+#include "reducers/unseen_waits.h"
 
 /*
  * Each clock has a word for each lane, so lanes are limited. Later streams share a few more. Those
@@ -18,6 +19,8 @@ static size_t stream_capacity;
 static size_t destroyed_count;
 /* For each strength, what the host has passed at least that surely. No stream repeats it. */
 static struct clock host_clocks[ORDERED + 1];
+/* What had been issued when an unseen wait last ended, and so may be what that waited for. */
+static struct clock maybe_awaited;
 static bool has_several_devices;
 
 struct context *context_create(void *handle, uint64_t id, int device)
@@ -67,8 +70,7 @@ static struct stream *unfinished_lane(const struct context *context)
     for (size_t tried = 0; tried < stream_count; tried++) {
         lane = (lane + 1) % stream_count;
         struct stream *old = streams[lane];
-        if (old->is_destroyed && old->context == context && old->oldest_scan == NULL &&
-            !old->has_unseen_order) {
+        if (old->is_destroyed && old->context == context && old->oldest_scan == NULL) {
             coverage_add(MISSED_HISTORY, 1);
             return old;
         }
@@ -136,7 +138,6 @@ struct stream *stream_create(struct context *context, enum stream_kind kind, voi
         .device = context->device,
     };
     stream->is_destroyed = false;
-    stream->has_unseen_order = false;
     stream->has_waited = false;
     stream->last_kernel = NULL;
     return stream;
@@ -181,19 +182,12 @@ struct moment stream_advance(struct stream *stream)
     begin_action(stream);
     struct moment moment = clock_tick(&stream->clock, stream->lane);
     end_action(stream);
-    /* A moment leads back only to its lane. */
-    if (stream->has_unseen_order) {
-        streams[stream->lane]->has_unseen_order = true;
-    }
     return moment;
 }
 
-/* What it waits for may be anything issued so far, or something yet to be issued. */
 void stream_wait_for_unseen(struct stream *stream)
 {
-    note_work_of_context(NULL, &stream->clock);
-    stream->has_unseen_order = true;
-    stream_advance(stream);
+    unseen_wait_open(stream_advance(stream));
 }
 
 void stream_describe(struct stream_label label, struct text *text)
@@ -232,21 +226,25 @@ void note_work_of_context(const struct context *context, struct clock *work)
     }
 }
 
-void host_pass(const struct clock *work, enum ordering how)
+static void pass_at_least(const struct clock *work, enum ordering how)
 {
     for (enum ordering level = how; level > UNORDERED; level--) {
         clock_join(&host_clocks[level], work);
     }
-    for (size_t lane = 0; lane < stream_count; lane++) {
-        struct stream *stream = streams[lane];
-        if (stream->has_unseen_order &&
-            host_has_passed(clock_last(&stream->clock, stream->lane)) != UNORDERED) {
-            stream->has_unseen_order = false;
-            for (enum ordering level = ORDERED; level > UNORDERED; level--) {
-                note_work_of_context(NULL, &host_clocks[level]);
-            }
-        }
+}
+
+void host_pass(const struct clock *work, enum ordering how)
+{
+    pass_at_least(work, how);
+    if (unseen_waits_close(work)) {
+        note_work_of_context(NULL, &maybe_awaited);
+        pass_at_least(&maybe_awaited, ORDERED_IN_PRACTICE);
     }
+}
+
+bool host_may_have_passed(struct moment moment)
+{
+    return clock_has_passed(&maybe_awaited, moment);
 }
 
 enum ordering host_has_passed(struct moment moment)

@@ -30,7 +30,6 @@ struct stream {
     uint32_t lane;
     struct clock clock;
     bool is_destroyed;
-    bool has_unseen_order; /* it waits for something that the guard cannot follow */
     bool has_waited;
     struct stream_label last_waited_for;
 
@@ -83,6 +82,9 @@ void note_work_of_stream(struct stream *stream, struct clock *work);
 void note_work_of_context(const struct context *context, struct clock *work);
 void host_pass(const struct clock *work, enum ordering how);
 enum ordering host_has_passed(struct moment moment);
+
+/* Whether the host is taken to have passed it for want of knowing what a stream waited for. */
+bool host_may_have_passed(struct moment moment);
 
 /* How surely the stream's latest op comes after a moment. What the host has passed, it has too. */
 static inline enum ordering stream_has_passed(const struct stream *stream, struct moment moment)

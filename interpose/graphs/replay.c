@@ -34,7 +34,6 @@ static struct stream *fork_branch(struct stream *trunk, uint32_t number)
     branch->context = trunk->context;
     branch->label = trunk->label;
     branch->label.branch = number;
-    branch->has_unseen_order = trunk->has_unseen_order;
     branch->has_waited = trunk->has_waited;
     branch->last_waited_for = trunk->last_waited_for;
     clock_join(&branch->clock, &trunk->clock);

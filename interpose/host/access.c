@@ -14,6 +14,7 @@
 #include "interpose/lifecycle.h"
 #include "reducers/memory.h"
 #include "reducers/streams.h"
+#include "reducers/unseen_waits.h"
 
 static bool is_on;
 static enum ordering weakest_recycling;
@@ -118,7 +119,8 @@ void host_access_note_registration(uint64_t address, uint64_t size, unsigned fla
 static void watch(const struct op *op, const struct access *access, const struct buffer *allocation)
 {
     /* A stream that waits for a word in memory may be waiting for this very access. */
-    if (op->stream->has_unseen_order || intervals_at(&exempt, access->view.base) != NULL ||
+    if (unseen_waits_before(&op->stream->clock) != 0 ||
+        intervals_at(&exempt, access->view.base) != NULL ||
         !range_contains(allocation->node.range, view_range(&access->view))) {
         coverage_add(MISSED_HOST_TRANSFERS, 1);
         return;

@@ -58,7 +58,7 @@ CUresult cuIpcGetEventHandle(CUipcEventHandle *exported, CUevent handle)
     return CUDA_SUCCESS;
 }
 
-static CUresult record(CUevent event_handle, CUstream stream_handle, unsigned flags)
+CUresult event_record(CUevent event_handle, CUstream stream_handle, unsigned flags)
 {
     struct event *event = NULL;
     struct stream *stream = NULL;
@@ -88,13 +88,13 @@ static CUresult record(CUevent event_handle, CUstream stream_handle, unsigned fl
 CUresult cuEventRecord(CUevent event, CUstream stream)
 {
     ENTER();
-    return record(event, stream, CU_EVENT_RECORD_DEFAULT);
+    return event_record(event, stream, CU_EVENT_RECORD_DEFAULT);
 }
 
 CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags)
 {
     ENTER();
-    return record(event, stream, flags);
+    return event_record(event, stream, flags);
 }
 
 CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent event_handle, unsigned flags)

@@ -18,6 +18,8 @@ enum {
 struct launch_options {
     bool is_cooperative;
     unsigned cluster[3]; /* zeros when there is none */
+    CUevent event_at_start;
+    CUevent event_at_end;
 };
 
 struct pending_launch {
@@ -300,6 +302,20 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
     return launch(&config, function, params, NULL, (struct launch_options){.is_cooperative = true});
 }
 
+static CUresult check_launch_event(CUevent handle)
+{
+    struct event *event = NULL;
+    TRY(event_find(handle, &event));
+    REQUIRE((event->flags & CU_EVENT_DISABLE_TIMING) != 0);
+    REQUIRE((event->flags & CU_EVENT_INTERPROCESS) == 0);
+    return CUDA_SUCCESS;
+}
+
+static CUresult record_launch_event(CUevent event, CUstream stream)
+{
+    return event != NULL ? event_record(event, stream, CU_EVENT_RECORD_DEFAULT) : CUDA_SUCCESS;
+}
+
 static CUresult read_attribute(const CUlaunchAttribute *attribute, struct launch_options *options)
 {
     const CUlaunchAttributeValue *value = &attribute->value;
@@ -310,6 +326,12 @@ static CUresult read_attribute(const CUlaunchAttribute *attribute, struct launch
     case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
         memcpy(options->cluster, &value->clusterDim, sizeof options->cluster);
         return CUDA_SUCCESS;
+    case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:
+        options->event_at_start = value->launchCompletionEvent.event;
+        return check_launch_event(options->event_at_start);
+    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
+        options->event_at_end = value->programmaticEvent.event;
+        return check_launch_event(options->event_at_end);
     /* These permit or prefer something, and plain stream order satisfies them. */
     case CU_LAUNCH_ATTRIBUTE_IGNORE:
     case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW:
@@ -336,5 +358,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
     for (unsigned i = 0; i < config->numAttrs; i++) {
         TRY(read_attribute(&config->attrs[i], &options));
     }
-    return launch(config, function, params, extra, options);
+    TRY(record_launch_event(options.event_at_start, config->hStream));
+    TRY(launch(config, function, params, extra, options));
+    return record_launch_event(options.event_at_end, config->hStream);
 }

@@ -47,6 +47,7 @@ CUresult step_nothing(void *unused);
 CUresult stream_wait(struct stream *stream);
 
 CUresult event_find(CUevent handle, struct event **event);
+CUresult event_record(CUevent event, CUstream stream, unsigned flags);
 void event_destroy(void *event);
 
 #endif

@@ -191,3 +191,65 @@ SCENARIO(device_may_update_a_node)
     replay(executable, stream_a);
     EXPECT(first_of(y) == 2);
 }
+
+/* The kernel writes z, and the event is recorded by its launch. */
+static cudaEvent_t launch_with_event(cudaLaunchAttributeID kind, cudaStream_t stream)
+{
+    cudaEvent_t event = NULL;
+    CHECK(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    cudaLaunchAttribute attribute = {.id = kind};
+    if (kind == cudaLaunchAttributeProgrammaticEvent) {
+        attribute.val.programmaticEvent.event = event;
+    } else {
+        attribute.val.launchCompletionEvent.event = event;
+    }
+    float factor = 2;
+    int count = COUNT;
+    cudaLaunchConfig_t config = {{1, 1, 1}, {COUNT, 1, 1}, 0, stream, &attribute, 1};
+    CHECK(cudaLaunchKernelExC(&config, scale_kernel(), (void *[]){&z, &z, &factor, &count}));
+    return event;
+}
+
+static void through_launch_event(cudaLaunchAttributeID kind)
+{
+    produce();
+    CHECK(cudaStreamWaitEvent(stream_b, launch_with_event(kind, is_fixed() ? stream_a : stream_c),
+                              0));
+    consume();
+}
+
+REPEATED(launch_completion_event)
+{
+    through_launch_event(cudaLaunchAttributeLaunchCompletionEvent);
+}
+
+REPEATED(programmatic_event)
+{
+    through_launch_event(cudaLaunchAttributeProgrammaticEvent);
+}
+
+static void wait_for_word(cudaStream_t stream)
+{
+    void *word = new_buffer(sizeof(uint32_t));
+    CHECK(cuStreamWriteValue32(stream, (CUdeviceptr)word, 1, 0));
+    CHECK(cuStreamWaitValue32(stream, (CUdeviceptr)word, 1, CU_STREAM_WAIT_VALUE_EQ));
+}
+
+REPEATED(both_behind_a_word)
+{
+    wait_for_word(stream_c);
+    wait_for(stream_a, stream_c);
+    wait_for(stream_b, stream_c);
+    produce();
+    wait_if_fixed(stream_b, stream_a);
+    consume();
+}
+
+REPEATED(one_behind_a_word)
+{
+    produce();
+    wait_for_word(stream_c);
+    wait_for(stream_b, stream_c);
+    wait_if_fixed(stream_b, stream_a);
+    consume();
+}

@@ -20,6 +20,9 @@ OTHER_RULES = [
     "general_node_records",
     # Only a graphics driver can make a real one.
     pytest.param("semaphore_is_awaited", marks=guarded.needs_simulator),
+    "launch_completion_event",
+    "programmatic_event",
+    "both_behind_a_word",
     "prefetch_as_barrier",
     "attachment_as_barrier",
     "graph_upload_as_barrier",
@@ -40,6 +43,14 @@ def assert_one_race_until_fixed(scenario, schedule):
 @pytest.mark.parametrize("scenario", GREEN_RULES)
 def test_green_contexts_are_ordered_as_documented(scenario, schedule):
     assert_one_race_until_fixed(scenario, schedule)
+
+
+@each_schedule
+@pytest.mark.parametrize(("form", "pairs"), [([], ROUNDS), (["fixed"], 0)])
+def test_pairs_that_a_wait_on_a_word_may_order_are_counted(form, pairs, schedule):
+    outcome = run(PROGRAM, "one_behind_a_word", *form, schedule=schedule)
+    assert_silent(outcome)
+    assert seen(outcome)["undecided_pairs"] == pairs
 
 
 def test_a_green_stream_scans_its_primary_contexts_memory():

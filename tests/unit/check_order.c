@@ -217,6 +217,63 @@ START_TEST(an_unseen_wait_means_cannot_tell)
 }
 END_TEST
 
+static struct stream *new_stream_behind(struct stream *awaited)
+{
+    struct stream *stream = new_stream(STREAM_NON_BLOCKING);
+    event_record(EVENT, awaited);
+    event_wait(EVENT, stream, WAIT_OF_JOB);
+    return stream;
+}
+
+static struct stream *new_stream_behind_unseen_wait(void)
+{
+    struct stream *waiter = new_stream(STREAM_NON_BLOCKING);
+    stream_wait_for_unseen(waiter);
+    return new_stream_behind(waiter);
+}
+
+START_TEST(a_pair_that_an_unseen_wait_may_order_is_counted)
+{
+    touch(new_stream(STREAM_NON_BLOCKING), "produce", whole(WRITES));
+    touch(new_stream_behind_unseen_wait(), "consume", whole(READS));
+    ck_assert_uint_eq(finding_total, 0);
+    ck_assert_uint_eq(coverage_now().counts[MISSED_PAIRS], 1);
+}
+
+START_TEST(ops_behind_different_unseen_waits_are_counted)
+{
+    struct stream *first = new_stream_behind_unseen_wait();
+    struct stream *second = new_stream_behind(first);
+    stream_wait_for_unseen(second);
+    touch(second, "consume", whole(READS));
+    touch(first, "produce", whole(WRITES));
+    ck_assert_uint_eq(finding_total, 0);
+    ck_assert_uint_eq(coverage_now().counts[MISSED_PAIRS], 1);
+}
+
+START_TEST(ops_behind_the_same_unseen_wait_still_race)
+{
+    struct stream *first = new_stream_behind_unseen_wait();
+    struct stream *second = new_stream_behind(first);
+    touch(first, "produce", whole(WRITES));
+    touch(second, "consume", whole(READS));
+    ck_assert_uint_eq(findings_of(SEVERITY_ERROR), 1);
+    ck_assert_uint_eq(coverage_now().counts[MISSED_PAIRS], 0);
+}
+
+START_TEST(an_ended_unseen_wait_leaves_only_earlier_work_in_doubt)
+{
+    struct stream *producer = new_stream(STREAM_NON_BLOCKING);
+    struct stream *consumer = new_stream_behind_unseen_wait();
+    touch(producer, "produce", whole(WRITES));
+    host_wait(consumer, ORDERED);
+    touch(consumer, "consume", whole(READS));
+    ck_assert_uint_eq(finding_total, 0);
+    ck_assert_uint_eq(coverage_now().counts[MISSED_PAIRS], 1);
+    touch(producer, "produce again", whole(WRITES));
+    ck_assert_uint_eq(findings_of(SEVERITY_ERROR), 1);
+}
+
 START_TEST(finished_streams_give_their_lanes_back)
 {
     for (int i = 0; i < SIZE; i++) {
@@ -367,6 +424,10 @@ RUN_TESTS("order", a_repeated_race_is_one_finding_that_names_the_wrong_wait,
           a_free_is_told_of_although_the_blocks_accesses_were_put_off,
           a_guess_is_a_warning_and_an_unknown_access_is_nothing, an_unseen_wait_means_cannot_tell,
           an_ordinary_record_makes_an_event_seen_until_a_graph_is_launched,
-          work_behind_an_unseen_event_is_counted_once, finished_streams_give_their_lanes_back,
+          work_behind_an_unseen_event_is_counted_once,
+          a_pair_that_an_unseen_wait_may_order_is_counted,
+          ops_behind_different_unseen_waits_are_counted, ops_behind_the_same_unseen_wait_still_race,
+          an_ended_unseen_wait_leaves_only_earlier_work_in_doubt,
+          finished_streams_give_their_lanes_back,
           a_device_sync_covers_what_a_destroyed_stream_waited_for,
           random_programs_agree_with_reachability)
