@@ -50,7 +50,7 @@ def test_green_contexts_are_ordered_as_documented(scenario, schedule):
 def test_pairs_that_a_wait_on_a_word_may_order_are_counted(form, pairs, schedule):
     outcome = run(PROGRAM, "one_behind_a_word", *form, schedule=schedule)
     assert_silent(outcome)
-    assert seen(outcome)["undecided_pairs"] == pairs
+    assert seen(outcome, "undecided_pairs") == pairs
 
 
 def test_a_green_stream_scans_its_primary_contexts_memory():
