@@ -6,7 +6,7 @@ DOC_DIR := $(BUILD)/share/doc/libguard
 MAN_DIR := $(BUILD)/share/man/man1
 PKG_CONFIG_FILE := $(BUILD)/lib/pkgconfig/libguard.pc
 
-DOC_FILES := $(addprefix $(DOC_DIR)/,LICENSE README.md $(wildcard docs/*.* docs/*/*.*)) \
+DOC_FILES := $(addprefix $(DOC_DIR)/,LICENSE README.md CHANGELOG.md $(wildcard docs/*.* docs/*/*.*)) \
 	$(CARRIED_LIBRARIES:%=$(DOC_DIR)/licences/%.txt) $(MAN_DIR)/guard.1 $(MAN_DIR)/guard-deepspeed.1
 INSTALLED_FILES := $(sort $(GUARD_FILES) $(INTERFACE_FILES) $(LAUNCHER_FILES) $(PKG_CONFIG_FILE) \
 	$(filter $(BUILD)/lib/%,$(SIM_FILES)) $(DOC_FILES))
