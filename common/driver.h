@@ -31,7 +31,7 @@
     ROW(cuStreamGetFlags)              \
     ROW(cuStreamGetId)                 \
     ROW(cuStreamIsCapturing)           \
-    ROW(cuStreamSynchronize)           \
+    ROW(cuStreamQuery)                 \
     ROW(cuThreadExchangeStreamCaptureMode)
 
 /* These are NULL with a driver older than CUDA 12.4, and cuStreamGetCtx_v2 before 12.5. */

@@ -265,3 +265,11 @@ void on_unmap(struct call *call, uint64_t address, uint64_t size)
     reducers_unlock();
     scan_queue_settle();
 }
+
+void on_context_end(void)
+{
+    host_access_end_context();
+    reducers_lock();
+    held_scans_drop_in(RANGE_OF_EVERYTHING);
+    reducers_unlock();
+}

@@ -27,4 +27,7 @@ void on_free(struct call *call, uint64_t address);
 void on_free_on_stream(struct call *call, uint64_t address, void *stream);
 void on_unmap(struct call *call, uint64_t address, uint64_t size);
 
+/* Before a context is reset or destroyed. */
+void on_context_end(void);
+
 #endif

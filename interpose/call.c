@@ -70,6 +70,7 @@ bool call_enter(struct call *call, const struct hook *hook, any_function target,
 
 void call_forward(const struct call *call)
 {
+    scans_await_catch_up();
     errno = call->job_errno;
 }
 

@@ -6,6 +6,7 @@
 #include "common/vitals.h"
 #include "interpose/lifecycle.h"
 #include "interpose/thread.h"
+#include "reducers/scan/held.h"
 #include "reducers/scan/queue.h"
 
 static struct table contexts_by_handle;
@@ -48,6 +49,7 @@ static struct context *add_context(CUcontext handle, uint64_t id)
         /* The same handle with another id: the device was reset, or the context destroyed. */
         const struct context *old = table_get(&contexts_by_handle, (uintptr_t)handle);
         if (old != NULL) {
+            held_scans_drop_in(RANGE_OF_EVERYTHING);
             scan_queue_abandon(old);
         }
         context = context_create(handle, id, device);

@@ -6,6 +6,9 @@
 #include "reducers/scan/held.h"
 #include "reducers/scan/queue.h"
 
+/* Held from the taking of scans for the guard's own stream until they have ended. */
+static struct lock catch_up_lock;
+
 static void launch_and_unlock(struct stream *stream, struct scan_list *requests)
 {
     struct scan *scans = requests->count > 0 ? scan_queue_add(stream, requests) : NULL;
@@ -13,12 +16,6 @@ static void launch_and_unlock(struct stream *stream, struct scan_list *requests)
     if (scans != NULL) {
         scan_queue_launch(scans, stream);
     }
-}
-
-/* A copy may wait in a queue of its own, where it holds up no kernel. */
-static bool takes_scans_ahead(const struct op *op)
-{
-    return !op->overlaps_previous && (op->runs_kernels || !streams_share_one_queue());
 }
 
 void scans_ahead_of(const struct op *op, bool with_inputs)
@@ -32,13 +29,11 @@ void scans_ahead_of(const struct op *op, bool with_inputs)
     if (with_inputs) {
         values_prepare(op, requests);
     }
-    if (takes_scans_ahead(op)) {
-        held_scans_take_ahead_of(op, requests);
-    } else if (requests->count > 0) {
+    if (requests->count > 0 && !op_holds_up_kernels(op)) {
         stream_advance(op->stream); /* the inputs are ready only after the stream's latest waits */
         held_scans_add(op->stream, requests);
     }
-    held_scans_drop_written_by(op);
+    held_scans_settle_before(op, requests);
     launch_and_unlock(op->stream, requests);
 }
 
@@ -82,26 +77,43 @@ static struct stream *own_stream_in(struct context *context, void *handle)
     return stream;
 }
 
+/* Returns whether there were any. */
+static bool run_unhindered_scans(void)
+{
+    struct scan_list *requests = &this_thread()->scans;
+    reducers_lock();
+    struct context *context = held_scans_take_unhindered(requests);
+    reducers_unlock();
+    if (context == NULL) {
+        return false;
+    }
+    struct scanner *scanner = context->scanner;
+    void *handle = scanner != NULL ? scanner_own_stream(scanner) : NULL;
+    reducers_lock();
+    launch_and_unlock(own_stream_in(context, handle), requests);
+    if (handle != NULL && !scanner_wait_for_own_stream(scanner)) {
+        reducers_lock();
+        scan_queue_abandon(context);
+        reducers_unlock();
+    }
+    return true;
+}
+
 /*
  * The job may exit, or free the buffers, as soon as its wait returns. So the wait takes in these
  * scans, as it would have had they been launched behind their ops. They wait for no other work.
  */
 void scans_catch_up(void)
 {
-    struct scan_list *requests = &this_thread()->scans;
-    while (scans_are_held()) {
-        reducers_lock();
-        struct context *context = held_scans_take_unhindered(requests);
-        reducers_unlock();
-        if (context == NULL) {
-            return;
-        }
-        struct scanner *scanner = context->scanner;
-        void *handle = scanner != NULL ? scanner_own_stream(scanner) : NULL;
-        reducers_lock();
-        launch_and_unlock(own_stream_in(context, handle), requests);
-        if (handle != NULL) {
-            scanner_wait_for_own_stream(scanner);
-        }
+    lock_take_within(&catch_up_lock, LOCK_FOR_EVER);
+    while (scans_are_held() && run_unhindered_scans()) {
+    }
+    lock_release(&catch_up_lock);
+}
+
+void scans_await_catch_up(void)
+{
+    if (catch_up_lock.is_held && lock_take_within(&catch_up_lock, OWN_STREAM_MILLISECONDS)) {
+        lock_release(&catch_up_lock);
     }
 }

@@ -17,4 +17,7 @@ void scans_hold_behind(const struct op *op);
 /* Without the lock, once the job's own wait has ended: runs the held scans that can start now. */
 void scans_catch_up(void);
 
+/* Before each call of the job's, which may overwrite or free what another thread catches up on. */
+void scans_await_catch_up(void);
+
 #endif

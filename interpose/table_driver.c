@@ -25,7 +25,7 @@ static void on_memory_operations(struct call *call, CUstream stream,
 
 static void on_context_destroy(CUcontext context)
 {
-    host_access_end_context();
+    on_context_end();
     context_note_destruction(context);
 }
 
@@ -87,8 +87,8 @@ STREAMED(cuLaunchHostFunc, _v2, 13010, _ptsz, 13010, on_host_function(call, stre
 STREAMED(cuStreamAddCallback, , 5000, _ptsz, 7000,
     function = (__typeof__(function))on_stream_callback(call, stream, (any_function)function, &data),
     STREAM, (CUstreamCallback, function), (void *, data), (unsigned, flags))
-DRIVER(cuDevicePrimaryCtxReset, , 7000, host_access_end_context(), (CUdevice, device))
-DRIVER(cuDevicePrimaryCtxReset, _v2, 11000, host_access_end_context(), (CUdevice, device))
+DRIVER(cuDevicePrimaryCtxReset, , 7000, on_context_end(), (CUdevice, device))
+DRIVER(cuDevicePrimaryCtxReset, _v2, 11000, on_context_end(), (CUdevice, device))
 DRIVER(cuCtxDestroy, _v2, 4000, on_context_destroy(context), (CUcontext, context))
 DRIVER(cuModuleLoad, , 2000, on_module_load(call, module, path), (CUmodule *, module), (const char *, path))
 DRIVER(cuModuleLoadData, , 2000, on_module_load_data(call, module, image), (CUmodule *, module), (const void *, image))

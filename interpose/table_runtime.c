@@ -2,7 +2,6 @@
 #include "interpose/allocations.h"
 #include "interpose/copies.h"
 #include "interpose/graphs/replay.h"
-#include "interpose/host/access.h"
 #include "interpose/host_functions.h"
 #include "interpose/launches.h"
 #include "interpose/syncs.h"
@@ -149,5 +148,5 @@ STREAMED(cudaStreamSynchronize, _ptsz, on_host_wait_stream(call, stream, ORDERED
 STREAMED(cudaStreamQuery, _ptsz, on_host_wait_stream(call, stream, ORDERED_BY_LUCK), STREAM)
 RUNTIME(cudaStreamDestroy, on_stream_destroy(call, stream), STREAM)
 RUNTIME(cudaDeviceSynchronize, on_host_wait_context(call, NULL))
-RUNTIME(cudaDeviceReset, host_access_end_context())
+RUNTIME(cudaDeviceReset, on_context_end())
 // clang-format on

@@ -58,22 +58,33 @@ void identity_add_ancestry(struct text *line)
     text_add(line, "]");
 }
 
+struct search {
+    pid_t pid;
+    bool is_found;
+};
+
 /* The kernel hands the list out in whole lines. */
-static bool has_guard_loaded(pid_t pid)
+static void search_mappings(void *data)
 {
     static const char LIBRARY[] = "/libguard.so";
+    struct search *search = data;
     char lines[PATH_MAX];
-    snprintf(lines, sizeof(lines), "/proc/%d/maps", pid);
+    snprintf(lines, sizeof(lines), "/proc/%d/maps", search->pid);
     int file = open(lines, O_RDONLY | O_CLOEXEC);
     if (file < 0) {
-        return false;
+        return;
     }
-    bool is_found = false;
-    for (ssize_t length; !is_found && (length = read(file, lines, sizeof(lines))) > 0;) {
-        is_found = memmem(lines, (size_t)length, LIBRARY, strlen(LIBRARY)) != NULL;
+    for (ssize_t length; !search->is_found && (length = read(file, lines, sizeof(lines))) > 0;) {
+        search->is_found = memmem(lines, (size_t)length, LIBRARY, strlen(LIBRARY)) != NULL;
     }
     close(file);
-    return is_found;
+}
+
+static bool has_guard_loaded(pid_t pid)
+{
+    struct search search = {.pid = pid};
+    with_own_descriptors(search_mappings, &search);
+    return search.is_found;
 }
 
 /* With LD_PRELOAD alone, a launch is all that descends from the first process that was given it. */

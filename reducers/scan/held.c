@@ -5,6 +5,7 @@
 
 #include "common/coverage.h"
 #include "reducers/scan/queue.h"
+#include "reducers/unseen_waits.h"
 
 enum {
     /* Each op looks at them all. Only copies with no kernel among them make so many. */
@@ -37,7 +38,7 @@ bool streams_share_one_queue(void)
 
 bool scans_are_held(void)
 {
-    return atomic_load_explicit(&held_count, memory_order_relaxed) > 0;
+    return held_count > 0;
 }
 
 void held_scans_add(const struct stream *stream, struct scan_list *requests)
@@ -84,35 +85,65 @@ static void take(held_test test, const void *subject, struct scan_list *requests
     }
 }
 
-static bool touches(const struct op *op, const struct view *view, enum direction direction)
+static bool touches(const struct op *op, const struct view *view, enum direction direction,
+                    enum certainty least_sure)
 {
     for (size_t i = 0; i < op->access_count; i++) {
         const struct access *access = &op->accesses[i];
-        if (access->direction & direction && view_overlap(&access->view, view) != OVERLAP_NO) {
+        if (access->direction & direction && access->certainty <= least_sure &&
+            view_overlap(&access->view, view) != OVERLAP_NO) {
             return true;
         }
     }
     return false;
 }
 
-/* On another stream, only an op that uses the buffer keeps later writers behind the scan. */
+static bool comes_after(const struct op *op, const struct held_scan *scan)
+{
+    return context_root(scan->context) == context_root(op->stream->context) &&
+           stream_has_passed(op->stream, scan->ready) != UNORDERED;
+}
+
+static bool is_spoilt_by(const struct held_scan *scan, const void *subject)
+{
+    const struct op *op = subject;
+    bool writes_unseen = op->may_write_anywhere || op->may_follow_pointers;
+    return touches(op, &scan->value->view, WRITES, CERTAINTY_UNKNOWN) ||
+           (writes_unseen && comes_after(op, scan));
+}
+
+/*
+ * On another stream, only an op that surely uses the buffer will do. The job itself must then have
+ * ordered it after the buffer's writer and before its release, whatever the clocks may overstate.
+ */
 static bool goes_ahead_of(const struct held_scan *scan, const void *subject)
 {
     const struct op *op = subject;
-    if (context_root(scan->context) != context_root(op->stream->context) ||
-        stream_has_passed(op->stream, scan->ready) == UNORDERED) {
+    if (op->overlaps_previous || !comes_after(op, scan)) {
         return false;
     }
-    return scan->stream == op->stream || op->may_write_anywhere || op->may_follow_pointers ||
-           touches(op, &scan->value->view, UPDATES);
+    if (!op_holds_up_kernels(op)) {
+        return touches(op, &scan->value->view, WRITES, CERTAINTY_LOCATED);
+    }
+    return scan->stream == op->stream ||
+           touches(op, &scan->value->view, UPDATES, CERTAINTY_LOCATED);
 }
 
-void held_scans_take_ahead_of(const struct op *op, struct scan_list *requests)
+void held_scans_settle_before(const struct op *op, struct scan_list *requests)
 {
     if (scans_are_held()) {
         stream_act(op->stream, NULL); /* the op is about to wait as the legacy stream's rules say */
         take(goes_ahead_of, op, requests);
+        take(is_spoilt_by, op, NULL);
     }
+}
+
+/* Clocks overstate order where that can only hide a race. A scan must not go by such order. */
+static bool clocks_are_exact(void)
+{
+    struct coverage coverage = coverage_now();
+    return coverage.counts[MISSED_STREAMS] == 0 && coverage.counts[MISSED_EVENTS] == 0 &&
+           coverage.counts[MISSED_HISTORY] == 0;
 }
 
 /* Whether its latest op, if that has not ended, has nothing left to wait for. */
@@ -134,7 +165,8 @@ static bool queue_is_clear(const struct context *context)
 {
     const struct stream *stream = NULL;
     for (uint32_t lane = 0; (stream = stream_in_lane(lane)) != NULL; lane++) {
-        if (context_root(stream->context) == context_root(context) && !has_started_all(stream)) {
+        if (context_root(stream->context) == context_root(context) &&
+            (!has_started_all(stream) || unseen_waits_before(&stream->clock) != 0)) {
             return false;
         }
     }
@@ -143,7 +175,7 @@ static bool queue_is_clear(const struct context *context)
 
 static bool is_ready_in(const struct held_scan *scan, const void *context)
 {
-    return scan->context == context && host_has_passed(scan->ready) != UNORDERED;
+    return scan->context == context && host_has_passed(scan->ready) == ORDERED;
 }
 
 struct context *held_scans_take_unhindered(struct scan_list *requests)
@@ -154,23 +186,13 @@ struct context *held_scans_take_unhindered(struct scan_list *requests)
         if (context == hindered || !is_ready_in(&held[i], context)) {
             continue;
         }
-        if (queue_is_clear(context)) {
+        if (queue_is_clear(context) && clocks_are_exact()) {
             take(is_ready_in, context, requests);
             return context;
         }
         hindered = context;
     }
     return NULL;
-}
-
-static bool is_written_by(const struct held_scan *scan, const void *op)
-{
-    return touches(op, &scan->value->view, WRITES);
-}
-
-void held_scans_drop_written_by(const struct op *op)
-{
-    take(is_written_by, op, NULL);
 }
 
 static bool lies_in(const struct held_scan *scan, const void *range)

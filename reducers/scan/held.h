@@ -19,14 +19,19 @@ bool scans_are_held(void);
 /* Empties the list. What it asks for is in memory once the stream's latest op has ended. */
 void held_scans_add(const struct stream *stream, struct scan_list *requests);
 
-/* Before an op: takes those of its own stream, and those that it is the first to use. */
-void held_scans_take_ahead_of(const struct op *op, struct scan_list *requests);
+/* A copy may wait in a queue of its own, where it holds up no kernel. */
+static inline bool op_holds_up_kernels(const struct op *op)
+{
+    return op->runs_kernels || !streams_share_one_queue();
+}
+
+/* Takes those that can go ahead of the op. Of the rest, it skips those that the op may spoil. */
+void held_scans_settle_before(const struct op *op, struct scan_list *requests);
 
 /* Takes those that nothing in the queue can delay. Returns their one context, or NULL. */
 struct context *held_scans_take_unhindered(struct scan_list *requests);
 
-/* These give up on, and count, the scans of memory that is about to be overwritten or freed. */
-void held_scans_drop_written_by(const struct op *op);
+/* Gives up on, and counts, the scans of memory that is about to be freed. */
 void held_scans_drop_in(struct range range);
 
 #endif

@@ -1,12 +1,14 @@
 #include "reducers/scan/scanner.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 
 #include "common/driver_failure.h"
 #include "common/heap.h"
 #include "common/message.h"
+#include "common/system.h"
 
 static const size_t RING_BYTES = sizeof(struct scan_ring);
 
@@ -235,14 +237,21 @@ void *scanner_own_stream(struct scanner *scanner)
     return scanner->own_stream;
 }
 
+/* A kernel of the job's may fill the GPU until the thread that waits here releases it. */
 static CUresult wait_for_own_stream(struct scanner *scanner)
 {
-    return driver.cuStreamSynchronize(scanner->own_stream);
+    int64_t deadline = milliseconds_on(CLOCK_MONOTONIC) + OWN_STREAM_MILLISECONDS;
+    CUresult status = driver.cuStreamQuery(scanner->own_stream);
+    while (status == CUDA_ERROR_NOT_READY && milliseconds_on(CLOCK_MONOTONIC) < deadline) {
+        sched_yield();
+        status = driver.cuStreamQuery(scanner->own_stream);
+    }
+    return status;
 }
 
-void scanner_wait_for_own_stream(struct scanner *scanner)
+bool scanner_wait_for_own_stream(struct scanner *scanner)
 {
-    goes_on_after(scanner, in_relaxed_mode(wait_for_own_stream, scanner));
+    return goes_on_after(scanner, in_relaxed_mode(wait_for_own_stream, scanner));
 }
 
 struct board *scanner_board(const struct scanner *scanner)

@@ -33,7 +33,13 @@ static inline bool scanner_launch(struct scanner *scanner, void *stream_handle,
 
 /* A stream that waits for no other. If there can be none, the scanner has failed. */
 void *scanner_own_stream(struct scanner *scanner);
-void scanner_wait_for_own_stream(struct scanner *scanner);
+
+enum {
+    OWN_STREAM_MILLISECONDS = 5000
+};
+
+/* False if that took too long, and then too the scanner has failed. */
+bool scanner_wait_for_own_stream(struct scanner *scanner);
 
 struct board *scanner_board(const struct scanner *scanner);
 

@@ -1,4 +1,5 @@
 /* Jobs that end only if nothing of the guard's waits in the GPU's queues. */
+#include <cuda.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -12,7 +13,12 @@ enum {
     /* More than any launch queue holds. */
     FLOOD = 20000,
     POLL_MICROSECONDS = 10000,
-    QUIET_POLLS = 50
+    QUIET_POLLS = 50,
+    CONTESTED_ROUNDS = 5000,
+    NAN_BYTE = 0xff,
+    /* Streams that are this far apart, and past the first 1,024, share a lane. */
+    SHARED_LANES = 256,
+    MERGED_STREAM = 1100
 };
 
 static int *flag;
@@ -138,4 +144,117 @@ SCENARIO(division_before_a_dependent_launch)
     launch_fill(x, 0, COUNT, stream_a);
     launch_divide(x, x, y, COUNT, stream_a);
     EXPECT(isnan(first_of(y)));
+}
+
+SCENARIO(host_opens_a_gate_after_its_wait)
+{
+    set_up();
+    volatile int *gate = NULL;
+    CHECK(cudaHostAlloc((void **)&gate, sizeof(*gate), cudaHostAllocMapped));
+    *gate = 0;
+    launch_fill(x, 1, COUNT, stream_a);
+    CHECK(cuStreamWaitValue32(stream_c, (CUdeviceptr)gate, 1, CU_STREAM_WAIT_VALUE_EQ));
+    CHECK(cudaStreamSynchronize(stream_a));
+    *gate = 1;
+    CHECK(cudaDeviceSynchronize());
+}
+
+static void reduce_x_into(float *out, cudaStream_t stream)
+{
+    CHECK(settled(ncclAllReduce(x, out, COUNT, ncclFloat, ncclSum, world().communicator, stream)));
+}
+
+/* The kernel on the second stream could write anywhere, but the free need not wait for it. */
+SCENARIO(free_beside_a_kernel_of_unknown_footprint)
+{
+    world();
+    void *table = new_buffer(sizeof(z));
+    copy(table, &z, sizeof(z), stream_a);
+    float *out = NULL;
+    CHECK(cudaMallocAsync((void **)&out, BYTES, stream_a));
+    CHECK(cudaDeviceSynchronize());
+    reduce_x_into(out, stream_a);
+    wait_for(stream_b, stream_a);
+    launch_root_through_integers(table, 1, stream_b);
+    CHECK(cudaFreeAsync(out, stream_a));
+    CHECK(cudaStreamSynchronize(stream_a));
+    CHECK(cudaDeviceSynchronize());
+}
+
+/* The guard takes the host's wait to cover the collective, which has yet to overwrite the NaNs. */
+SCENARIO(wait_seems_to_cover_a_collective)
+{
+    static cudaStream_t streams[MERGED_STREAM + SHARED_LANES + 1];
+    world();
+    bool shares_a_lane = has_flag("lanes");
+    for (size_t i = 0; shares_a_lane && i <= MERGED_STREAM + SHARED_LANES; i++) {
+        streams[i] = new_stream(cudaStreamNonBlocking);
+        CHECK(cudaStreamSynchronize(streams[i]));
+    }
+    cudaStream_t reducer = shares_a_lane ? streams[MERGED_STREAM] : stream_a;
+    cudaStream_t other = shares_a_lane ? streams[MERGED_STREAM + SHARED_LANES] : stream_c;
+    CHECK(cudaMemset(y, NAN_BYTE, BYTES));
+    CHECK(cudaMemset(z, 0, BYTES));
+    CHECK(cudaDeviceSynchronize());
+    if (!shares_a_lane) {
+        CHECK(cuStreamWaitValue32(other, (CUdeviceptr)z, 0, CU_STREAM_WAIT_VALUE_EQ));
+    }
+    reduce_x_into(y, reducer);
+    CHECK(cudaStreamSynchronize(other));
+    EXPECT(isfinite(*(const float *)download(y, BYTES, reducer)));
+}
+
+static atomic_bool is_done;
+
+static void *keep_waiting(void *unused)
+{
+    CHECK(cudaSetDevice(0));
+    while (!is_done) {
+        CHECK(cudaStreamSynchronize(stream_a));
+    }
+    return unused;
+}
+
+SCENARIO(another_thread_waits_too)
+{
+    set_up();
+    pthread_t waiter;
+    CHECK(pthread_create(&waiter, NULL, keep_waiting, NULL));
+    for (int i = 0; i < CONTESTED_ROUNDS; i++) {
+        float *buffer = NULL;
+        CHECK(cudaMallocAsync((void **)&buffer, BYTES, stream_a));
+        launch_scale(x, buffer, 1, COUNT, stream_a);
+        CHECK(cudaStreamSynchronize(stream_a));
+        CHECK(cudaMemsetAsync(buffer, NAN_BYTE, BYTES, stream_a));
+        launch_scale(x, buffer, 1, COUNT, stream_a);
+        CHECK(cudaStreamSynchronize(stream_a));
+        CHECK(cudaFreeAsync(buffer, stream_a));
+    }
+    is_done = true;
+    CHECK(pthread_join(waiter, NULL));
+}
+
+SCENARIO(nan_is_read_and_cleared)
+{
+    set_up();
+    launch_fill(x, 0, COUNT, stream_a);
+    launch_divide(x, x, y, COUNT, stream_a);
+    copy(pinned, y, BYTES, stream_a);
+    CHECK(cudaMemsetAsync(y, 0, BYTES, stream_a));
+    CHECK(cudaStreamSynchronize(stream_a));
+    EXPECT(isnan(pinned[0]));
+}
+
+SCENARIO(reset_with_a_scan_held)
+{
+    set_up();
+    launch_fill(x, 1, COUNT, stream_a);
+    cudaEvent_t filled = record_event(stream_a);
+    while (cudaEventQuery(filled) != cudaSuccess) {
+    }
+    CHECK(cudaDeviceReset());
+    pinned = NULL;
+    set_up();
+    launch_scale(x, y, 2, COUNT, stream_a);
+    EXPECT(first_of(y) == 2);
 }

@@ -74,3 +74,40 @@ def test_a_kernel_leads_no_launch_across_other_work(between):
 
 def test_no_scan_parts_a_kernel_from_its_dependent_launch():
     assert seen(run(PROGRAM, "division_before_a_dependent_launch"), "skipped_scans") == 1
+
+
+@each_schedule
+def test_a_wait_of_the_hosts_returns_though_a_gate_blocks_the_queue(schedule):
+    outcome = run(PROGRAM, "host_opens_a_gate_after_its_wait", schedule=schedule, **ONE_QUEUE)
+    assert_all_was_scanned(outcome)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["free_beside_a_kernel_of_unknown_footprint"],
+        ["wait_seems_to_cover_a_collective"],
+        ["wait_seems_to_cover_a_collective", "lanes"],
+    ],
+    ids="+".join,
+)
+@pytest.mark.parametrize(("style", "queues"), [("non_blocking", {}), ("blocking", ONE_QUEUE)])
+def test_a_held_scan_reads_its_buffer_only_while_that_holds_the_result(command, style, queues):
+    outcome = run(PROGRAM, *command, style, ranks=2, schedule="lazy", **queues)
+    assert_silent(outcome)
+
+
+def test_other_threads_keep_off_a_buffer_while_a_wait_scans_it():
+    assert_all_was_scanned(run(PROGRAM, "another_thread_waits_too", **ONE_QUEUE))
+
+
+@each_schedule
+def test_a_held_scan_runs_before_its_buffer_is_cleared(schedule):
+    (error,) = run(PROGRAM, "nan_is_read_and_cleared", schedule=schedule, **ONE_QUEUE).errors
+    assert (error["kind"], error["accesses"][0]["op"]) == ("nan", "divide")
+
+
+def test_a_held_scan_ends_with_its_context():
+    outcome = run(PROGRAM, "reset_with_a_scan_held", **ONE_QUEUE)
+    assert_all_was_scanned(outcome)
+    assert seen(outcome, "skipped_scans") == 1
