@@ -65,7 +65,7 @@ CHECK_SUITES :=   # Check programs that "make test" runs
 TEST_INPUTS :=    # whatever else the tests under tests/ need built
 
 -include guard.mk
-include report/command/doctor/doctor.mk
+include command/doctor/doctor.mk
 -include sim/ptx/ptx.mk
 -include sim/sim.mk
 -include tests/tests.mk

@@ -13,30 +13,36 @@ GUARD_FILES := $(LIBRARY) $(COMMAND) $(PRIVATE_LIBS)/libunwind.so.8 $(PRIVATE_LI
 INTERFACE_FILES := $(BUILD)/include/guard.h \
 	$(addprefix $(PRIVATE_LIBS)/python/libguard/,__init__.py py.typed)
 
-REDUCER_SOURCES := $(wildcard reducers/*.c reducers/scan/*.c)
-LIBRARY_SOURCES := $(wildcard common/*.c interpose/*.c interpose/*/*.c report/*.c) $(REDUCER_SOURCES)
-ASSEMBLY_OBJECTS := $(patsubst %.S,$(BUILD)/obj/%.o,$(wildcard interpose/*.S interpose/torch/*.S reducers/scan/*.S))
+# $(call files_under,FOLDERS,SUFFIX)
+files_under = $(sort $(shell find $(1) -name '*.$(2)'))
+
+BASE_SOURCES := $(wildcard common/base/*.c)
+LIBRARY_FOLDERS := common interpose reducers report
+LIBRARY_SOURCES := $(call files_under,$(LIBRARY_FOLDERS),c)
+ASSEMBLY_OBJECTS := $(patsubst %.S,$(BUILD)/obj/%.o,$(call files_under,$(LIBRARY_FOLDERS),S))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(ASSEMBLY_OBJECTS)
 
 # What every op goes through is optimised as a whole when the library is linked. Those objects are
 # kept apart, so that the command and the unit tests link quickly.
-HOT_SOURCES := $(patsubst %,common/%.c,coverage intervals message op range_tree view) \
-	$(patsubst %,interpose/%.c,call callsite footprint handles hook inference issue kernel \
-		launches lifecycle native_stacks place regions scans steps) \
-	$(patsubst %,reducers/%.c,aliases backlog clock contents history lineage maker memory order \
-		sides streams taint unsampled unseen_waits unwritten values watch) \
+HOT_SOURCES := $(patsubst %,common/%.c,base/message $(addprefix containers/,clock intervals range_tree) \
+		launch/iterator_snapshot loader/native_stacks model/op model/view results/coverage) \
+	$(patsubst %,interpose/%.c,$(addprefix call/,call handles issue lifecycle scans) \
+		$(addprefix callsite/,callsite place regions steps) core/hook kernels/kernel kernels/launches) \
+	$(patsubst %,reducers/%.c,memory/aliases memory/memory operands/footprint operands/inference \
+		$(addprefix order/,backlog order sides streams unseen_waits) provenance/recent_ops sampling/watch \
+		$(addprefix values/,attribution pending_ops propagation scan_plan shadow_map unsampled unwritten)) \
 	$(patsubst %,report/%.c,ledger process)
 HOT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/hot/%.o,$(HOT_SOURCES))
 LINKED_OBJECTS := $(HOT_OBJECTS) $(filter-out $(call objects,$(HOT_SOURCES)),$(LIBRARY_OBJECTS))
 # A string instruction takes longer to start than libc takes to clear a struct.
 TUNING := -mstringop-strategy=libcall -fno-plt
 LINK_TUNING := -flto -flto-partition=one
-COMMAND_OWN_OBJECTS := $(call objects,$(wildcard report/command/*.c report/command/*/*.c))
-PAGE_STYLE := $(BUILD)/obj/report/command/html/style.o
+COMMAND_OWN_OBJECTS := $(call objects,$(call files_under,command,c))
+PAGE_STYLE := $(BUILD)/obj/command/html/style.o
 COMMAND_OBJECTS := $(COMMAND_OWN_OBJECTS) $(PAGE_STYLE) \
-	$(call objects,$(addprefix report/,described.c render.c render_ops.c suppressions.c)) \
-	$(call objects,$(addprefix common/,coverage.c dtype.c heap.c message.c options.c reserve.c shape.c site.c \
-		step_list.c system.c table.c text.c))
+	$(call objects,$(wildcard report/text/*.c) $(BASE_SOURCES)) \
+	$(call objects,$(patsubst %,common/%.c,containers/table model/dtype model/shape model/site \
+		results/coverage results/suppressions system/system))
 
 LIBRARY_DEPS := $(TOOLKIT) nccl cudnn nvtx libunwind
 GUARD_CFLAGS := -DGUARD_VERSION='"$(VERSION)"' $(call includes,$(LIBRARY_DEPS) jansson)
@@ -57,8 +63,8 @@ $(BUILD)/obj/%.o: %.S | $(LIBC_DEP)
 SCAN_IMAGE := $(BUILD)/obj/reducers/scan/kernels.fatbin
 $(BUILD)/obj/reducers/scan/image.o: $(SCAN_IMAGE)
 $(BUILD)/obj/reducers/scan/image.o: OWN_CFLAGS += -DSCAN_IMAGE='"$(SCAN_IMAGE)"'
-$(BUILD)/obj/interpose/torch/companion_source.o: $(wildcard interpose/torch/companion/*.py)
-$(PAGE_STYLE): report/command/html/style.css
+$(BUILD)/obj/interpose/companion/companion_source.o: $(wildcard interpose/companion/*.py)
+$(PAGE_STYLE): command/html/style.css
 
 # Machine code runs on later GPUs of the same major version; the PTX serves all the rest.
 # Ampere adds warp reductions to the oldest PTX, and Hopper adds comparisons of half words.

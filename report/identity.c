@@ -8,10 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/options.h"
-#include "common/system.h"
-#include "common/vitals.h"
-#include "report/record.h"
+#include "common/base/options.h"
+#include "common/results/vitals.h"
+#include "common/system/system.h"
+#include "report/log/record.h"
 
 enum {
     /* A worker may be started by a fork server, and a rank by a shell under its launcher. */

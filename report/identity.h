@@ -2,7 +2,7 @@
 #ifndef GUARD_IDENTITY_H
 #define GUARD_IDENTITY_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 enum {
     IDENTITY_UNKNOWN = -1,

@@ -4,11 +4,11 @@
 
 #include <stdatomic.h>
 
-#include "common/coverage.h"
-#include "common/heap.h"
-#include "common/table.h"
-#include "report/described.h"
-#include "report/quota.h"
+#include "common/base/heap.h"
+#include "common/containers/table.h"
+#include "common/results/coverage.h"
+#include "common/results/quota.h"
+#include "report/text/described.h"
 
 enum {
     /* It only bounds memory: far fewer are ever shown. Each kind has its quota beyond it. */

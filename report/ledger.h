@@ -1,5 +1,5 @@
 /*
- * The findings of this process, each once with a count. It implements common/finding.h.
+ * The findings of this process, each once with a count. It implements common/results/finding.h.
  *
  * A suppression rule may look at more of a finding than its key does. So when there are rules,
  * sightings with one key get an entry for each variant that a rule could tell apart. The writer
@@ -8,7 +8,7 @@
 #ifndef GUARD_LEDGER_H
 #define GUARD_LEDGER_H
 
-#include "common/finding.h"
+#include "common/results/finding.h"
 
 /* Entries are never freed, but the finding is once it has been written. */
 struct entry {

@@ -6,9 +6,9 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "common/message.h"
-#include "common/options.h"
-#include "report/record.h"
+#include "common/base/message.h"
+#include "common/base/options.h"
+#include "report/log/record.h"
 #include "report/scoreboard.h"
 #include "report/writer.h"
 

@@ -2,9 +2,9 @@
 #ifndef GUARD_LOG_H
 #define GUARD_LOG_H
 
-#include "common/coverage.h"
+#include "common/results/coverage.h"
 #include "report/identity.h"
-#include "report/log_file.h"
+#include "report/log/log_file.h"
 
 enum {
     LOG_FORMAT = 1

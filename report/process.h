@@ -2,7 +2,7 @@
 #ifndef GUARD_PROCESS_H
 #define GUARD_PROCESS_H
 
-#include "common/op.h"
+#include "common/model/op.h"
 
 #define ENDING_BY_SIGNAL "signal"
 

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/shm.h>
 
-#include "common/options.h"
-#include "common/text.h"
+#include "common/base/options.h"
+#include "common/base/text.h"
 
 enum {
     DECIMAL = 10,

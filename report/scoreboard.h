@@ -10,7 +10,7 @@
 
 #include <stdatomic.h>
 
-#include "common/support.h"
+#include "common/base/support.h"
 
 #define LAUNCH_SEPARATOR ":"
 #define SEGMENT_MARK "@"

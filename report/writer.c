@@ -3,17 +3,17 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "common/heap.h"
-#include "common/message.h"
-#include "common/options.h"
-#include "common/table.h"
-#include "report/describe.h"
+#include "common/base/heap.h"
+#include "common/base/message.h"
+#include "common/base/options.h"
+#include "common/containers/table.h"
+#include "common/results/quota.h"
+#include "common/results/suppressions.h"
 #include "report/ledger.h"
 #include "report/log.h"
-#include "report/log_findings.h"
-#include "report/quota.h"
-#include "report/render.h"
-#include "report/suppressions.h"
+#include "report/records/describe.h"
+#include "report/records/log_findings.h"
+#include "report/text/render.h"
 
 enum {
     PATH_WAIT_SECONDS = 2

@@ -2,7 +2,7 @@
 #ifndef GUARD_WRITER_H
 #define GUARD_WRITER_H
 
-#include "common/finding.h"
+#include "common/results/finding.h"
 
 /* Calls must not overlap, or hold the reducers' lock. */
 void writer_begin(void);

@@ -1,7 +1,7 @@
 # Formatters, linters and the type checker. The compiler's warnings are errors in every build.
 
 LINT_BIN := $(DEPS)/lint/bin
-SOURCE_FOLDERS := common interpose python reducers report sim tests examples scripts
+SOURCE_FOLDERS := command common interpose python reducers report sim tests examples scripts
 sources = $(sort $(shell find $(SOURCE_FOLDERS) -name '*.$(1)'))
 
 TIDY_DEPS := cuda13 nccl cudnn nvtx libunwind jansson check zstd lz4

@@ -1,6 +1,6 @@
 #include "interpose/cudnn/backend.h"
 
-#include "interpose/issue.h"
+#include "interpose/call/issue.h"
 
 /* A failed call would set the last error string, so the guard makes only calls that cannot fail. */
 struct op *begin_on_handle(struct call *call, cudnnHandle_t handle)

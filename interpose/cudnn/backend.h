@@ -2,7 +2,7 @@
 #ifndef GUARD_CUDNN_BACKEND_H
 #define GUARD_CUDNN_BACKEND_H
 
-#include "interpose/call.h"
+#include "interpose/call/call.h"
 #include "interpose/cudnn/descriptors.h"
 
 /* Begins an op on the handle's stream, as issue_begin does. */

@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "common/heap.h"
-#include "common/table.h"
+#include "common/base/heap.h"
+#include "common/containers/table.h"
 #include "interpose/cudnn/summary.h"
 
 /* Each type of descriptor uses its own part. None points to another, which may be destroyed. */

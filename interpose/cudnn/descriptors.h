@@ -7,7 +7,7 @@
 
 #include <cudnn.h>
 
-#include "common/op.h"
+#include "common/model/op.h"
 
 struct attribute {
     cudnnBackendAttributeName_t name;

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "interpose/lifecycle.h"
-#include "reducers/memory.h"
+#include "interpose/call/lifecycle.h"
+#include "reducers/memory/memory.h"
 
 /* Vectors and types of less than a byte are left out. Booleans may be packed into bits. */
 static struct element element_of(cudnnDataType_t type)

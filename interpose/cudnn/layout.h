@@ -4,7 +4,7 @@
 
 #include <cudnn.h>
 
-#include "common/op.h"
+#include "common/model/op.h"
 
 struct layout {
     cudnnDataType_t type;

@@ -1,8 +1,8 @@
 #include "interpose/cudnn/legacy.h"
 
+#include "interpose/call/issue.h"
 #include "interpose/cudnn/backend.h"
 #include "interpose/cudnn/layout.h"
-#include "interpose/issue.h"
 
 enum {
     CHANNEL_AXIS = 1

@@ -4,7 +4,7 @@
 
 #include <cudnn.h>
 
-#include "interpose/call.h"
+#include "interpose/call/call.h"
 
 enum argument_kind {
     ARGUMENT_TENSOR,

@@ -1,6 +1,6 @@
 #include "interpose/cudnn/roles.h"
 
-#include "common/support.h"
+#include "common/base/support.h"
 
 #define ROLE(attribute, role) {CUDNN_ATTR_OPERATION_##attribute, ROLE_##role}
 

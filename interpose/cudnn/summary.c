@@ -1,6 +1,6 @@
 #include "interpose/cudnn/summary.h"
 
-#include "common/heap.h"
+#include "common/base/heap.h"
 
 struct graph_summary *graph_summary_create(void)
 {

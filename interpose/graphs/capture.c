@@ -2,12 +2,12 @@
 
 #include <stdatomic.h>
 
-#include "common/driver_failure.h"
-#include "common/heap.h"
-#include "interpose/handles.h"
-#include "interpose/lifecycle.h"
-#include "interpose/thread.h"
-#include "reducers/order.h"
+#include "common/base/heap.h"
+#include "common/loader/driver_failure.h"
+#include "interpose/call/handles.h"
+#include "interpose/call/lifecycle.h"
+#include "interpose/core/thread.h"
+#include "reducers/order/order.h"
 
 typedef struct buffer *buffer_finder(uint64_t address);
 

@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "common/driver.h"
-#include "common/heap.h"
+#include "common/base/heap.h"
+#include "common/loader/driver.h"
+#include "interpose/call/lifecycle.h"
 #include "interpose/graphs/capture.h"
 #include "interpose/graphs/scan_nodes.h"
-#include "interpose/lifecycle.h"
-#include "reducers/events.h"
+#include "reducers/order/events.h"
 
 #define EXECUTABLE_CALLS "cuGraphExec"
 #define INSTANTIATIONS "cuGraphInstantiate"

@@ -1,6 +1,6 @@
 #include "interpose/graphs/plan.h"
 
-#include "common/heap.h"
+#include "common/base/heap.h"
 
 /* For each branch, 1 + the index of its last op that comes first; 0 for none. */
 struct past {

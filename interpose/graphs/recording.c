@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "common/driver_failure.h"
-#include "common/heap.h"
+#include "common/base/heap.h"
+#include "common/loader/driver_failure.h"
+#include "interpose/call/handles.h"
+#include "interpose/call/lifecycle.h"
+#include "interpose/core/thread.h"
 #include "interpose/graphs/capture.h"
-#include "interpose/handles.h"
-#include "interpose/lifecycle.h"
-#include "interpose/thread.h"
 
 /* Over all the graphs that exist at one time. */
 enum {

@@ -7,10 +7,10 @@
 
 #include <cuda.h>
 
-#include "common/coverage.h"
-#include "common/round.h"
-#include "interpose/call.h"
-#include "reducers/graph_buffers.h"
+#include "common/model/collective_call.h"
+#include "common/results/coverage.h"
+#include "interpose/call/call.h"
+#include "reducers/graphs/graph_buffers.h"
 
 /* The nodes that a stream's next work will depend on. */
 struct frontier {

@@ -1,16 +1,16 @@
 #include "interpose/graphs/replay.h"
 
+#include "interpose/call/issue.h"
+#include "interpose/call/lifecycle.h"
+#include "interpose/call/scans.h"
+#include "interpose/callsite/steps.h"
+#include "interpose/core/thread.h"
 #include "interpose/graphs/executables.h"
-#include "interpose/issue.h"
-#include "interpose/lifecycle.h"
-#include "interpose/scans.h"
-#include "interpose/steps.h"
-#include "interpose/thread.h"
-#include "reducers/contents.h"
-#include "reducers/events.h"
-#include "reducers/rounds.h"
+#include "reducers/collectives/collective_calls.h"
+#include "reducers/order/events.h"
 #include "reducers/scan/held.h"
 #include "reducers/scan/queue.h"
+#include "reducers/values/shadow_map.h"
 
 struct replay {
     const struct plan *plan;

@@ -4,7 +4,7 @@
 
 #include <cuda.h>
 
-#include "interpose/call.h"
+#include "interpose/call/call.h"
 
 void on_graph_launch(struct call *call, CUgraphExec executable, void *stream);
 

@@ -1,7 +1,7 @@
 #include "interpose/graphs/scan_nodes.h"
 
-#include "common/driver_failure.h"
-#include "common/heap.h"
+#include "common/base/heap.h"
+#include "common/loader/driver_failure.h"
 
 static CUgraphNode *handles_of(struct node_list list)
 {

@@ -1,8 +1,8 @@
 #include "interpose/graphs/topology.h"
 
-#include "common/driver_failure.h"
-#include "common/heap.h"
-#include "common/reserve.h"
+#include "common/base/heap.h"
+#include "common/base/reserve.h"
+#include "common/loader/driver_failure.h"
 #include "reducers/scan/held.h"
 
 enum {

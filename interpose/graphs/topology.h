@@ -4,7 +4,7 @@
 
 #include <cuda.h>
 
-#include "common/table.h"
+#include "common/containers/table.h"
 
 #define NO_POSITION UINT32_MAX
 /* No node either: its scans are held until the replay's outputs are used. */

@@ -4,17 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/coverage.h"
-#include "common/heap.h"
-#include "common/own_thread.h"
+#include "common/base/heap.h"
+#include "common/results/coverage.h"
+#include "common/system/own_thread.h"
+#include "interpose/call/lifecycle.h"
 #include "interpose/host/pages.h"
 #include "interpose/host/signals.h"
 #include "interpose/host/trap.h"
 #include "interpose/host/witness.h"
-#include "interpose/lifecycle.h"
-#include "reducers/memory.h"
-#include "reducers/streams.h"
-#include "reducers/unseen_waits.h"
+#include "reducers/memory/memory.h"
+#include "reducers/order/streams.h"
+#include "reducers/order/unseen_waits.h"
 
 static bool is_on;
 static enum ordering weakest_recycling;

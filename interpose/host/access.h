@@ -5,7 +5,7 @@
 #ifndef GUARD_HOST_ACCESS_H
 #define GUARD_HOST_ACCESS_H
 
-#include "common/op.h"
+#include "common/model/op.h"
 
 void host_access_start(void);
 void host_access_stop(void);

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "common/coverage.h"
+#include "common/results/coverage.h"
 #include "interpose/host/signals.h"
 
 enum {

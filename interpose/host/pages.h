@@ -5,7 +5,7 @@
 #ifndef GUARD_HOST_PAGES_H
 #define GUARD_HOST_PAGES_H
 
-#include "reducers/host_race.h"
+#include "reducers/order/host_race.h"
 
 /* On x86-64. */
 #define PAGE_BYTES UINT64_C(4096)

@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/loaded.h"
-#include "common/stop_signals.h"
+#include "common/loader/loaded.h"
+#include "common/signals/stop_signals.h"
 
 typedef int (*action_function)(int, const struct sigaction *, struct sigaction *);
 typedef int (*mask_function)(int, const sigset_t *, sigset_t *);

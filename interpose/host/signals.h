@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "common/support.h"
+#include "common/base/support.h"
 
 typedef void (*signal_handler)(int number, siginfo_t *information, void *context);
 

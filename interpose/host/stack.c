@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "common/driver.h"
-#include "common/heap.h"
-#include "common/loaded.h"
-#include "common/table.h"
-#include "common/unwinder.h"
-#include "interpose/torch/companion.h"
+#include "common/base/heap.h"
+#include "common/containers/table.h"
+#include "common/loader/driver.h"
+#include "common/loader/loaded.h"
+#include "common/loader/unwinder.h"
+#include "interpose/companion/companion.h"
 
 static struct range driver_range;
 

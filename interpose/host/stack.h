@@ -4,8 +4,8 @@
 
 #include <ucontext.h>
 
-#include "common/site.h"
-#include "interpose/python_frames.h"
+#include "common/model/site.h"
+#include "interpose/callsite/python_frames.h"
 
 enum {
     /* Deep, since the driver's frames are the outermost ones under a host function. */

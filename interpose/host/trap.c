@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
+#include "interpose/call/lifecycle.h"
 #include "interpose/host/pages.h"
 #include "interpose/host/signals.h"
 #include "interpose/host/witness.h"
-#include "interpose/lifecycle.h"
 
 enum {
     TRAP_FLAG = 1 << 8,

@@ -5,12 +5,12 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "common/coverage.h"
-#include "common/deadline.h"
-#include "common/escape.h"
+#include "common/base/deadline.h"
+#include "common/base/escape.h"
+#include "common/results/coverage.h"
+#include "interpose/call/lifecycle.h"
+#include "interpose/callsite/regions.h"
 #include "interpose/host/stack.h"
-#include "interpose/lifecycle.h"
-#include "interpose/regions.h"
 
 enum {
     ANSWER_WAIT_MILLISECONDS = 5000,

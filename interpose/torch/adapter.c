@@ -5,19 +5,20 @@
  */
 #include <errno.h>
 
-#include "common/escape.h"
+#include "common/base/escape.h"
+#include "interpose/call/lifecycle.h"
+#include "interpose/callsite/place.h"
+#include "interpose/companion/companion.h"
+#include "interpose/core/thread.h"
 #include "interpose/graphs/capture.h"
 #include "interpose/host/access.h"
-#include "interpose/lifecycle.h"
-#include "interpose/place.h"
-#include "interpose/thread.h"
-#include "interpose/torch/companion.h"
 #include "interpose/torch/current_stream.h"
+#include "interpose/torch/iterator.h"
 #include "interpose/torch/real.h"
 #include "interpose/torch/scalar_type.h"
-#include "reducers/contents.h"
-#include "reducers/memory.h"
-#include "reducers/order.h"
+#include "reducers/memory/memory.h"
+#include "reducers/order/order.h"
+#include "reducers/values/shadow_map.h"
 
 #define REPORT_MEMORY_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define GET_HOST_ALLOCATOR "_ZN2at16getHostAllocatorEN3c1010DeviceTypeE"

@@ -4,15 +4,15 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "common/demangle.h"
-#include "common/escape.h"
-#include "common/heap.h"
-#include "common/table.h"
-#include "interpose/lifecycle.h"
-#include "interpose/place.h"
-#include "interpose/python_frames.h"
-#include "interpose/regions.h"
-#include "interpose/thread.h"
+#include "common/base/escape.h"
+#include "common/base/heap.h"
+#include "common/containers/table.h"
+#include "common/loader/demangle.h"
+#include "interpose/call/lifecycle.h"
+#include "interpose/callsite/place.h"
+#include "interpose/callsite/python_frames.h"
+#include "interpose/callsite/regions.h"
+#include "interpose/core/thread.h"
 #include "interpose/torch/real.h"
 
 #define NEXT_SEQUENCE_NUMBER "_ZN2at15sequence_number17get_and_incrementEv"

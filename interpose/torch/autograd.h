@@ -5,8 +5,8 @@
 #ifndef GUARD_AUTOGRAD_H
 #define GUARD_AUTOGRAD_H
 
-#include "common/scope.h"
-#include "common/site.h"
+#include "common/model/scope.h"
+#include "common/model/site.h"
 
 struct forward_op {
     const struct site *site; /* NULL when it is not known */

@@ -2,18 +2,18 @@
 
 #include <string.h>
 
+#include "interpose/call/issue.h"
+#include "interpose/call/lifecycle.h"
+#include "interpose/call/marks.h"
+#include "interpose/callsite/modules.h"
+#include "interpose/callsite/steps.h"
+#include "interpose/core/wrap.h"
 #include "interpose/graphs/recording.h"
-#include "interpose/issue.h"
-#include "interpose/lifecycle.h"
-#include "interpose/marks.h"
-#include "interpose/steps.h"
 #include "interpose/torch/autograd.h"
-#include "interpose/torch/modules.h"
-#include "interpose/wrap.h"
-#include "reducers/gradients.h"
-#include "reducers/scaling.h"
-#include "reducers/values.h"
-#include "reducers/watch.h"
+#include "reducers/graphs/gradients.h"
+#include "reducers/sampling/watch.h"
+#include "reducers/values/scaling.h"
+#include "reducers/values/scan_plan.h"
 #include "report/process.h"
 
 #define SCALER_NAME "the loss scaler"

@@ -3,7 +3,7 @@
 #ifndef GUARD_BRIDGE_H
 #define GUARD_BRIDGE_H
 
-#include "common/support.h"
+#include "common/base/support.h"
 
 /* The address of the function of that name, or the value of that constant; 0 if there is none. */
 uint64_t bridge_look_up(const char *name);

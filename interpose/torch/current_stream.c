@@ -3,7 +3,7 @@
 #include <cuda.h>
 #include <stdatomic.h>
 
-#include "common/loaded.h"
+#include "common/loader/loaded.h"
 
 #define GET_CURRENT_STREAM "_ZN3c104cuda20getCurrentCUDAStreamEa"
 #define HANDLE_OF_STREAM "_ZNK3c104cuda10CUDAStream6streamEv"

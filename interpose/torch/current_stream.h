@@ -2,7 +2,7 @@
 #ifndef GUARD_CURRENT_STREAM_H
 #define GUARD_CURRENT_STREAM_H
 
-#include "common/support.h"
+#include "common/base/support.h"
 
 /* The stream's handle, or NULL if the library that holds `allocator` cannot say. */
 const void *torch_current_stream(const void *allocator, int8_t device);

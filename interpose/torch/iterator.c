@@ -3,10 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "common/message.h"
-#include "interpose/inference.h"
 #include "interpose/torch/scalar_type.h"
-#include "reducers/memory.h"
 
 enum {
     SHAPE_OFFSET = 8, /* the first member, after the virtual table */
@@ -41,16 +38,6 @@ struct operand_info {
 
 static atomic_size_t operands_offset;
 static atomic_size_t operand_size;
-static atomic_bool has_stepped_down;
-
-static void step_down(const char *disagreement)
-{
-    if (!atomic_exchange(&has_stepped_down, true)) {
-        message("this PyTorch is not laid out as expected (%s); what its kernels touch will be "
-                "inferred from their parameters",
-                disagreement);
-    }
-}
 
 static bool is_inline(const struct small_vector *vector, uint32_t capacity)
 {
@@ -145,7 +132,7 @@ static size_t read_operands(const void *iterator, data_ptr_function data_ptr, st
         const struct operand_info *info =
             (const void *)((const char *)operands->items + i * operand_size);
         if (!is_plausible(info, data_ptr(iterator, i), shape->count)) {
-            step_down("an operand does not match its iterator");
+            iterator_step_down("an operand does not match its iterator");
             return 0;
         }
         if (info->has_device && info->device_type == TORCH_DEVICE_CUDA &&
@@ -160,48 +147,5 @@ void iterator_take_snapshot(const void *iterator, data_ptr_function data_ptr,
                             struct iterator_snapshot *snapshot)
 {
     snapshot->operand_count =
-        has_stepped_down ? 0 : read_operands(iterator, data_ptr, snapshot->operands);
-}
-
-static bool agrees_with_launch(const struct launch *launch,
-                               const struct iterator_snapshot *snapshot)
-{
-    for (size_t i = 0; i < snapshot->operand_count; i++) {
-        if (!launch_mentions(launch, snapshot->operands[i].data)) {
-            return false;
-        }
-    }
-    for (size_t i = 0; i < snapshot->operand_count; i++) {
-        if (!fits_its_block(&snapshot->operands[i].access.view)) {
-            step_down("an operand is larger than its block");
-            return false;
-        }
-    }
-    return snapshot->operand_count > 0;
-}
-
-/* The indexed operand has a zero stride for the indexed axis, so it never looks whole. */
-static bool is_whole_tensor(const struct view *view)
-{
-    const struct buffer *buffer = memory_buffer_at(view->base);
-    return buffer != NULL && view->rank == 0 &&
-           range_contains(view_range(view), buffer_range(buffer));
-}
-
-bool iterator_footprint(struct op *op, const struct launch *launch,
-                        const struct iterator_snapshot *snapshot, enum iterator_use use)
-{
-    if (use == HIDES_AN_OPERAND || !agrees_with_launch(launch, snapshot)) {
-        return false;
-    }
-    for (size_t i = 0; i < snapshot->operand_count; i++) {
-        const struct access *access = &snapshot->operands[i].access;
-        bool is_indexed = use == SCATTERS || (use == GATHERS && access->direction == READS);
-        if (is_indexed && !is_whole_tensor(&access->view)) {
-            infer_located(op, access->view.base, access->dtype, access->direction | READS);
-        } else {
-            op_add(op, *access);
-        }
-    }
-    return true;
+        iterator_has_stepped_down() ? 0 : read_operands(iterator, data_ptr, snapshot->operands);
 }

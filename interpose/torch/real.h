@@ -2,7 +2,7 @@
 #ifndef GUARD_REAL_H
 #define GUARD_REAL_H
 
-#include "interpose/hook.h"
+#include "interpose/core/hook.h"
 
 /* A caller that was linked against the symbol has loaded the library that defines it. */
 #define DEFINE_REAL(function, mangled)                                                \

@@ -2,7 +2,7 @@
 #ifndef GUARD_SCALAR_TYPE_H
 #define GUARD_SCALAR_TYPE_H
 
-#include "common/dtype.h"
+#include "common/model/dtype.h"
 
 enum {
     TORCH_DEVICE_CUDA = 1

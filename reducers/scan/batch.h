@@ -2,8 +2,8 @@
 #ifndef GUARD_SCAN_BATCH_H
 #define GUARD_SCAN_BATCH_H
 
-#include "common/dtype.h"
-#include "common/view.h"
+#include "common/model/dtype.h"
+#include "common/model/view.h"
 #include "reducers/scan/job.h"
 
 /* A slot and the sequence word that will mark it as filled. Each slot counts for itself. */

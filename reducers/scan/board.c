@@ -1,6 +1,6 @@
 #include "reducers/scan/board.h"
 
-#include "common/heap.h"
+#include "common/base/heap.h"
 
 struct board {
     volatile struct scan_board *memory;

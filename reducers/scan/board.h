@@ -5,7 +5,7 @@
 #ifndef GUARD_SCAN_BOARD_H
 #define GUARD_SCAN_BOARD_H
 
-#include "common/support.h"
+#include "common/base/support.h"
 #include "reducers/scan/job.h"
 
 struct board;

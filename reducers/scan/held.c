@@ -3,9 +3,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "common/coverage.h"
+#include "common/results/coverage.h"
+#include "reducers/order/unseen_waits.h"
 #include "reducers/scan/queue.h"
-#include "reducers/unseen_waits.h"
 
 enum {
     /* Each op looks at them all. Only copies with no kernel among them make so many. */

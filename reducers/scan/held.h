@@ -9,8 +9,8 @@
 #ifndef GUARD_SCAN_HELD_H
 #define GUARD_SCAN_HELD_H
 
-#include "reducers/streams.h"
-#include "reducers/values.h"
+#include "reducers/order/streams.h"
+#include "reducers/values/scan_plan.h"
 
 /* These two need no lock. The others need the reducers'. */
 bool streams_share_one_queue(void);

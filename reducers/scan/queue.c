@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "common/coverage.h"
-#include "common/pool.h"
+#include "common/containers/pool.h"
+#include "common/results/coverage.h"
 
 enum {
     SETTLE_PAUSE_MICROSECONDS = 50,

@@ -2,9 +2,9 @@
 #ifndef GUARD_SCAN_QUEUE_H
 #define GUARD_SCAN_QUEUE_H
 
+#include "reducers/order/streams.h"
 #include "reducers/scan/scanner.h"
-#include "reducers/streams.h"
-#include "reducers/values.h"
+#include "reducers/values/scan_plan.h"
 
 struct scan {
     struct scan *next_on_stream;

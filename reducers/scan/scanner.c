@@ -5,10 +5,10 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "common/driver_failure.h"
-#include "common/heap.h"
-#include "common/message.h"
-#include "common/system.h"
+#include "common/base/heap.h"
+#include "common/base/message.h"
+#include "common/loader/driver_failure.h"
+#include "common/system/system.h"
 
 static const size_t RING_BYTES = sizeof(struct scan_ring);
 

@@ -9,10 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/finding.h"
-#include "common/heap.h"
-#include "common/table.h"
-#include "report/log_file.h"
+#include "common/base/heap.h"
+#include "common/containers/table.h"
+#include "common/results/finding.h"
+#include "report/log/log_file.h"
 #include "report/process.h"
 
 enum {

@@ -58,7 +58,7 @@ def test_a_count_of_gpus_needs_its_equals_sign(clinic):
 
 
 def test_the_inquiry_suits_the_python_of_an_old_system():
-    source = (guarded.ROOT / "report" / "command" / "doctor" / "inquiry.py").read_text()
+    source = (guarded.ROOT / "command" / "doctor" / "probes" / "inquiry.py").read_text()
     assert "__future__" not in source
     for node in ast.walk(ast.parse(source, feature_version=(3, 6))):
         annotation = getattr(node, "returns", None) or getattr(node, "annotation", None)

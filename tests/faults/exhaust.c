@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "common/escape.h"
-#include "common/heap.h"
-#include "common/lock.h"
-#include "common/message.h"
-#include "common/table.h"
+#include "common/base/escape.h"
+#include "common/base/heap.h"
+#include "common/base/lock.h"
+#include "common/base/message.h"
+#include "common/containers/table.h"
 
 enum {
     DECIMAL = 10,

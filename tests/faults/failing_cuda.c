@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "common/driver.h"
+#include "common/loader/driver.h"
 #include "tests/faults/points.h"
 
 #define LIBRARY_FUNCTIONS(ROW)            \

@@ -18,17 +18,17 @@ $(eval $(call scenario_program,$(FAULTS_DIR)/job, \
 # The library with a reserve that has already run out.
 SPENT_DIR := $(FAULTS_DIR)/spent
 TEST_INPUTS += $(SPENT_DIR)/libguard.so
-$(SPENT_DIR)/libguard.so: $(filter-out $(call objects,common/reserve.c),$(LINKED_OBJECTS)) \
+$(SPENT_DIR)/libguard.so: $(filter-out $(call objects,common/base/reserve.c),$(LINKED_OBJECTS)) \
 		$(call objects,tests/faults/spent_reserve.c) interpose/exports.map
 	$(link_library)
 	$(Q)ln -sfnr $(PRIVATE_LIBS) $(@D)/guard
 
 $(eval $(call scenario_program,$(FAULTS_DIR)/exhaust,$(call objects,tests/faults/exhaust.c \
-	$(addprefix common/,heap.c lock.c message.c reserve.c table.c text.c))))
+	$(BASE_SOURCES) common/containers/table.c)))
 
 $(eval $(call scenario_program,$(FAULTS_DIR)/shedding,$(call objects,tests/faults/shedding.c \
-	report/log_store.c \
-	$(addprefix common/,coverage.c heap.c message.c options.c reserve.c step_list.c text.c))))
+	report/log/log_store.c \
+	$(BASE_SOURCES) common/results/coverage.c)))
 
 .PHONY: faults test-faults
 faults: all $(SIM_FILES) $(filter $(FAULTS_DIR)/%,$(TEST_INPUTS))

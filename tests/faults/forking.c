@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/deadline.h"
+#include "common/base/deadline.h"
 #include "tests/faults/points.h"
 
 enum {

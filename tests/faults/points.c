@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <unwind.h>
 
-#include "common/support.h"
+#include "common/base/support.h"
 
 enum {
     HEXADECIMAL = 16,

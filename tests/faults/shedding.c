@@ -1,7 +1,7 @@
 /* Fills a log as a job does that runs on after Ctrl-C, in its exit handlers. */
 #include <string.h>
 
-#include "report/log_store.h"
+#include "report/log/log_store.h"
 
 enum {
     SHEDDINGS = 3

@@ -1,8 +1,9 @@
-/* In place of common/reserve.c: it has room only for what was secured ahead, as a graph's work is.
+/* In place of common/base/reserve.c: it has room only for what was secured ahead, as a graph's work
+ * is.
  */
 #include <stdlib.h>
 
-#include "common/reserve.h"
+#include "common/base/reserve.h"
 
 void *__libc_calloc(size_t count, size_t size);
 

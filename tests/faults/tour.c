@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/base/support.h"
 #include "common/guard.h"
-#include "common/support.h"
 #include "tests/faults/points.h"
 #include "tests/scenarios/capture.h"
 #include "tests/scenarios/convolution.h"

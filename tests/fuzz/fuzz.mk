@@ -16,8 +16,8 @@ $(FUZZ_OBJECTS): OWN_CFLAGS := $(GUARD_CFLAGS)
 $(FUZZ_OBJECTS): | $(call dep,$(LIBRARY_DEPS) jansson)
 
 # The loader's wrappers of libc would be taken from the archive for the real functions.
-$(FUZZ_DIR)/subjects.a: $(filter-out %/interpose/loader.o %/interpose/dlsym_entry.o \
-		%/interpose/quick_exit.o %/interpose/exec.o %/host/signals.o %/command/main.o, \
+$(FUZZ_DIR)/subjects.a: $(filter-out %/interpose/libc/loader.o %/interpose/libc/dlsym_entry.o \
+		%/interpose/libc/quick_exit.o %/interpose/libc/exec.o %/host/signals.o %/command/main.o, \
 		$(sort $(LIBRARY_OBJECTS) $(COMMAND_OBJECTS)))
 	$(call say,AR,$@)
 	$(Q)mkdir -p $(@D)

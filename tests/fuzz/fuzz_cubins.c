@@ -1,6 +1,6 @@
 /* The input is a cubin, or else PTX. */
-#include "interpose/cubin_ptx.h"
-#include "interpose/pointer_uses.h"
+#include "interpose/kernels/cubin_ptx.h"
+#include "interpose/kernels/pointer_uses.h"
 #include "tests/fuzz/input.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -9,8 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/text.h"
-#include "report/command/commands.h"
+#include "command/commands.h"
+#include "common/base/text.h"
 #include "tests/fuzz/input.h"
 
 #define WHEN_SEEDS_WERE_WRITTEN INT64_C(1798214726000)

@@ -5,12 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/heap.h"
-#include "interpose/kernel_name.h"
-#include "interpose/thread.h"
-#include "interpose/torch/families.h"
-#include "interpose/torch/recipe.h"
-#include "reducers/memory.h"
+#include "common/base/heap.h"
+#include "common/launch/kernel_name.h"
+#include "reducers/memory/memory.h"
+#include "reducers/operands/families.h"
+#include "reducers/operands/recipe.h"
 #include "tests/fuzz/input.h"
 
 enum {
@@ -22,15 +21,6 @@ enum {
 
 /* It starts at 1, so that most words of an input pass for pointers. */
 static const struct range DEVICE_MEMORY = {1, UINT64_C(1) << 56};
-
-/* In place of thread.c, which would bring in every wrapper. */
-HANDLER_LOCAL struct thread *current_thread;
-
-struct thread *thread_create(void)
-{
-    current_thread = HEAP_NEW(struct thread);
-    return current_thread;
-}
 
 int LLVMFuzzerInitialize(int *count, char ***arguments)
 {
@@ -85,6 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     check_footprint(&(struct launch){.kernel = &kernel,
                                      .grid = {BLOCKS, BLOCKS, 1},
                                      .block_threads = THREADS,
+                                     .last_upload = &(struct upload){0},
                                      .arguments = arguments});
 
     heap_free((void *)kernel.symbol);

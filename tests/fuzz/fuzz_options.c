@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/options.h"
-#include "common/step_list.h"
+#include "common/base/options.h"
+#include "common/base/step_list.h"
 #include "tests/fuzz/input.h"
 
 enum {

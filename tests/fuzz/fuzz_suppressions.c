@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/heap.h"
-#include "report/suppressions.h"
+#include "common/base/heap.h"
+#include "common/results/suppressions.h"
 #include "tests/fuzz/input.h"
 
 enum {

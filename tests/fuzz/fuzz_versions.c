@@ -1,7 +1,7 @@
 /* The input is a version as nvcc or PyTorch tells it to the doctor. */
 #include <stdlib.h>
 
-#include "report/command/doctor/checks.h"
+#include "command/doctor/checks/checks.h"
 #include "tests/fuzz/input.h"
 
 enum {

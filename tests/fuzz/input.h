@@ -4,7 +4,7 @@
 
 #include <assert.h>
 
-#include "common/demangle.h"
+#include "common/loader/demangle.h"
 
 int LLVMFuzzerInitialize(int *count, char ***arguments);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

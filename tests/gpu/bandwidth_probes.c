@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/driver.h"
+#include "common/loader/driver.h"
 #include "reducers/scan/scanner.h"
 #include "tests/gpu/device.h"
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/driver.h"
+#include "common/loader/driver.h"
 #include "tests/gpu/device.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/driver.h"
+#include "common/loader/driver.h"
 #include "reducers/scan/scanner.h"
 #include "tests/gpu/device.h"
 

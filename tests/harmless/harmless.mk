@@ -46,7 +46,7 @@ $(UNOPTIMISED_DIR)/libguard.so: $(UNOPTIMISED_OBJECTS) $(ASSEMBLY_OBJECTS) inter
 	$(Q)ln -sfnr $(PRIVATE_LIBS) $(@D)/guard
 
 # Each depends on the library's object, and so on every header that the object depends on.
-TABLES := $(wildcard interpose/table_*.c)
+TABLES := $(wildcard interpose/*/table_*.c)
 TABLE_CHECKS := $(patsubst interpose/%.c,$(HARMLESS_DIR)/%.cuda13,$(TABLES))
 TEST_INPUTS += $(TABLE_CHECKS) $(HARMLESS_DIR)/declared_exports.txt
 
@@ -58,7 +58,7 @@ $(HARMLESS_DIR)/%.cuda13: interpose/%.c $(BUILD)/obj/interpose/%.o $(call dep,cu
 	$(Q)touch $@
 
 # The assembler names that the rows and the adapter give their wrappers.
-EXPORTING_SOURCES := $(TABLES) interpose/proc_address.c $(wildcard interpose/torch/*.c)
+EXPORTING_SOURCES := $(TABLES) interpose/cuda/proc_address.c $(wildcard interpose/torch/*.c)
 $(HARMLESS_DIR)/declared_exports.txt: $(call objects,$(EXPORTING_SOURCES))
 	$(call say,GEN,$@)
 	$(Q)mkdir -p $(@D)

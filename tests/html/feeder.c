@@ -10,10 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/heap.h"
-#include "reducers/origin.h"
-#include "reducers/step_tally.h"
-#include "report/log_file.h"
+#include "common/base/heap.h"
+#include "reducers/provenance/origin.h"
+#include "reducers/values/step_tally.h"
+#include "report/log/log_file.h"
 #include "report/process.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Many views in one launch or one graph node, and contents of which nothing is ordinary. */
 #include <stdlib.h>
 
-#include "common/driver.h"
+#include "common/loader/driver.h"
 #include "tests/scan/fixture.h"
 
 enum {

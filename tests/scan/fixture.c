@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/driver.h"
+#include "common/loader/driver.h"
 
 struct gpu gpu;
 

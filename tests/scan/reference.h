@@ -2,8 +2,8 @@
 #ifndef TESTS_SCAN_REFERENCE_H
 #define TESTS_SCAN_REFERENCE_H
 
-#include "common/dtype.h"
-#include "common/view.h"
+#include "common/model/dtype.h"
+#include "common/model/view.h"
 #include "reducers/scan/job.h"
 
 /* From IEEE 754 and the OCP 8-bit floating point specification. */

@@ -7,8 +7,8 @@ CHECK_SUITES += $(SCAN_SUITE)
 # The scanner with what it needs, and no wrapper.
 SCANNER_OBJECTS := $(BUILD)/obj/reducers/scan/image.o $(call objects,reducers/scan/scanner.c \
 	reducers/scan/batch.c reducers/scan/board.c \
-	$(addprefix common/,driver.c driver_failure.c dtype.c heap.c loaded.c message.c reserve.c \
-		text.c view.c))
+	$(BASE_SOURCES) common/model/dtype.c common/model/view.c \
+	$(addprefix common/loader/,driver.c driver_failure.c loaded.c))
 
 $(SCAN_TEST_OBJECTS): OWN_CFLAGS := $(call includes,$(TOOLKIT) check)
 $(SCAN_TEST_OBJECTS): | $(call dep,$(TOOLKIT) check)

@@ -2,7 +2,7 @@
 #ifndef GUARD_TESTS_ATTENTION_PARAMETER_H
 #define GUARD_TESTS_ATTENTION_PARAMETER_H
 
-#include "interpose/torch/attention.h"
+#include "reducers/operands/attention.h"
 #include "tests/unit/fixture.h"
 
 enum {

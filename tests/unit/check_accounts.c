@@ -1,6 +1,6 @@
 /* What a finding says of a bad value besides its origin, and the notes on finite values. */
-#include "reducers/scaling.h"
-#include "reducers/values.h"
+#include "reducers/values/scaling.h"
+#include "reducers/values/scan_plan.h"
 #include "tests/unit/tensors.h"
 
 /* Bit patterns of fp16. */

@@ -1,5 +1,5 @@
 /* The layouts of memory-efficient attention that no PyTorch in the other suites has. */
-#include "interpose/torch/efficient_layout.h"
+#include "reducers/operands/efficient_layout.h"
 #include "tests/unit/attention_parameter.h"
 
 enum {

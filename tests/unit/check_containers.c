@@ -1,8 +1,8 @@
 /* The table and views, each against a model that is too simple to be wrong. */
 #include <string.h>
 
-#include "common/table.h"
-#include "common/view.h"
+#include "common/containers/table.h"
+#include "common/model/view.h"
 #include "tests/unit/fixture.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Footprints of the cuDNN graphs that the simulator does not run, from their descriptors alone. */
+#include "interpose/call/lifecycle.h"
 #include "interpose/cudnn/descriptors.h"
-#include "interpose/lifecycle.h"
-#include "reducers/memory.h"
+#include "reducers/memory/memory.h"
 #include "tests/unit/fixture.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* The layouts of flash attention that no PyTorch in the other suites has. */
-#include "interpose/torch/flash_layout.h"
+#include "reducers/operands/flash_layout.h"
 #include "tests/unit/attention_parameter.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "common/host_memory.h"
+#include "common/system/host_memory.h"
 #include "tests/unit/fixture.h"
 
 static char root[PATH_MAX];

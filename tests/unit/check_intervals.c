@@ -1,5 +1,5 @@
 /* The interval set against a list, on ranges that take each of its short cuts. */
-#include "common/intervals.h"
+#include "common/containers/intervals.h"
 #include "tests/unit/fixture.h"
 
 enum {

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/heap.h"
-#include "interpose/cubin_ptx.h"
-#include "interpose/kernel_name.h"
-#include "interpose/pointer_uses.h"
+#include "common/base/heap.h"
+#include "common/launch/kernel_name.h"
+#include "interpose/kernels/cubin_ptx.h"
+#include "interpose/kernels/pointer_uses.h"
 #include "tests/unit/fixture.h"
 
 #define PTX_SECTION ".nv_debug_ptx_txt"

@@ -1,5 +1,5 @@
 /* Kernel names, number formats and text. */
-#include "interpose/kernel_name.h"
+#include "common/launch/kernel_name.h"
 #include "tests/unit/fixture.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* The order reducer on lists of ops. */
-#include "common/coverage.h"
-#include "reducers/events.h"
-#include "reducers/memory.h"
-#include "reducers/order.h"
+#include "common/results/coverage.h"
+#include "reducers/memory/memory.h"
+#include "reducers/order/events.h"
+#include "reducers/order/order.h"
 #include "tests/unit/fixture.h"
 
 enum {

@@ -1,9 +1,9 @@
 /* What gives way when a job has very many streams, events or communicators. */
-#include "common/coverage.h"
-#include "common/heap.h"
-#include "reducers/events.h"
-#include "reducers/order.h"
-#include "reducers/rounds.h"
+#include "common/base/heap.h"
+#include "common/results/coverage.h"
+#include "reducers/collectives/collective_calls.h"
+#include "reducers/order/events.h"
+#include "reducers/order/order.h"
 #include "tests/unit/fixture.h"
 
 enum {

@@ -2,11 +2,11 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "common/coverage.h"
-#include "reducers/contents.h"
-#include "reducers/history.h"
-#include "reducers/order.h"
-#include "reducers/values.h"
+#include "common/results/coverage.h"
+#include "reducers/order/order.h"
+#include "reducers/provenance/recent_ops.h"
+#include "reducers/values/scan_plan.h"
+#include "reducers/values/shadow_map.h"
 #include "tests/unit/tensors.h"
 
 enum {

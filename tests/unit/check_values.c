@@ -1,7 +1,7 @@
 /* Which op is blamed for a bad value, and which bad values do harm. */
-#include "reducers/contents.h"
-#include "reducers/race.h"
-#include "reducers/values.h"
+#include "reducers/order/race.h"
+#include "reducers/values/scan_plan.h"
+#include "reducers/values/shadow_map.h"
 #include "tests/unit/tensors.h"
 
 START_TEST(an_overflow_answers_for_all_that_follows)

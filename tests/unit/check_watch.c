@@ -1,8 +1,8 @@
 /* Watch mode: its sample, its alerts, and whom it blames for what it has seen only in part. */
 #include <string.h>
 
-#include "common/coverage.h"
-#include "reducers/watch.h"
+#include "common/results/coverage.h"
+#include "reducers/sampling/watch.h"
 #include "tests/unit/tensors.h"
 
 enum {

@@ -4,8 +4,8 @@
 
 #include <check.h>
 
-#include "common/finding.h"
-#include "reducers/streams.h"
+#include "common/results/finding.h"
+#include "reducers/order/streams.h"
 
 enum {
     MAX_FINDINGS = 64

@@ -1,7 +1,7 @@
 #include "tests/unit/tensors.h"
 
-#include "reducers/memory.h"
-#include "reducers/values.h"
+#include "reducers/memory/memory.h"
+#include "reducers/values/scan_plan.h"
 
 struct stream *stream;
 enum holds memory[TENSOR_LIMIT];

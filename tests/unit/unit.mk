@@ -4,8 +4,9 @@ UNIT_DIR := $(BUILD)/tests/unit
 UNIT_SUITES := $(patsubst tests/unit/%.c,$(UNIT_DIR)/%,$(wildcard tests/unit/check_*.c))
 CHECK_SUITES += $(UNIT_SUITES)
 
-UNIT_SUBJECTS := $(filter-out common/driver.c common/unwinder.c,$(wildcard common/*.c)) \
-	$(wildcard reducers/*.c) interpose/kernel_name.c interpose/pointer_uses.c interpose/cubin_ptx.c
+UNIT_SUBJECTS := $(filter-out common/loader/driver.c common/loader/unwinder.c common/loader/native_stacks.c \
+		common/results/suppressions.c reducers/scan/% reducers/operands/%,$(call files_under,common reducers,c)) \
+	interpose/kernels/pointer_uses.c interpose/kernels/cubin_ptx.c
 
 $(call objects,$(wildcard tests/unit/*.c)): OWN_CFLAGS := $(call includes,check)
 $(call objects,$(wildcard tests/unit/*.c)): $(call dep,check)
@@ -24,4 +25,4 @@ ATTENTION_CHECKS := $(call objects,tests/unit/check_attention.c tests/unit/check
 $(ATTENTION_CHECKS): OWN_CFLAGS += $(call includes,$(TOOLKIT))
 $(ATTENTION_CHECKS): $(call dep,$(TOOLKIT))
 $(UNIT_DIR)/check_attention $(UNIT_DIR)/check_flash: $(call objects, \
-	$(patsubst %,interpose/torch/%.c,efficient_layout flash_layout struct_parameter))
+	$(patsubst %,reducers/operands/%.c,efficient_layout flash_layout struct_parameter))

@@ -1,0 +1,36 @@
+/* What became of a rank that is absent from a round. */
+#ifndef GUARD_RANKS_RANK_STATUS_H
+#define GUARD_RANKS_RANK_STATUS_H
+
+#include "command/causes/absences.h"
+
+/* In the order of how much each explains. */
+enum fate {
+    FATE_NONE,
+    FATE_BUSY, /* with GPU work of its own */
+    FATE_MAYBE_KILLED,
+    FATE_LATE,
+    FATE_HUNG,
+    FATE_LEFT,
+    FATE_KILLED,
+};
+
+/* What the ranks that did arrive have been through. Waits are by each one's own clock. */
+struct wait {
+    int64_t longest;
+    int64_t shortest;
+    const struct process *most_patient;
+    bool is_at_one_point;
+    bool has_live_waiter;
+    bool has_lost_contact;
+    bool has_told_waiter;  /* to stop */
+    bool has_ended_waiter; /* of its own accord */
+    bool has_failed_waiter;
+};
+
+struct wait wait_in(const struct absence *absence);
+
+enum fate fate_of(const struct folder *folder, const struct member *member,
+                  const struct absence *absence, const struct wait *wait);
+
+#endif

@@ -1,0 +1,175 @@
+#include "command/html/curves.h"
+
+#include <stdlib.h>
+
+#include "common/base/heap.h"
+#include "common/containers/table.h"
+
+enum {
+    READ_PROCESSES = 32
+};
+
+/* Each outweighs any share of the limit. */
+static const double URGENCY_OF_BIRTH = 1;
+static const double URGENCY_OF_ERROR = 4;
+
+struct gathering {
+    const struct step_axis *axis;
+    struct curves curves;
+    struct table by_name;
+};
+
+/* 0 for a type that a later release has added. */
+static double limit_of(const json_t *series)
+{
+    for (enum dtype dtype = DTYPE_F64; dtype <= DTYPE_F8_E5M2; dtype++) {
+        if (strcmp(string_field(series, "dtype"), float_format_of(dtype)->name) == 0) {
+            return float_limit(dtype);
+        }
+    }
+    return 0;
+}
+
+static struct curve *curve_for(struct gathering *gathering, json_t *series)
+{
+    static const char *const FIELDS[] = {"module", "class", "region", "op", "phase", "dtype"};
+    uint64_t key = 0;
+    for (size_t i = 0; i < COUNT_OF(FIELDS); i++) {
+        key = hash_string(hash_mix(key, i), string_field(series, FIELDS[i]));
+    }
+    struct curves *curves = &gathering->curves;
+    struct curve *curve = table_get(&gathering->by_name, key);
+    if (curve == NULL && limit_of(series) > 0) {
+        curve = HEAP_NEW(struct curve);
+        *curve = (struct curve){
+            .series = json_incref(series), .limit = limit_of(series), .position = curves->count};
+        table_put(&gathering->by_name, key, curve);
+        curves->items = (struct curve **)heap_make_room((void *)curves->items, curves->count,
+                                                        &curves->capacity, sizeof(struct curve *));
+        curves->items[curves->count++] = curve;
+    }
+    return curve;
+}
+
+static enum health health_of(const json_t *peak)
+{
+    const char *word = json_string_value(json_array_get(peak, 2));
+    if (word == NULL) {
+        return HEALTH_FINITE;
+    }
+    return strcmp(word, "born") == 0 ? HEALTH_BORN : HEALTH_BAD;
+}
+
+static void add_peak(void *context, struct stretch stretch, json_t *series, const json_t *peak)
+{
+    struct gathering *gathering = context;
+    const struct step_axis *axis = gathering->axis;
+    struct curve *curve = stretch.last >= axis->starts[0] ? curve_for(gathering, series) : NULL;
+    if (curve == NULL) {
+        return;
+    }
+    double abs_max = json_number_value(json_array_get(peak, 1));
+    curve->peak = abs_max > curve->peak ? abs_max : curve->peak;
+    bool has_finite = abs_max > 0 || health_of(peak) == HEALTH_FINITE;
+    size_t first_bad = axis_column_of(axis, stretch.bad.first);
+    size_t last_bad = axis_column_of(axis, stretch.bad.last);
+    size_t end = axis_column_of(axis, stretch.last) + 1;
+    for (size_t column = axis_column_of(axis, stretch.first); column < end; column++) {
+        curve->is_known[column] = curve->is_known[column] || has_finite;
+        curve->abs_max[column] =
+            abs_max > curve->abs_max[column] ? abs_max : curve->abs_max[column];
+        if (first_bad <= column && column <= last_bad) {
+            curve->health[column] = (uint8_t)max_u64(curve->health[column], health_of(peak));
+        }
+    }
+}
+
+/* Processes with a finding that is no race come first, gravest first, and then an even spread. */
+static bool *choose_processes(const struct page *page, size_t *chosen_count)
+{
+    const json_t *processes = page->ranks;
+    size_t count = json_array_size(processes);
+    bool *chosen = heap_allocate(count * sizeof(*chosen));
+    for (size_t i = 0; i < json_array_size(page->groups); i++) {
+        const json_t *finding = group_leader(page->groups, i);
+        bool is_wanted = !is_race(finding);
+        for (size_t j = 0; is_wanted && j < count && *chosen_count < READ_PROCESSES / 2; j++) {
+            const json_t *process = json_array_get(processes, j);
+            if (!chosen[j] && rank_of(process) == rank_of(finding) &&
+                number_field(process, "pid") == number_field(finding, "pid")) {
+                chosen[j] = true;
+                ++*chosen_count;
+            }
+        }
+    }
+    size_t unchosen = count - *chosen_count;
+    size_t wanted = min_u64(READ_PROCESSES - *chosen_count, unchosen);
+    for (size_t i = 0, seen = 0; i < count; i++) {
+        if (!chosen[i]) {
+            chosen[i] = seen++ * wanted % unchosen < wanted;
+        }
+    }
+    *chosen_count += wanted;
+    return chosen;
+}
+
+static bool is_series_of(const json_t *series, const json_t *finding)
+{
+    return strcmp(string_field(series, "module"), string_field(finding, "module")) == 0 &&
+           strcmp(string_field(series, "phase"), string_field(finding, "phase")) == 0;
+}
+
+static double urgency_of(const struct page *page, const struct curve *curve)
+{
+    double share = curve->peak / curve->limit;
+    if (memchr(curve->health, HEALTH_BORN, MAX_COLUMNS) == NULL) {
+        return share;
+    }
+    for (size_t i = 0; i < min_u64(json_array_size(page->groups), SHOWN_GROUPS); i++) {
+        const json_t *finding = group_leader(page->groups, i);
+        if (is_origin(finding) && is_series_of(curve->series, finding)) {
+            return share + URGENCY_OF_ERROR;
+        }
+    }
+    return share + URGENCY_OF_BIRTH;
+}
+
+static int compare_curves(const void *left, const void *right)
+{
+    const struct curve *a = *(struct curve *const *)left;
+    const struct curve *b = *(struct curve *const *)right;
+    if (a->urgency != b->urgency) {
+        return a->urgency > b->urgency ? -1 : 1;
+    }
+    return a->position < b->position ? -1 : 1;
+}
+
+struct curves curves_of(const struct page *page)
+{
+    struct gathering gathering = {.axis = &page->axis};
+    struct curves *curves = &gathering.curves;
+    bool *chosen = choose_processes(page, &curves->process_count);
+    for (size_t i = 0; i < json_array_size(page->ranks); i++) {
+        if (chosen[i]) {
+            read_peaks(page->paths[i], add_peak, &gathering);
+        }
+    }
+    heap_free(chosen);
+    heap_free(gathering.by_name.slots);
+    for (size_t i = 0; i < curves->count; i++) {
+        curves->items[i]->urgency = urgency_of(page, curves->items[i]);
+    }
+    if (curves->count > 0) {
+        qsort((void *)curves->items, curves->count, sizeof(struct curve *), compare_curves);
+    }
+    return *curves;
+}
+
+void curves_free(struct curves *curves)
+{
+    for (size_t i = 0; i < curves->count; i++) {
+        json_decref(curves->items[i]->series);
+        heap_free(curves->items[i]);
+    }
+    heap_free((void *)curves->items);
+}

@@ -1,0 +1,28 @@
+/* Abs max over the columns of steps, for each series of a few chosen processes. */
+#ifndef GUARD_HTML_CURVES_H
+#define GUARD_HTML_CURVES_H
+
+#include "command/html/page.h"
+
+struct curve {
+    json_t *series;
+    double limit; /* of its type */
+    bool is_known[MAX_COLUMNS];
+    double abs_max[MAX_COLUMNS];
+    uint8_t health[MAX_COLUMNS];
+    double peak;
+    double urgency;
+    size_t position; /* in the order of reading */
+};
+
+struct curves {
+    struct curve **items; /* the most urgent first */
+    size_t count;
+    size_t capacity;
+    size_t process_count; /* that were read */
+};
+
+struct curves curves_of(const struct page *page);
+void curves_free(struct curves *curves);
+
+#endif

@@ -1,0 +1,128 @@
+#include "command/html/step_records.h"
+
+#include "command/logs/records.h"
+#include "common/base/heap.h"
+#include "common/containers/table.h"
+
+struct peak_reading {
+    struct table series_by_id;
+    json_t *series; /* holds them */
+    peak_visitor *visit;
+    void *context;
+};
+
+static bool is_wanted(void *context, json_t *process)
+{
+    (void)context;
+    (void)process;
+    return true;
+}
+
+static bool is_no_step(const char *line)
+{
+    return !line_has_type(line, "step");
+}
+
+static bool is_no_series(const char *line)
+{
+    return !line_has_type(line, "series");
+}
+
+/* A line that does not parse was being rewritten. */
+static void read_log(const char *path, struct record_reader reader)
+{
+    reader.begin = is_wanted;
+    reader.is_lenient = true;
+    read_records(path, reader);
+}
+
+uint32_t step_field(const json_t *object, const char *field)
+{
+    json_int_t step = number_field(object, field);
+    return step >= 0 && step <= UINT32_MAX ? (uint32_t)step : 0;
+}
+
+static struct step_marks marks_from(const json_t *object)
+{
+    return (struct step_marks){step_field(object, "steps"), step_field(object, "first"),
+                               step_field(object, "last")};
+}
+
+static struct stretch stretch_from(const json_t *record)
+{
+    uint32_t first = step_field(record, "first");
+    return (struct stretch){
+        .first = first,
+        .last = (uint32_t)max_u64(first, step_field(record, "last")),
+        .is_scanned = number_field(record, "outputs") > 0,
+        .bad = marks_from(json_object_get(record, "bad")),
+        .skipped = marks_from(json_object_get(record, "skipped")),
+    };
+}
+
+static bool is_quiet(const struct stretch *stretch)
+{
+    return stretch->is_scanned && stretch->bad.count == 0 && stretch->skipped.count == 0;
+}
+
+static void add_stretch(void *context, json_t *record)
+{
+    struct stretches *stretches = context;
+    struct stretch stretch = stretch_from(record);
+    stretches->last_step = (uint32_t)max_u64(stretches->last_step, stretch.last);
+    struct stretch *previous =
+        stretches->count > 0 ? &stretches->items[stretches->count - 1] : NULL;
+    if (previous != NULL && is_quiet(previous) && is_quiet(&stretch) &&
+        (uint64_t)previous->last + 1 == stretch.first) {
+        previous->last = stretch.last;
+        return;
+    }
+    stretches->items =
+        heap_make_room(stretches->items, stretches->count, &stretches->capacity, sizeof(stretch));
+    stretches->items[stretches->count++] = stretch;
+}
+
+struct stretches read_stretches(const char *path, const json_t *process)
+{
+    struct stretches stretches = {0};
+    read_log(path, (struct record_reader){.visit = add_stretch,
+                                          .skips = is_no_step,
+                                          .context = &stretches,
+                                          .unwanted_end = ",\"peaks\":"});
+    uint32_t issued = step_field(json_object_get(process, "last_seen"), "step");
+    stretches.last_step = (uint32_t)max_u64(stretches.last_step, issued);
+    return stretches;
+}
+
+static void add_series(void *context, json_t *record)
+{
+    struct peak_reading *reading = context;
+    table_put(&reading->series_by_id, (uint64_t)number_field(record, "id"), record);
+    json_array_append(reading->series, record);
+}
+
+static void visit_peaks(void *context, json_t *record)
+{
+    const struct peak_reading *reading = context;
+    const json_t *peaks = json_object_get(record, "peaks");
+    struct stretch stretch = stretch_from(record);
+    for (size_t i = 0; i < json_array_size(peaks); i++) {
+        const json_t *peak = json_array_get(peaks, i);
+        json_t *series = table_get(&reading->series_by_id, (uint64_t)number_at(peak, 0));
+        if (series != NULL) {
+            reading->visit(reading->context, stretch, series, peak);
+        }
+    }
+}
+
+/* Series come first, since an interim record may use one that stands later in the log. */
+void read_peaks(const char *path, peak_visitor *visit, void *context)
+{
+    struct peak_reading reading = {.series = json_array(), .visit = visit, .context = context};
+    read_log(path, (struct record_reader){
+                       .visit = add_series, .skips = is_no_series, .context = &reading});
+    read_log(path, (struct record_reader){
+                       .visit = visit_peaks, .skips = is_no_step, .context = &reading});
+    heap_free(reading.series_by_id.slots);
+    json_decref(reading.series);
+}

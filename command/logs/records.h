@@ -1,0 +1,33 @@
+/* Reads the records of a log, which is named as log_source.h says. */
+#ifndef GUARD_RECORDS_H
+#define GUARD_RECORDS_H
+
+#include "command/logs/fields.h"
+
+enum {
+    LONGEST_LINE = 16 << 20
+};
+
+struct record_reader {
+    /* The first record, of type "process". False: the rest is not wanted. */
+    bool (*begin)(void *context, json_t *process);
+    /* Each later one. It is freed afterwards, unless the visitor takes a reference. */
+    void (*visit)(void *context, json_t *record);
+    /* Lines for which it is true are not parsed. It may be NULL. */
+    bool (*skips)(const char *line);
+    void *context;
+    /* If given, later lines are cut short here, before a last field that is slow to parse. */
+    const char *unwanted_end;
+    bool is_lenient; /* damaged lines are passed over in silence */
+};
+
+/* False if something could not be read, and a message has said what. Any thread may call it. */
+bool read_records(const char *path, struct record_reader reader);
+
+/* Whether the line holds a record of that type, told without parsing it. */
+bool line_has_type(const char *line, const char *type);
+
+/* Calls the function for each number below the count, on several threads, showing progress. */
+void for_each_log(size_t count, void (*read)(void *context, size_t index), void *context);
+
+#endif

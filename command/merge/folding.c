@@ -1,0 +1,127 @@
+#include "command/merge/folding.h"
+
+#include "command/ranks/rank_list.h"
+
+static int standing_of(const struct entry *entry)
+{
+    return entry->has_echoes ? -1 : entry->cause != NULL;
+}
+
+/* By rank, but the origins of echoes go before the rest, the earliest first, and echoes after. */
+static int compare_entries(const void *left, const void *right)
+{
+    const struct entry *a = *(struct entry *const *)left;
+    const struct entry *b = *(struct entry *const *)right;
+    json_int_t keys[][2] = {
+        {severity_of(a->record), severity_of(b->record)},
+        {standing_of(a), standing_of(b)},
+        {a->has_echoes ? number_field(a->record, "step") : 0,
+         b->has_echoes ? number_field(b->record, "step") : 0},
+        {a->first_echo, b->first_echo},
+        {a->process->rank, b->process->rank},
+        {(json_int_t)a->position, (json_int_t)b->position},
+    };
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (keys[i][0] != keys[i][1]) {
+            return COMPARE(keys[i][0], keys[i][1]);
+        }
+    }
+    return 0;
+}
+
+/* The message is left out, since it may hold each rank's own figures. */
+static uint64_t likeness_of(const struct entry *entry)
+{
+    const json_t *accesses = json_object_get(entry->record, "accesses");
+    uint64_t key = hash_mix(hash_mix(0, entry->process->job->number), severity_of(entry->record));
+    key = hash_field(hash_field(key, entry->record, "kind"), entry->record, "phase");
+    for (size_t i = 0; i < json_array_size(accesses); i++) {
+        const json_t *access = json_array_get(accesses, i);
+        key = hash_stack(hash_field(hash_field(key, access, "op"), access, "module"), access);
+    }
+    return key;
+}
+
+/* Two findings of one process are never the same: its second of a likeness joins others' second. */
+static void find_leaders(struct folder *folder)
+{
+    struct table leaders = {0};
+    struct table uses = {0};
+    for (size_t i = 0; i < folder->entries.count; i++) {
+        struct entry *entry = folder->entries.items[i];
+        if (entry->cause != NULL || json_object_get(entry->record, "ranks") != NULL) {
+            continue;
+        }
+        uint64_t key = likeness_of(entry);
+        uint64_t own_key = hash_mix(key, (uintptr_t)entry->process);
+        uintptr_t use = (uintptr_t)table_get(&uses, own_key) + 1;
+        table_put(&uses, own_key, (void *)use);
+        entry->leader = table_get(&leaders, hash_mix(key, use));
+        if (entry->leader == NULL) {
+            table_put(&leaders, hash_mix(key, use), entry);
+        }
+    }
+    heap_free(leaders.slots);
+    heap_free(uses.slots);
+}
+
+static json_t *gpu_of(const struct entry *entry)
+{
+    const json_t *gpus = json_object_get(entry->process->record, "gpus");
+    const json_t *device = json_object_get(entry->record, "device");
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        json_t *gpu = json_array_get(gpus, i);
+        if (device != NULL ? json_equal(device, json_object_get(gpu, "device"))
+                           : json_array_size(gpus) == 1) {
+            return gpu;
+        }
+    }
+    return NULL;
+}
+
+static void fill_in(const struct entry *entry)
+{
+    static const char *const SHARED[] = {"rank", "host", "pid", "job"};
+    json_t *record = entry->record;
+    for (size_t i = 0; i < COUNT_OF(SHARED); i++) {
+        json_object_set(record, SHARED[i], json_object_get(entry->process->record, SHARED[i]));
+    }
+    const json_t *gpu = gpu_of(entry);
+    json_object_set(record, "device", json_object_get(gpu, "device"));
+    json_object_set(record, "gpu", gpu != NULL ? json_object_get(gpu, "uuid") : json_null());
+    json_object_del(record, "origin_key");
+    json_object_del(record, "arrival");
+    if (json_object_get(record, "ranks") == NULL) {
+        rank_list_add(record, "ranks", entry->process->rank);
+    }
+    if (entry->leader != NULL) {
+        json_object_set_new(record, "same_as", json_integer((json_int_t)entry->leader->position));
+        rank_list_add(entry->leader->record, "ranks", entry->process->rank);
+    }
+    if (entry->cause != NULL) {
+        const struct entry *told =
+            entry->cause->leader != NULL ? entry->cause->leader : entry->cause;
+        json_object_set_new(record, "echo_of", json_integer((json_int_t)entry->cause->position));
+        rank_list_add(told->record, "echo_ranks", entry->process->rank);
+    }
+}
+
+json_t *fold_findings(struct folder *folder)
+{
+    json_t *findings = json_array();
+    SORT(folder->entries, compare_entries);
+    for (size_t i = 0; i < folder->entries.count; i++) {
+        folder->entries.items[i]->position = i;
+    }
+    find_leaders(folder);
+    for (size_t i = 0; i < folder->entries.count; i++) {
+        fill_in(folder->entries.items[i]);
+    }
+    for (size_t i = 0; i < folder->entries.count; i++) {
+        json_t *record = folder->entries.items[i]->record;
+        rank_list_tidy(json_object_get(record, "ranks"));
+        rank_list_tidy(json_object_get(record, "echo_ranks"));
+        json_array_append(findings, record);
+    }
+    return findings;
+}

@@ -1,0 +1,55 @@
+#include "command/ranks/joined_communicators.h"
+
+static int compare_members(const void *left, const void *right)
+{
+    const struct member *a = *(struct member *const *)left;
+    const struct member *b = *(struct member *const *)right;
+    if (a->id != b->id) {
+        return COMPARE(a->id, b->id);
+    }
+    if (a->size != b->size) {
+        return COMPARE(a->size, b->size);
+    }
+    return a->rank != b->rank ? COMPARE(a->rank, b->rank)
+                              : COMPARE(a->process->started, b->process->started);
+}
+
+/* With NCCL_COMM_ID, every run has the same ids. Then a rank's second use of one is a second run.
+ */
+static void join_one_id(struct folder *folder, struct member **members, size_t count)
+{
+    size_t first_team = folder->teams.count;
+    size_t use = 0;
+    for (size_t i = 0; i < count; i++) {
+        use = i > 0 && members[i]->rank == members[i - 1]->rank ? use + 1 : 0;
+        if (first_team + use == folder->teams.count) {
+            struct team *team = HEAP_NEW(struct team);
+            *team = (struct team){.id = members[i]->id, .size = members[i]->size};
+            APPEND(folder->teams, team);
+        }
+        members[i]->team = folder->teams.items[first_team + use];
+        APPEND(members[i]->team->members, members[i]);
+    }
+}
+
+void join_teams(struct folder *folder)
+{
+    member_array all = {0};
+    for (size_t i = 0; i < folder->processes.count; i++) {
+        const member_array *own = &folder->processes.items[i]->members;
+        for (size_t j = 0; j < own->count; j++) {
+            APPEND(all, own->items[j]);
+        }
+    }
+    SORT(all, compare_members);
+    for (size_t start = 0, end = 0; start < all.count; start = end) {
+        const struct member *first = all.items[start];
+        for (end = start + 1; end < all.count && first->id != 0; end++) {
+            if (all.items[end]->id != first->id || all.items[end]->size != first->size) {
+                break;
+            }
+        }
+        join_one_id(folder, all.items + start, end - start);
+    }
+    heap_free(all.items);
+}

@@ -1,0 +1,120 @@
+#include "command/ranks/liveness.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/system/system.h"
+#include "report/identity.h"
+#include "report/records/pulse.h"
+
+enum {
+    /* It allows for clocks that are apart, and for a slow file server. */
+    SURELY_GONE_MILLISECONDS = 300000,
+    WATCH_MILLISECONDS = LONGEST_PULSE_GAP_MILLISECONDS + 3000,
+    NAME_SIZE = 64,
+    STAT_SIZE = 1024,
+    POLL_MICROSECONDS = 250000
+};
+
+static char own_pid_space[IDENTITY_NAME_SIZE];
+
+static void find_own_pid_space(void)
+{
+    struct text text = TEXT_IN(own_pid_space);
+    add_pid_space(&text);
+}
+
+static enum state state_on_this_machine(const json_t *process)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_own_pid_space);
+    if (own_pid_space[0] == '\0' ||
+        strcmp(string_field(process, "pid_space"), own_pid_space) != 0) {
+        return STATE_UNKNOWN;
+    }
+    pid_t pid = (pid_t)number_field(process, "pid");
+    struct process_status status;
+    if (!process_status_of(pid, &status)) {
+        /* /proc may hide the processes of other users. */
+        return pid > 0 && getpgid(pid) >= 0 ? STATE_UNKNOWN : STATE_KILLED;
+    }
+    bool is_same = status.start_ticks == (uint64_t)number_field(process, "start_ticks");
+    return is_same && !status.is_zombie ? STATE_RUNNING : STATE_KILLED;
+}
+
+static bool is_stopped(pid_t pid)
+{
+    char storage[NAME_SIZE];
+    char line[STAT_SIZE];
+    struct text path = TEXT_IN(storage);
+    text_add(&path, "/proc/%d/stat", pid);
+    read_small_file(storage, line, sizeof(line));
+    const char *after_name = strrchr(line, ')');
+    return after_name != NULL && strncasecmp(after_name, ") T", strlen(") T")) == 0;
+}
+
+void look_on_this_machine(struct process *process)
+{
+    process->state = state_on_this_machine(process->record);
+    process->is_suspended =
+        process->state == STATE_RUNNING && is_stopped((pid_t)number_field(process->record, "pid"));
+}
+
+/* It is opened, since only that makes an NFS client ask its server. */
+static off_t size_of_log(const struct process *process)
+{
+    struct stat status = {0};
+    int file = open(process->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file >= 0) {
+        fstat(file, &status);
+        close(file);
+    }
+    return status.st_size;
+}
+
+static bool is_undecided(const struct process *process)
+{
+    return process->state == STATE_UNKNOWN && last_seen(process, "time_ms") != 0;
+}
+
+void settle_remote_states(struct folder *folder)
+{
+    size_t undecided = 0;
+    int64_t now = milliseconds_on(CLOCK_REALTIME);
+    for (size_t i = 0; i < folder->processes.count; i++) {
+        struct process *process = folder->processes.items[i];
+        if (is_undecided(process) &&
+            now - last_seen(process, "time_ms") > SURELY_GONE_MILLISECONDS) {
+            process->state = STATE_KILLED;
+            process->is_only_silent = true;
+        }
+        undecided += is_undecided(process);
+    }
+    if (undecided > 0 && isatty(STDERR_FILENO)) {
+        fprintf(stderr, "guard: watching %zu logs for a sign of life\r", undecided);
+    }
+    int64_t deadline = milliseconds_on(CLOCK_MONOTONIC) + WATCH_MILLISECONDS;
+    for (bool is_late = false; undecided > 0; usleep(undecided > 0 ? POLL_MICROSECONDS : 0)) {
+        for (size_t i = 0; i < folder->processes.count; i++) {
+            struct process *process = folder->processes.items[i];
+            bool has_grown = is_undecided(process) && size_of_log(process) != process->log_size;
+            if (has_grown || (is_late && is_undecided(process))) {
+                process->state = has_grown ? STATE_RUNNING : STATE_KILLED;
+                process->is_only_silent = !has_grown;
+                process->has_just_fallen_silent = !has_grown;
+                undecided--;
+            }
+        }
+        is_late = milliseconds_on(CLOCK_MONOTONIC) >= deadline;
+        if (undecided == 0 && isatty(STDERR_FILENO)) {
+            fputs("\033[K", stderr);
+        }
+    }
+}
+
+void note_size_of_log(struct process *process)
+{
+    process->log_size = size_of_log(process);
+}

@@ -1,0 +1,145 @@
+/* "guard report": the findings and the coverage of every process that logged to a folder. */
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "command/commands.h"
+#include "command/html/html.h"
+#include "command/merge/merge.h"
+#include "command/shell/console.h"
+#include "command/text/print_report.h"
+#include "common/base/message.h"
+#include "common/base/options.h"
+#include "report/text/render.h"
+
+static const char HELP[] =
+    "Usage: guard report [DIR] [--json | --html FILE] [--run NAME] [--all [--newest]]\n"
+    "                    [--hang-after SECONDS] [--suppress FILE]\n"
+    "\n"
+    "Merges the logs of the newest run in DIR (default: GUARD_DIR, or guard-logs) and its\n"
+    "subfolders. They may be compressed, or joined end to end.\n"
+    "\n"
+    "  --json       print {\"findings\": [...], \"processes\": [...]}\n"
+    "  --html FILE  write one page that needs no network\n"
+    "  --run NAME   read only the logs of that run\n"
+    "  --all        print every run, every rank's findings and a line for each process;\n"
+    "               with --json, add \"jobs\": which ranks of each were guarded\n"
+    "  --newest     with --all, still leave out the older runs\n"
+    "  --hang-after SECONDS\n"
+    "               a job that has waited this long for an idle rank has hung\n"
+    "               (default: 3600 while it runs, and 600 once it is over)\n"
+    "  --suppress FILE\n"
+    "               apply its kind: rules to the findings that only the report makes\n"
+    "               (default: GUARD_SUPPRESS)\n"
+    "\n"
+    "Exit status: 0 clean, 1 errors found, 2 logs unreadable or no process was guarded.\n";
+
+struct request {
+    const char *run;
+    const char *page;
+    bool as_json;
+    bool wants_all;
+    bool wants_newest;
+    int64_t hang_seconds;
+};
+
+/* Programs may rely on there being just two keys, so the third has to be asked for. */
+static void print_json(const struct merged *merged, bool with_jobs)
+{
+    json_t *whole = json_pack("{s:O,s:O,s:O*}", "findings", merged->findings, "processes",
+                              merged->processes, "jobs", with_jobs ? merged->jobs : NULL);
+    json_dumpf(whole, stdout, JSON_INDENT(2));
+    putchar('\n');
+    json_decref(whole);
+}
+
+static int report(const char *folder, const struct request *request)
+{
+    const char *run = request->run;
+    const char *page = request->page;
+    struct merged merged;
+    struct log_paths paths = {0};
+    struct choice choice = {run, .wants_every_run = request->wants_all && !request->wants_newest};
+    log_paths_add(&paths, folder);
+    merge_logs(&paths, choice, request->hang_seconds, &merged);
+    log_paths_free(&paths);
+    bool is_empty = json_array_size(merged.processes) == 0;
+    if (is_empty && !merged.is_incomplete) {
+        message("no process was guarded: %s holds no logs%s", folder,
+                run != NULL ? " of that run" : "");
+    }
+    if (request->as_json && json_array_size(merged.older_runs) > 0) {
+        char storage[RENDERED_SUMMARY_SIZE];
+        struct text line = TEXT_IN(storage);
+        add_older_runs(&line, &merged);
+        message("%s", storage);
+    }
+    if (request->as_json) {
+        print_json(&merged, request->wants_all);
+    } else if (!is_empty && page == NULL) {
+        print_report(&merged, request->wants_all);
+    }
+    int status = is_empty || merged.is_incomplete ? STATUS_TROUBLE : STATUS_CLEAN;
+    if (merged.totals[SEVERITY_ERROR] > 0) {
+        status = STATUS_ERRORS_FOUND;
+    }
+    if (page != NULL && !is_empty && !html_write(&merged, folder, page)) {
+        status = STATUS_TROUBLE;
+    }
+    merged_free(&merged);
+    return finish_output(status);
+}
+
+int command_report(int count, char **arguments)
+{
+    static const struct option FLAGS[] = {
+        {"all", no_argument, NULL, 'a'},
+        {"hang-after", required_argument, NULL, 'w'},
+        {"help", no_argument, NULL, 'h'},
+        {"html", required_argument, NULL, 'p'},
+        {"json", no_argument, NULL, 'j'},
+        {"newest", no_argument, NULL, 'n'},
+        {"run", required_argument, NULL, 'r'},
+        {"suppress", required_argument, NULL, 's'},
+        {0},
+    };
+    struct request request = {.hang_seconds = DEFAULT_HANG_SECONDS};
+    opterr = 0;
+    for (int flag; (flag = getopt_long_only(count, arguments, ":h", FLAGS, NULL)) != -1;) {
+        if (flag == 'h') {
+            fputs(HELP, stdout);
+            return STATUS_CLEAN;
+        }
+        if (flag == 'j') {
+            request.as_json = true;
+        } else if (flag == 'p') {
+            request.page = optarg;
+        } else if (flag == 'r') {
+            request.run = optarg;
+        } else if (flag == 's') {
+            setenv(OPTIONS[OPTION_SUPPRESS].variable, optarg, 1);
+        } else if (flag == 'a') {
+            request.wants_all = true;
+        } else if (flag == 'n') {
+            request.wants_newest = true;
+        } else if (flag == 'w') {
+            request.hang_seconds = parse_number("--hang-after", optarg, 0, INT32_MAX);
+            if (request.hang_seconds < 0) {
+                return STATUS_TROUBLE;
+            }
+        } else {
+            complain_of_flag("report", flag, arguments[optind - 1]);
+            return STATUS_TROUBLE;
+        }
+    }
+    if (count - optind > 1) {
+        message("'guard report' reads one folder");
+        return STATUS_TROUBLE;
+    }
+    if (request.as_json && request.page != NULL) {
+        message("'guard report' takes --json or --html, not both");
+        return STATUS_TROUBLE;
+    }
+    return report(optind < count ? arguments[optind] : option_from_environment(OPTION_DIR),
+                  &request);
+}

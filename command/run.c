@@ -1,0 +1,216 @@
+/* "guard run": starts a command with the library preloaded and the options set. */
+#include <errno.h>
+#include <getopt.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "command/commands.h"
+#include "command/logs/unpack.h"
+#include "command/shell/console.h"
+#include "command/shell/preload.h"
+#include "command/supervise/job.h"
+#include "command/supervise/outcome.h"
+#include "common/base/message.h"
+#include "common/base/options.h"
+#include "common/base/text.h"
+
+enum {
+    FLAG_SIM = UCHAR_MAX + 1,
+    FLAG_ERROR_EXITCODE,
+    FLAG_FIRST_OPTION,
+    OWN_FLAG_COUNT = 3
+};
+enum {
+    MAX_STATUS = 255
+};
+
+struct request {
+    bool wants_help;
+    bool simulates;
+    int error_status; /* 0: the command's own */
+};
+
+static void print_help(void)
+{
+    puts("Usage: guard run [OPTION]... -- COMMAND [ARGUMENT]...\n"
+         "\n"
+         "Runs COMMAND with libguard.so preloaded. The exit status is COMMAND's own.\n"
+         "\n"
+         "  --sim[=GPUS]\n"
+         "        run on that many simulated GPUs (default: 1)\n"
+         "  --error-exitcode N\n"
+         "        exit with N if an error was found, and with 2 in place of 0\n"
+         "        if some ranks went unchecked");
+    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+        const struct option_spec *option = &OPTIONS[id];
+        printf("  --%s %s, or %s\n        %s", option->flag, option->form, option->variable,
+               option->help);
+        if (option->default_value != NULL) {
+            printf(" (default: %s)", option->default_value);
+        }
+        putchar('\n');
+    }
+}
+
+static bool apply_flag(int flag, const char *value, const char *argument, struct request *request)
+{
+    if (flag == 'h') {
+        request->wants_help = true;
+        return true;
+    }
+    if (flag == FLAG_SIM) {
+        request->simulates = true;
+        return set_simulated_gpus(value);
+    }
+    if (flag == FLAG_ERROR_EXITCODE) {
+        request->error_status = (int)parse_number("--error-exitcode", value, 1, MAX_STATUS);
+        return request->error_status > 0;
+    }
+    if (flag < FLAG_FIRST_OPTION) {
+        complain_of_flag("run", flag, argument);
+        return false;
+    }
+    enum option_id id = flag - FLAG_FIRST_OPTION;
+    if (!option_accepts(id, value)) {
+        message("--%s takes %s, not '%s'", OPTIONS[id].flag, OPTIONS[id].form, value);
+        return false;
+    }
+    return setenv(OPTIONS[id].variable, value, 1) == 0;
+}
+
+static bool parse_flags(int count, char **arguments, struct request *request)
+{
+    struct option flags[OWN_FLAG_COUNT + OPTION_COUNT + 1] = {
+        {"help", no_argument, NULL, 'h'},
+        {"sim", optional_argument, NULL, FLAG_SIM},
+        {"error-exitcode", required_argument, NULL, FLAG_ERROR_EXITCODE},
+    };
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        flags[OWN_FLAG_COUNT + id] =
+            (struct option){OPTIONS[id].flag, required_argument, NULL, FLAG_FIRST_OPTION + id};
+    }
+    opterr = 0;
+    for (int flag; (flag = getopt_long_only(count, arguments, "+:h", flags, NULL)) != -1;) {
+        if (!apply_flag(flag, optarg, arguments[optind - 1], request)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The job's processes may each work in another folder. Shells leave the tilde in "--dir=~/x". */
+static void make_absolute(enum option_id id)
+{
+    const char *path = option_from_environment(id);
+    if (path == NULL || path[0] == '/') {
+        return;
+    }
+    const char *home = getenv("HOME");
+    char here[PATH_MAX];
+    char storage[2 * PATH_MAX];
+    struct text absolute = TEXT_IN(storage);
+    if (home != NULL && path[0] == '~' && (path[1] == '/' || path[1] == '\0')) {
+        text_add(&absolute, "%s%s", home, path + 1);
+    } else if (getcwd(here, sizeof(here)) != NULL) {
+        text_add(&absolute, "%s/%s", here, path);
+    } else {
+        return;
+    }
+    setenv(OPTIONS[id].variable, storage, 1);
+}
+
+/* Creates nothing: a job that never uses CUDA leaves no folder. */
+static bool can_write_under(const char *folder)
+{
+    char storage[2 * PATH_MAX];
+    struct text copy = TEXT_IN(storage);
+    text_add(&copy, "%s", folder);
+    char *nearest = storage;
+    struct stat status;
+    while (stat(nearest, &status) != 0) {
+        if (errno != ENOENT || strchr(nearest, '/') == NULL) {
+            return false;
+        }
+        nearest = dirname(nearest);
+    }
+    return S_ISDIR(status.st_mode) && access(nearest, W_OK | X_OK) == 0;
+}
+
+/* Only logs show the errors between ranks, and those on other hosts. */
+static bool find_room_for_logs(void)
+{
+    const char *folder = option_from_environment(OPTION_DIR);
+    if (can_write_under(folder)) {
+        return true;
+    }
+    char storage[PATH_MAX];
+    struct text spare = TEXT_IN(storage);
+    text_add(&spare, "%s/guard-logs-XXXXXX", temporary_folder());
+    if (mkdtemp(storage) == NULL) {
+        message("cannot write logs in %s, and --error-exitcode needs them; pass --dir", folder);
+        return false;
+    }
+    message("cannot write logs in %s; for --error-exitcode they go to %s", folder, storage);
+    return setenv(OPTIONS[OPTION_DIR].variable, storage, 1) == 0;
+}
+
+/* Inside another launch, as after guard.sh, that one's names stay. */
+static void name_launch(struct text *name)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    text_add(name, "%lld.%09ld-%d", (long long)now.tv_sec, now.tv_nsec, getpid());
+    setenv(LAUNCH_VARIABLE, name->bytes, 0);
+    if (option_from_environment(OPTION_RUN) == NULL) {
+        setenv(OPTIONS[OPTION_RUN].variable, name->bytes, 1);
+    }
+}
+
+static int run_and_judge(char **command, const char *name, int error_status)
+{
+    if (!find_room_for_logs()) {
+        return STATUS_TROUBLE;
+    }
+    struct launch launch = launch_begin(name);
+    int wait_status = job_supervise(command);
+    enum status outcome = launch_outcome(&launch);
+    if (outcome == STATUS_ERRORS_FOUND) {
+        return error_status;
+    }
+    return wait_status != 0 ? job_end_like(wait_status) : (int)outcome;
+}
+
+int command_run(int count, char **arguments)
+{
+    struct request request = {0};
+    if (!parse_flags(count, arguments, &request)) {
+        return STATUS_TROUBLE;
+    }
+    if (request.wants_help) {
+        print_help();
+        return STATUS_CLEAN;
+    }
+    if (optind == count) {
+        message("no command to run; see 'guard run --help'");
+        return STATUS_TROUBLE;
+    }
+    if (is_stray_gpu_count(arguments[optind - 1], arguments[optind]) ||
+        !preload_guard(request.simulates)) {
+        return STATUS_TROUBLE;
+    }
+    make_absolute(OPTION_DIR);
+    make_absolute(OPTION_SUPPRESS);
+    char storage[LAUNCH_NAME_SIZE];
+    struct text name = TEXT_IN(storage);
+    name_launch(&name);
+    if (request.error_status == 0) {
+        return job_become(arguments + optind);
+    }
+    return run_and_judge(arguments + optind, name.bytes, request.error_status);
+}

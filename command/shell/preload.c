@@ -1,0 +1,186 @@
+#include "command/shell/preload.h"
+
+#include <dirent.h>
+#include <elf.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "command/shell/console.h"
+#include "command/shell/prefix.h"
+#include "common/base/message.h"
+#include "common/base/text.h"
+
+#define LIBRARY_NAME "libguard.so"
+#define SIMULATOR_LIBRARIES "lib*.so.*"
+#define SEPARATORS " :"
+#define REBUILD_WITH(command) "install libguard again, or in a checkout run '" command "'"
+
+enum {
+    MAX_GPUS = 16
+};
+
+static void add_entry(FILE *list, const char *entry)
+{
+    fprintf(list, "%s%s", ftell(list) > 0 ? ":" : "", entry);
+}
+
+/* The loader skips, with one line, a file that is unreadable or no library for this machine. */
+static bool can_preload(const char *path, const char *remedy)
+{
+    FILE *file = fopen(path, "rbe");
+    if (file == NULL) {
+        message("%s is %s; %s", path, errno == ENOENT ? "missing" : "unreadable", remedy);
+        return false;
+    }
+    Elf64_Ehdr header;
+    bool is_library = fread(&header, sizeof(header), 1, file) == 1 &&
+                      memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_type == ET_DYN &&
+                      header.e_machine == EM_X86_64;
+    /* The section table comes last, so a copy that was cut short lacks it. */
+    bool is_whole =
+        is_library && fseek(file, 0, SEEK_END) == 0 &&
+        (uint64_t)ftell(file) >= header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize;
+    fclose(file);
+    if (!is_whole) {
+        message("%s is not a whole x86-64 library; %s", path, remedy);
+    }
+    return is_whole;
+}
+
+static bool add_library(FILE *list, const char *folder, const char *name, const char *remedy)
+{
+    char storage[2 * PATH_MAX];
+    struct text path = TEXT_IN(storage);
+    text_add(&path, "%s/%s", folder, name);
+    add_entry(list, storage);
+    return can_preload(storage, remedy);
+}
+
+static int is_library_name(const struct dirent *entry)
+{
+    return fnmatch(SIMULATOR_LIBRARIES, entry->d_name, 0) == 0;
+}
+
+static bool add_simulator(FILE *list, const char *prefix)
+{
+    static const char REMEDY[] = REBUILD_WITH("make sim");
+    char folder[2 * PATH_MAX];
+    struct text path = TEXT_IN(folder);
+    text_add(&path, "%s/lib/guard/sim", prefix);
+    struct dirent **found = NULL;
+    int count = scandir(folder, &found, is_library_name, alphasort);
+    bool is_whole = count > 0;
+    if (!is_whole) {
+        message("%s/%s is missing; %s", folder, SIMULATOR_LIBRARIES, REMEDY);
+    }
+    for (int i = 0; i < count; i++) {
+        is_whole = is_whole && add_library(list, folder, found[i]->d_name, REMEDY);
+        free(found[i]);
+    }
+    free((void *)found);
+    return is_whole;
+}
+
+bool is_watched_library(const char *name)
+{
+    static const char *const BEGINNINGS[] = {"libcuda", "libcublas", "libcudnn",
+                                             "libnccl", "libtorch",  "libc10"};
+    for (size_t i = 0; i < COUNT_OF(BEGINNINGS); i++) {
+        if (strncmp(name, BEGINNINGS[i], strlen(BEGINNINGS[i])) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_listed(const char *list, const char *entry)
+{
+    size_t length = strlen(entry);
+    for (const char *at = strstr(list, entry); at != NULL; at = strstr(at + 1, entry)) {
+        if ((at == list || at[-1] == ':') && (at[length] == ':' || at[length] == '\0')) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * What was there stays in front, as sanitizer runtimes insist, up to the first library that the
+ * guard watches: behind that one it would see none of its calls. Another libguard.so is dropped,
+ * since two would each wrap the other.
+ */
+static void merge(FILE *list, char *existing, const char *ours)
+{
+    bool has_added_ours = false;
+    char *rest = NULL;
+    for (char *entry = strtok_r(existing, SEPARATORS, &rest); entry != NULL;
+         entry = strtok_r(NULL, SEPARATORS, &rest)) {
+        const char *name = basename(entry);
+        if (!has_added_ours && is_watched_library(name)) {
+            add_entry(list, ours);
+            has_added_ours = true;
+        }
+        if (strcmp(name, LIBRARY_NAME) != 0 && !is_listed(ours, entry)) {
+            add_entry(list, entry);
+        }
+    }
+    if (!has_added_ours) {
+        add_entry(list, ours);
+    }
+}
+
+static bool export_with_existing(const char *ours)
+{
+    const char *variable = getenv("LD_PRELOAD");
+    char *existing = strdup(variable != NULL ? variable : "");
+    char *value = NULL;
+    size_t size = 0;
+    FILE *list = existing != NULL ? open_memstream(&value, &size) : NULL;
+    if (list != NULL) {
+        merge(list, existing, ours);
+        fclose(list);
+    }
+    bool is_set = value != NULL && setenv("LD_PRELOAD", value, 1) == 0;
+    free(value);
+    free(existing);
+    return is_set;
+}
+
+bool preload_guard(bool with_simulator)
+{
+    char prefix[PATH_MAX];
+    char *ours = NULL;
+    size_t size = 0;
+    FILE *list =
+        find_own_prefix(prefix) && can_preload_from(prefix) ? open_memstream(&ours, &size) : NULL;
+    if (list == NULL) {
+        return false;
+    }
+    bool is_whole = add_library(list, prefix, "lib/" LIBRARY_NAME, REBUILD_WITH("make")) &&
+                    (!with_simulator || add_simulator(list, prefix));
+    fclose(list);
+    is_whole = is_whole && export_with_existing(ours);
+    free(ours);
+    return is_whole;
+}
+
+bool set_simulated_gpus(const char *count)
+{
+    return count == NULL ||
+           (parse_number("--sim", count, 1, MAX_GPUS) > 0 && setenv("SIM_GPUS", count, 1) == 0);
+}
+
+bool is_stray_gpu_count(const char *before, const char *word)
+{
+    bool is_stray =
+        strcmp(before, "--sim") == 0 && word[0] != '\0' && word[strspn(word, "0123456789")] == '\0';
+    if (is_stray) {
+        message("the number of GPUs needs an equals sign: --sim=%s", word);
+    }
+    return is_stray;
+}

@@ -1,0 +1,146 @@
+#include "command/supervise/outcome.h"
+
+#include <errno.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "command/merge/merge.h"
+#include "command/text/print_report.h"
+#include "common/base/heap.h"
+#include "common/base/message.h"
+#include "common/base/options.h"
+#include "report/identity.h"
+#include "report/text/render.h"
+
+#define CANNOT_VOUCH "--error-exitcode cannot vouch for this run: "
+
+static struct scoreboard *open_scoreboard(const char *name)
+{
+    int segment = shmget(IPC_PRIVATE, sizeof(struct scoreboard), S_IRUSR | S_IWUSR);
+    struct scoreboard *board = segment >= 0 ? shmat(segment, NULL, 0) : NULL;
+    if (board == NULL || (intptr_t)board == -1) {
+        message("no shared memory (%s), so --error-exitcode goes by the logs alone",
+                strerror(errno));
+        board = HEAP_NEW(struct scoreboard);
+    }
+    /* Linux lets others attach it until its last user has gone. */
+    shmctl(segment, IPC_RMID, NULL);
+    snprintf(board->name, sizeof(board->name), "%s" SEGMENT_MARK "%d", name, segment);
+    return board;
+}
+
+/* A job that never uses CUDA leaves no folder. */
+static void add_logs(struct log_paths *paths, const char *folder)
+{
+    struct stat status;
+    if (stat(folder, &status) == 0 && S_ISDIR(status.st_mode)) {
+        log_paths_add(paths, folder);
+    }
+}
+
+struct launch launch_begin(const char *name)
+{
+    struct launch launch = {.board = open_scoreboard(name)};
+    const char *outer = getenv(LAUNCH_VARIABLE);
+    outer = outer != NULL ? outer : name;
+    size_t size = strlen(outer) + sizeof(LAUNCH_SEPARATOR) + LAUNCH_NAME_SIZE;
+    struct text launches = text_in(heap_allocate(size), size);
+    text_add(&launches, "%s" LAUNCH_SEPARATOR "%s", outer, launch.board->name);
+    setenv(LAUNCH_VARIABLE, launches.bytes, 1);
+    heap_free(launches.bytes);
+    add_logs(&launch.earlier_logs, option_from_environment(OPTION_DIR));
+    return launch;
+}
+
+static struct log_paths logs_written_since(const struct launch *launch)
+{
+    const struct scoreboard *board = launch->board;
+    struct log_paths paths = {.unwanted = &launch->earlier_logs};
+    add_logs(&paths, option_from_environment(OPTION_DIR));
+    const char *end = board->folders + min_u64(board->folders_size, sizeof(board->folders) - 1);
+    for (const char *folder = board->folders; folder < end; folder += strlen(folder) + 1) {
+        add_logs(&paths, folder);
+    }
+    return paths;
+}
+
+static bool bears_name_of(const json_t *process, const struct launch *launch)
+{
+    return strstr(string_field(process, "launch"), launch->board->name) != NULL;
+}
+
+/* A launcher may have been told to forward the run's name, and not the launch's. */
+static bool is_of_launch(const json_t *process, const char *path, const void *context)
+{
+    const struct launch *launch = context;
+    if (string_field(process, "launch")[0] != '\0') {
+        return bears_name_of(process, launch);
+    }
+    return strcmp(string_field(process, "run"), option_from_environment(OPTION_RUN)) == 0 &&
+           !log_paths_hold(&launch->earlier_logs, path);
+}
+
+/* Where a launcher starts "guard run" several times, none of them answers for the others' ranks. */
+static bool has_started_whole_job(void)
+{
+    return identity_now((struct membership){0}).world_size <= 1;
+}
+
+static bool has_all_ranks(const struct merged *merged)
+{
+    bool has_all = true;
+    for (size_t i = 0; i < json_array_size(merged->jobs); i++) {
+        const json_t *job = json_array_get(merged->jobs, i);
+        if (json_array_size(json_object_get(job, "unguarded_ranks")) > 0) {
+            char storage[RENDERED_SUMMARY_SIZE];
+            struct text census = TEXT_IN(storage);
+            add_census(&census, job);
+            message(CANNOT_VOUCH "%s", storage);
+            has_all = false;
+        }
+    }
+    return has_all || !has_started_whole_job();
+}
+
+/* A process by itself needs no log, but only the logs show whether ranks agree. */
+static bool has_whole_logs(const struct merged *merged, const struct launch *launch)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(merged->processes); i++) {
+        const json_t *process = json_array_get(merged->processes, i);
+        if (string_field(process, "gave_up")[0] != '\0') {
+            message(CANNOT_VOUCH "the guard stopped early in rank %lld",
+                    (long long)number_field(process, "rank"));
+            return false;
+        }
+        count += bears_name_of(process, launch);
+    }
+    const struct scoreboard *board = launch->board;
+    bool lacks_logs = count < board->process_count || board->marks[MARK_LOST_LOG];
+    if (lacks_logs && board->marks[MARK_SEVERAL_RANKS]) {
+        message(CANNOT_VOUCH "logs were lost, so its ranks could not be compared");
+        return false;
+    }
+    return true;
+}
+
+enum status launch_outcome(struct launch *launch)
+{
+    struct log_paths paths = logs_written_since(launch);
+    struct merged merged;
+    struct choice choice = {.claims = is_of_launch, .context = launch};
+    merge_logs(&paths, choice, DEFAULT_HANG_SECONDS, &merged);
+    if (json_array_size(merged.processes) == 0 && launch->board->process_count == 0) {
+        message("no process of this run left a log, so --error-exitcode had nothing to go by");
+    }
+    enum status status = STATUS_ERRORS_FOUND;
+    if (merged.totals[SEVERITY_ERROR] == 0 && !launch->board->marks[MARK_ERROR]) {
+        bool is_whole = has_all_ranks(&merged) && has_whole_logs(&merged, launch);
+        status = is_whole ? STATUS_CLEAN : STATUS_TROUBLE;
+    }
+    merged_free(&merged);
+    log_paths_free(&paths);
+    log_paths_free(&launch->earlier_logs);
+    return status;
+}

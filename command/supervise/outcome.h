@@ -1,0 +1,20 @@
+/* What one "guard run --error-exitcode" found, apart from whatever else its folder holds. */
+#ifndef GUARD_OUTCOME_H
+#define GUARD_OUTCOME_H
+
+#include "command/commands.h"
+#include "command/logs/log_paths.h"
+#include "report/scoreboard.h"
+
+struct launch {
+    struct scoreboard *board;
+    struct log_paths earlier_logs;
+};
+
+/* Before the job starts. It adds the launch to the environment. */
+struct launch launch_begin(const char *name);
+
+/* STATUS_TROUBLE if there is no error but a part of the job went unchecked, which it says. */
+enum status launch_outcome(struct launch *launch);
+
+#endif

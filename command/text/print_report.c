@@ -1,0 +1,255 @@
+#include "command/text/print_report.h"
+
+#include <time.h>
+
+#include "command/ranks/rank_list.h"
+#include "command/shell/console.h"
+#include "command/text/print_processes.h"
+#include "report/text/render.h"
+
+enum {
+    SMALL_FOLDER = 16, /* processes */
+    SHOWN_FINDINGS = 10,
+    SHOWN_JOBS = 10,
+    SHOWN_RUNS = 3,
+    DATE_SIZE = 32
+};
+
+static void print_line(const struct text *line)
+{
+    print_name(line->bytes);
+    putchar('\n');
+}
+
+void add_place(struct text *line, const json_t *finding)
+{
+    text_add(line, "%s", string_field(finding, "host"));
+    if (string_field(finding, "gpu")[0] != '\0') {
+        text_add(line, ", GPU %lld (%s)", (long long)number_field(finding, "device"),
+                 string_field(finding, "gpu"));
+    }
+}
+
+static void print_verdict(const struct merged *merged)
+{
+    char storage[RENDERED_SUMMARY_SIZE];
+    struct text line = TEXT_IN(storage);
+    const json_t *first = merged->verdict;
+    if (first == NULL) {
+        printf("verdict: no error or warning%s\n",
+               merged->is_incomplete ? " in what could be read" : "");
+        return;
+    }
+    text_add(&line, "verdict: %s: %s  [rank %lld", string_field(first, "severity"),
+             string_field(first, "message"), (long long)number_field(first, "rank"));
+    if (number_field(first, "step") != 0) {
+        text_add(&line, ", step %lld", (long long)number_field(first, "step"));
+    }
+    text_add(&line, ", on ");
+    add_place(&line, first);
+    if (json_array_size(merged->jobs) > 1) {
+        text_add(&line, ", in job %lld", (long long)number_field(first, "job"));
+    }
+    text_add(&line, "]");
+    print_line(&line);
+}
+
+void add_job_name(struct text *line, const json_t *job, size_t number)
+{
+    text_add(line, "job %zu (attempt %lld", number, (long long)number_field(job, "attempt"));
+    if (string_field(job, "launch_id")[0] != '\0') {
+        text_add(line, " of %s", string_field(job, "launch_id"));
+    }
+    if (string_field(job, "run")[0] != '\0') {
+        text_add(line, ", run %s", string_field(job, "run"));
+    }
+    text_add(line, ")");
+}
+
+void add_census(struct text *line, const json_t *job)
+{
+    const json_t *unguarded = json_object_get(job, "unguarded_ranks");
+    long long guarded = number_field(job, "guarded");
+    if (number_field(job, "world_size") > 1) {
+        text_add(line, "%lld of %lld ranks were guarded", guarded,
+                 (long long)number_field(job, "world_size"));
+    } else {
+        text_add(line, "%lld %s guarded", guarded, guarded == 1 ? "rank was" : "ranks were");
+    }
+    if (json_array_size(unguarded) > 0) {
+        text_add(line, "; there is no log of ");
+        text_add_ranks(line, unguarded);
+    }
+    if (number_field(job, "unjoined_communicators") > 0) {
+        text_add(line, "; %lld communicators were not seen being made, and were not compared",
+                 (long long)number_field(job, "unjoined_communicators"));
+    }
+}
+
+static void print_census(const json_t *job, size_t number, bool names_job)
+{
+    char storage[RENDERED_SUMMARY_SIZE];
+    struct text line = TEXT_IN(storage);
+    if (names_job) {
+        add_job_name(&line, job, number);
+        text_add(&line, ": ");
+    }
+    add_census(&line, job);
+    print_line(&line);
+}
+
+/* The newest jobs matter most. */
+static void print_jobs(const struct merged *merged, bool shows_all)
+{
+    const json_t *jobs = merged->jobs;
+    size_t count = json_array_size(jobs);
+    size_t first = shows_all ? 0 : count - min_u64(count, SHOWN_JOBS);
+    if (first > 0) {
+        printf("%zu earlier jobs; %s lists them\n", first, flags_for_all(merged));
+    }
+    for (size_t i = first; i < count; i++) {
+        print_census(json_array_get(jobs, i), i, count > 1);
+    }
+    putchar('\n');
+}
+
+static void print_ranks(const char *label, const json_t *ranks, const char *remark)
+{
+    char storage[RENDERED_SUMMARY_SIZE];
+    struct text line = TEXT_IN(storage);
+    text_add(&line, "  %-8s ", label);
+    text_add_ranks(&line, ranks);
+    printf("%s%s\n", storage, remark);
+}
+
+static void print_company(const json_t *finding, bool names_job)
+{
+    char storage[RENDERED_SUMMARY_SIZE];
+    struct text line = TEXT_IN(storage);
+    text_add(&line, "  host     ");
+    add_place(&line, finding);
+    if (names_job) {
+        text_add(&line, ", in job %lld", (long long)number_field(finding, "job"));
+    }
+    print_line(&line);
+    const json_t *ranks = json_object_get(finding, "ranks");
+    if (json_array_size(ranks) > 1 && strcmp(string_field(finding, "check"), "collective") != 0) {
+        print_ranks("found on", ranks, "");
+    }
+    if (json_object_get(finding, "echo_ranks") != NULL) {
+        print_ranks("echoes", json_object_get(finding, "echo_ranks"), " received it");
+    }
+}
+
+static void print_finding(const struct merged *merged, const json_t *record, bool has_company)
+{
+    struct finding finding;
+    struct described_finding described = finding_from(record, &finding);
+    struct text text = render_finding(&described, (int)number_field(record, "rank"),
+                                      (uint64_t)number_field(record, "count"));
+    size_t header = strcspn(text.bytes, "\n") + 1;
+    fwrite(text.bytes, 1, header, stdout);
+    if (has_company) {
+        print_company(record, json_array_size(merged->jobs) > 1);
+    }
+    puts(text.bytes + header);
+    heap_free(text.bytes);
+    read_finding_free(&described);
+}
+
+static void print_totals(const struct merged *merged, size_t folded)
+{
+    char storage[RENDERED_SUMMARY_SIZE];
+    struct text totals = TEXT_IN(storage);
+    size_t count = json_array_size(merged->processes);
+    if (folded > 0) {
+        printf("%zu %s from other ranks %s folded into the findings above\n", folded,
+               folded == 1 ? "echo or repeat" : "echoes and repeats", folded == 1 ? "is" : "are");
+    }
+    render_totals(&totals, merged->totals);
+    printf("%s in %zu process%s\n", storage, count, count == 1 ? "" : "es");
+}
+
+void add_older_runs(struct text *line, const struct merged *merged)
+{
+    size_t count = json_array_size(merged->older_runs);
+    size_t faulty = 0;
+    for (size_t i = 0; i < count; i++) {
+        faulty += json_object_get(json_array_get(merged->older_runs, i), "has_errors") != NULL;
+    }
+    text_add(line, "this is the newest run; %zu older run%s", count, count == 1 ? "" : "s");
+    if (faulty > 0) {
+        text_add(line, ", %zu with errors,", faulty);
+    }
+    text_add(line,
+             count == 1 ? " is left out, and --all adds it" : " are left out, and --all adds them");
+}
+
+/* A name that is used again leads to its newest run. */
+static void print_older_run(const json_t *run, json_t *names)
+{
+    char storage[RENDERED_SUMMARY_SIZE];
+    struct text line = TEXT_IN(storage);
+    char date[DATE_SIZE] = "";
+    time_t started = (time_t)number_field(run, "started");
+    struct tm local;
+    if (localtime_r(&started, &local) != NULL) {
+        strftime(date, sizeof(date), "%F %T", &local);
+    }
+    text_add(&line, "  started %s%s", date,
+             json_object_get(run, "has_errors") != NULL ? ", with errors" : "");
+    const char *name = string_field(run, "run");
+    if (name[0] != '\0') {
+        text_add(&line, ": --run %s%s", name, json_object_get(names, name) != NULL ? " --all" : "");
+        json_object_set_new(names, name, json_true());
+    }
+    print_line(&line);
+}
+
+static void print_older_runs(const struct merged *merged)
+{
+    char storage[RENDERED_SUMMARY_SIZE];
+    struct text line = TEXT_IN(storage);
+    add_older_runs(&line, merged);
+    print_line(&line);
+    json_t *names = json_pack("{s:b}", string_field(json_array_get(merged->jobs, 0), "run"), true);
+    for (size_t i = 0; i < min_u64(json_array_size(merged->older_runs), SHOWN_RUNS); i++) {
+        print_older_run(json_array_get(merged->older_runs, i), names);
+    }
+    json_decref(names);
+}
+
+void print_report(const struct merged *merged, bool wants_all)
+{
+    size_t process_count = json_array_size(merged->processes);
+    bool shows_all = wants_all || process_count <= SMALL_FOLDER;
+    bool has_company =
+        process_count > 1 || number_field(json_array_get(merged->jobs, 0), "world_size") > 1;
+    if (has_company) {
+        print_verdict(merged);
+        print_jobs(merged, shows_all);
+    }
+    const json_t *lead = has_company ? merged->verdict : NULL;
+    if (lead != NULL) {
+        print_finding(merged, lead, true);
+    }
+    size_t told = lead != NULL;
+    size_t folded = 0;
+    for (size_t i = 0; i < json_array_size(merged->findings); i++) {
+        const json_t *finding = json_array_get(merged->findings, i);
+        if (!wants_all && is_folded(finding)) {
+            folded++;
+        } else if (finding != lead && (told++ < SHOWN_FINDINGS || shows_all)) {
+            print_finding(merged, finding, has_company);
+        }
+    }
+    if (!shows_all && told > SHOWN_FINDINGS) {
+        printf("%zu more findings; %s shows them\n\n", told - SHOWN_FINDINGS,
+               flags_for_all(merged));
+    }
+    print_processes(merged, shows_all);
+    print_totals(merged, folded);
+    if (json_array_size(merged->older_runs) > 0) {
+        print_older_runs(merged);
+    }
+}

@@ -1,0 +1,22 @@
+/* The report as text: the verdict, the findings with each told once, and the processes. */
+#ifndef GUARD_PRINT_REPORT_H
+#define GUARD_PRINT_REPORT_H
+
+#include "command/merge/merge.h"
+
+/* Unless all is asked for, the report of a large job is kept short. */
+void print_report(const struct merged *merged, bool wants_all);
+
+/* Wording that the page shares. "node7, GPU 3 (GPU-...)" */
+void add_place(struct text *line, const json_t *finding);
+
+/* "job 1 (attempt 1 of 4711.0)" */
+void add_job_name(struct text *line, const json_t *job, size_t number);
+
+/* "14 of 16 ranks were guarded; there is no log of ranks 2-3" */
+void add_census(struct text *line, const json_t *job);
+
+/* "this is the newest run; 2 older ones, 1 with errors, are left out, and --all adds them" */
+void add_older_runs(struct text *line, const struct merged *merged);
+
+#endif

@@ -1,0 +1,53 @@
+/* What is known of a kernel from its name and its parameter layout. */
+#ifndef GUARD_KERNEL_H
+#define GUARD_KERNEL_H
+
+#include "common/loader/demangle.h"
+#include "common/model/dtype.h"
+
+enum {
+    MAX_TRACED_PARAMETERS = 63
+};
+
+/* One bit for each parameter. Both are 0 when nothing is known. */
+struct pointer_uses {
+    uint64_t loaded;
+    uint64_t stored;
+};
+
+enum parameter_kind {
+    PARAMETER_UNTYPED, /* the kernel's name carries no signature */
+    PARAMETER_POINTER,
+    PARAMETER_INTEGER,
+    PARAMETER_FLOAT,
+    PARAMETER_AGGREGATE,
+};
+
+struct parameter {
+    size_t offset;
+    size_t size;
+    enum parameter_kind kind;
+    bool points_to_const;
+    bool points_to_pointers;
+    struct element element; /* of the value, or of what it points to */
+    struct span type;
+};
+
+struct family;
+struct recipe;
+
+/* Kernels are never freed: findings keep their names. */
+struct kernel {
+    const char *symbol;
+    const char *name; /* short enough to read */
+    struct signature signature;
+    const struct family *family;
+    const struct recipe *recipe;
+    struct pointer_uses uses;
+    bool has_layout;
+    bool leads_overlap;
+    size_t parameter_count;
+    struct parameter *parameters;
+};
+
+#endif

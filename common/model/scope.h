@@ -1,0 +1,58 @@
+/* What the job was doing when it issued an op. Every name lives as long as the process. */
+#ifndef GUARD_SCOPE_H
+#define GUARD_SCOPE_H
+
+#include "common/base/support.h"
+
+struct site;
+
+enum phase {
+    PHASE_NONE,
+    PHASE_FORWARD,
+    PHASE_BACKWARD,
+    PHASE_OPTIMIZER,
+    PHASE_COUNT
+};
+
+/* A torch.nn.Module. */
+struct module {
+    /* Empty for the outermost one. NULL until Python has been asked, just after its first op. */
+    _Atomic(const char *) path;
+    const char *class_name;
+};
+
+/* A stretch of the job that it named itself, by hand or with NVTX. */
+struct region {
+    const char *name; /* "outer/inner", or NULL */
+    bool is_ignored;
+};
+
+struct scope {
+    enum phase phase;
+    const struct module *module; /* for a backward op, that of its forward op */
+    const char *node;            /* autograd's name for a backward op */
+    struct region region;
+    bool has_forward_site; /* the op has no Python frames, and its site is its forward op's */
+    const struct site *replay_site; /* of the launch, for an op in a graph */
+};
+
+/* A captured op keeps its scope, and the regions around the launch take it in too. */
+static inline struct scope scope_in_replay(struct scope captured, struct scope launch,
+                                           const struct site *launch_site)
+{
+    if (captured.region.name == NULL) {
+        captured.region.name = launch.region.name;
+    }
+    captured.region.is_ignored = captured.region.is_ignored || launch.region.is_ignored;
+    captured.replay_site = launch_site;
+    return captured;
+}
+
+/* NULL for PHASE_NONE. */
+static inline const char *phase_name(enum phase phase)
+{
+    static const char *const NAMES[PHASE_COUNT] = {NULL, "forward", "backward", "optimizer"};
+    return NAMES[phase];
+}
+
+#endif

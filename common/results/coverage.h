@@ -1,0 +1,50 @@
+/* What a process saw and what it missed. */
+#ifndef GUARD_COVERAGE_H
+#define GUARD_COVERAGE_H
+
+#include "common/base/support.h"
+
+/* Each row is a counter and its field in the log. */
+#define COVERAGE_COUNTERS(ROW)                        \
+    ROW(SEEN_LAUNCHES, "launches")                    \
+    ROW(SEEN_COPIES, "copies")                        \
+    ROW(SEEN_GEMMS, "gemms")                          \
+    ROW(SEEN_COLLECTIVES, "collectives")              \
+    ROW(SEEN_SCANS, "scans")                          \
+    ROW(WATCH_ALERTS, "alerts")                       \
+    ROW(INFERRED_OPS, "inferred_ops")                 \
+    ROW(OWN_LAUNCHES, "own_launches")                 \
+    ROW(MISSED_UNKNOWN_OPS, "unknown_ops")            \
+    ROW(MISSED_UNSAMPLED_OPS, "unsampled_ops")        \
+    ROW(MISSED_SCANS, "skipped_scans")                \
+    ROW(MISSED_PENDING_SCANS, "pending_scans")        \
+    ROW(MISSED_CAPTURED_CALLS, "captured_calls")      \
+    ROW(MISSED_GRAPH_LAUNCHES, "graph_launches")      \
+    ROW(MISSED_PAIRS, "undecided_pairs")              \
+    ROW(MISSED_HOST_TRANSFERS, "unwatched_transfers") \
+    ROW(MISSED_HISTORY, "dropped_accesses")           \
+    ROW(MISSED_STREAMS, "merged_streams")             \
+    ROW(MISSED_EVENTS, "inexact_events")              \
+    ROW(MISSED_STACKS, "shortened_stacks")            \
+    ROW(MISSED_TRACE_OPS, "dropped_trace_ops")        \
+    ROW(MISSED_RECORDS, "dropped_records")            \
+    ROW(MISSED_FINDINGS, "dropped_findings")
+
+#define COUNTER_ENUMERATOR(counter, field) counter,
+enum counter {
+    COVERAGE_COUNTERS(COUNTER_ENUMERATOR) COUNTER_COUNT
+};
+
+struct coverage {
+    uint64_t counts[COUNTER_COUNT];
+};
+
+void coverage_add(enum counter counter, int64_t amount);
+
+/* A cheaper way to add 1, for holders of the reducers' lock. */
+void coverage_count_locked(enum counter counter);
+
+struct coverage coverage_now(void);
+const char *coverage_field(enum counter counter);
+
+#endif

@@ -1,0 +1,223 @@
+#include "common/signals/stop_signals.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/loader/loaded.h"
+#include "common/system/system.h"
+
+enum {
+    INIT_PID = 1,
+    HEXADECIMAL = 16,
+    STATUS_SIZE = 4096,
+    STUCK_LOOK_MILLISECONDS = 500
+};
+
+/* Those that launchers and schedulers send. By default each ends a process with no core dump. */
+static const int WATCHED[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2};
+
+static __typeof__(sigaction) *real_sigaction;
+static void (*last_words)(int number);
+static _Atomic pid_t owner; /* 0 until the watch begins */
+static _Atomic sighandler_t job_handlers[NSIG];
+static _Atomic int last_number;
+static _Atomic int64_t last_time;
+static atomic_bool is_dying;
+
+static bool is_watched(int number)
+{
+    for (size_t i = 0; i < COUNT_OF(WATCHED); i++) {
+        if (WATCHED[i] == number) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void note(int number)
+{
+    if (last_number != SIGTERM) {
+        last_time = milliseconds_on(CLOCK_REALTIME);
+        last_number = number;
+    }
+}
+
+struct stop_signal stop_signal_last(void)
+{
+    int number = last_number;
+    return (struct stop_signal){number, last_time};
+}
+
+/* On x86-64 every handler is given all three, so the job's flags can stay as they are. */
+static void relay(int number, siginfo_t *information, void *context)
+{
+    struct sigaction job = {.sa_handler = job_handlers[number]};
+    if (owner == getpid()) {
+        note(number);
+    }
+    job.sa_sigaction(number, information, context);
+}
+
+static sighandler_t relay_as_handler(void)
+{
+    return (struct sigaction){.sa_sigaction = relay}.sa_handler;
+}
+
+static void block_all(sigset_t *previous)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, previous);
+}
+
+static void change_mask(int how, int number)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(how, &only, NULL);
+}
+
+static void wait_for_death(void)
+{
+    block_all(NULL);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    for (;;) {
+        pause();
+    }
+}
+
+/* Stands in for the default. The process dies of the same signal, a moment later. */
+static void end_by(int number)
+{
+    block_all(NULL);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    if (owner == getpid()) {
+        if (atomic_exchange(&is_dying, true)) {
+            wait_for_death();
+        }
+        note(number);
+        last_words(number);
+    }
+    /* Another thread may set a handler in between, which comes too late. */
+    for (;;) {
+        real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        change_mask(SIG_UNBLOCK, number);
+        raise(number);
+    }
+}
+
+struct handler_swap stop_signal_swap(int number, sighandler_t wanted)
+{
+    struct handler_swap swap = {.for_kernel = wanted};
+    if (!is_watched(number)) {
+        return swap;
+    }
+    swap.former = job_handlers[number];
+    bool is_own = wanted == end_by || wanted == relay_as_handler();
+    if (owner == 0 || owner != getpid() || is_own || wanted == SIG_IGN || wanted == SIG_ERR) {
+        return swap;
+    }
+    if (wanted != SIG_DFL) {
+        job_handlers[number] = wanted;
+        swap.for_kernel = relay_as_handler();
+    } else if (owner != INIT_PID) { /* a container's first process ignores them by default */
+        swap.for_kernel = end_by;
+    }
+    return swap;
+}
+
+sighandler_t stop_signal_as_job_set_it(sighandler_t installed, struct handler_swap swap)
+{
+    if (installed == end_by) {
+        return SIG_DFL;
+    }
+    return installed == relay_as_handler() ? swap.former : installed;
+}
+
+static void give_back_in_child(void)
+{
+    for (size_t i = 0; i < COUNT_OF(WATCHED); i++) {
+        struct sigaction action;
+        real_sigaction(WATCHED[i], NULL, &action);
+        struct handler_swap swap = {.former = job_handlers[WATCHED[i]]};
+        sighandler_t own = stop_signal_as_job_set_it(action.sa_handler, swap);
+        if (own != action.sa_handler) {
+            action.sa_handler = own;
+            real_sigaction(WATCHED[i], &action, NULL);
+        }
+    }
+}
+
+static void stand_in_for(int number)
+{
+    struct sigaction action;
+    struct sigaction replaced;
+    real_sigaction(number, NULL, &action);
+    sighandler_t found = action.sa_handler;
+    action.sa_handler = stop_signal_swap(number, found).for_kernel;
+    if (action.sa_handler != found && real_sigaction(number, &action, &replaced) == 0 &&
+        replaced.sa_handler != found) {
+        real_sigaction(number, &replaced, NULL); /* another thread has just set that */
+    }
+}
+
+void stop_signals_watch(void (*say_last_words)(int number))
+{
+    real_sigaction = (__typeof__(sigaction) *)loaded_libc_symbol("sigaction");
+    if (real_sigaction == NULL) {
+        return;
+    }
+    last_words = say_last_words;
+    owner = getpid();
+    pthread_atfork(NULL, NULL, give_back_in_child);
+    for (size_t i = 0; i < COUNT_OF(WATCHED); i++) {
+        stand_in_for(WATCHED[i]);
+    }
+}
+
+void stop_signals_yield(void)
+{
+    if (owner != getpid()) {
+        return;
+    }
+    /* A change of mask makes this thread take a signal that no other has got round to yet. */
+    sigset_t previous;
+    block_all(&previous);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (is_dying) {
+        wait_for_death();
+    }
+}
+
+static bool does_main_thread_block(int number)
+{
+    static const char FIELD[] = "\nSigBlk:";
+    char status[STATUS_SIZE];
+    read_small_file("/proc/self/status", status, sizeof(status));
+    const char *field = strstr(status, FIELD);
+    return field == NULL || strtoull(field + strlen(FIELD), NULL, HEXADECIMAL) >> (number - 1) & 1;
+}
+
+/* The kernel offers a signal to the main thread. The default would have ended it there too. */
+void stop_signals_free_stuck(void)
+{
+    static int64_t next;
+    int64_t now = milliseconds_on(CLOCK_MONOTONIC);
+    sigset_t pending;
+    if (now < next || owner == 0 || sigpending(&pending) != 0) {
+        return;
+    }
+    next = now + STUCK_LOOK_MILLISECONDS;
+    for (size_t i = 0; i < COUNT_OF(WATCHED); i++) {
+        struct sigaction action;
+        if (sigismember(&pending, WATCHED[i]) && real_sigaction(WATCHED[i], NULL, &action) == 0 &&
+            action.sa_handler == end_by && !does_main_thread_block(WATCHED[i])) {
+            change_mask(SIG_UNBLOCK, WATCHED[i]);
+            change_mask(SIG_BLOCK, WATCHED[i]);
+        }
+    }
+}

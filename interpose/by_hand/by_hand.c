@@ -1,0 +1,54 @@
+/* Serves the requests of guard.h and the Python module. */
+#include <errno.h>
+
+#include "common/base/escape.h"
+#include "common/guard.h"
+#include "interpose/by_hand/checks.h"
+#include "interpose/call/lifecycle.h"
+#include "interpose/callsite/regions.h"
+#include "interpose/callsite/steps.h"
+
+/* guard.h reaches this through the note in by_hand_note.S. */
+libguard_entry by_hand_serve;
+
+static void serve(int kind, const char *text, const void *detail)
+{
+    const struct region_key by_hand = {.kind = REGION_BY_HAND};
+    switch (kind) {
+    case LIBGUARD_CHECK:
+        check_array(text, detail);
+        break;
+    case LIBGUARD_SKIP_CHECK:
+        check_skip(text, detail);
+        break;
+    case LIBGUARD_STEP:
+        step_begin_by_hand();
+        break;
+    case LIBGUARD_REGION_BEGIN:
+        region_open(by_hand, text);
+        break;
+    case LIBGUARD_REGION_END:
+        region_close(by_hand);
+        break;
+    case LIBGUARD_IGNORE_BEGIN:
+        region_begin_ignoring();
+        break;
+    case LIBGUARD_IGNORE_END:
+        region_end_ignoring();
+        break;
+    default:
+        break;
+    }
+}
+
+void by_hand_serve(int kind, const char *text, const void *detail)
+{
+    int job_errno = errno;
+    if (guard_is_enabled()) {
+        ESCAPABLE(serve(kind, text, detail));
+    }
+    errno = job_errno;
+}
+
+/* For Python's ctypes. */
+EXPORTED libguard_entry libguard_request __attribute__((alias("by_hand_serve")));

@@ -1,0 +1,44 @@
+/* Where in the job the calling thread is. The reducers' lock must not be held. */
+#ifndef GUARD_PLACE_H
+#define GUARD_PLACE_H
+
+#include "common/model/op.h"
+#include "interpose/callsite/modules.h"
+
+struct place {
+    const struct site *site;
+    struct scope scope;
+};
+
+/* Where and when an op was issued. */
+struct stamp {
+    struct place place;
+    uint32_t step;
+    uint64_t index;
+};
+
+enum {
+    RECENT_STACK_COUNT = 2048
+};
+
+/* What a Python stack was found to mean. */
+struct known_stack {
+    uint64_t key;
+    const struct site *site;
+    enum phase phase;
+    uint16_t phase_frame; /* the index of the frame that gave the phase */
+    uint16_t follower;    /* the slot of the stack that came next last time */
+};
+
+/* Each thread has its own, so that a stack which it has met before takes no lock. */
+struct recent_places {
+    struct last_module module;
+    uint16_t last_slot;
+    struct known_stack stacks[RECENT_STACK_COUNT];
+};
+
+/* The site is the Python stack, or in the backward pass the forward op's, or the native stack. */
+struct place place_here(void);
+const struct site *site_here(void);
+
+#endif

@@ -1,0 +1,12 @@
+/* Embeds each file of the companion as a C string. */
+    .section .rodata
+
+    .irp name, libguard_bridge, libguard_modules, libguard_steps, libguard_scalers, libguard_graphs, libguard_companion
+    .globl \name
+    .hidden \name
+\name:
+    .incbin "interpose/companion/\name\().py"
+    .byte 0
+    .endr
+
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,104 @@
+#include "interpose/kernels/cubins.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/heap.h"
+#include "common/containers/table.h"
+#include "common/loader/driver_failure.h"
+#include "common/system/system.h"
+#include "interpose/kernels/cubin_ptx.h"
+#include "interpose/kernels/launches.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct table uses_by_module;
+
+static void remember(CUmodule module, struct pointer_uses uses)
+{
+    pthread_mutex_lock(&lock);
+    heap_free(table_remove(&uses_by_module, (uintptr_t)module));
+    if ((uses.loaded | uses.stored) != 0) {
+        struct pointer_uses *kept = HEAP_NEW(struct pointer_uses);
+        *kept = uses;
+        table_put(&uses_by_module, (uintptr_t)module, kept);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void study(const struct call *call, struct span image)
+{
+    remember(*(const CUmodule *)call->result, pointer_uses_in(ptx_in_cubin(image)));
+}
+
+static void study_data(struct call *call)
+{
+    study(call, (struct span){(const char *)call->subject, SIZE_MAX});
+}
+
+struct mapping {
+    const char *path;
+    void *bytes;
+    size_t size;
+};
+
+static void map_file(void *data)
+{
+    struct mapping *mapping = data;
+    int file = open(mapping->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file >= 0) {
+        struct stat status;
+        mapping->size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
+        mapping->bytes = mmap(NULL, mapping->size, PROT_READ, MAP_PRIVATE, file, 0);
+        close(file);
+    }
+}
+
+static void study_file(struct call *call)
+{
+    struct mapping mapping = {.path = (const char *)call->subject, .bytes = MAP_FAILED};
+    with_own_descriptors(map_file, &mapping);
+    if (mapping.bytes != MAP_FAILED) {
+        study(call, (struct span){mapping.bytes, mapping.size});
+        munmap(mapping.bytes, mapping.size);
+    }
+}
+
+void on_module_load(struct call *call, const CUmodule *module, const char *path)
+{
+    call->result = module;
+    call->subject = (uintptr_t)path;
+    call->finish = study_file;
+}
+
+void on_module_load_data(struct call *call, const CUmodule *module, const void *image)
+{
+    call->result = module;
+    call->subject = (uintptr_t)image;
+    call->finish = study_data;
+}
+
+void on_module_unload(struct call *call, CUmodule module)
+{
+    remember(module, (struct pointer_uses){0});
+    on_unload(call);
+}
+
+struct pointer_uses pointer_uses_of(CUfunction function)
+{
+    static struct loss directions = {.description = "what some kernels write is guessed"};
+    CUmodule module = NULL;
+    pthread_mutex_lock(&lock);
+    bool has_any = uses_by_module.count > 0;
+    pthread_mutex_unlock(&lock);
+    if (!has_any || !DRIVER_TRY(&directions, cuFuncGetModule, &module, function)) {
+        return (struct pointer_uses){0};
+    }
+    pthread_mutex_lock(&lock);
+    const struct pointer_uses *known = table_get(&uses_by_module, (uintptr_t)module);
+    struct pointer_uses uses = known != NULL ? *known : (struct pointer_uses){0};
+    pthread_mutex_unlock(&lock);
+    return uses;
+}

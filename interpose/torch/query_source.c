@@ -1,0 +1,121 @@
+#include "interpose/torch/query_source.h"
+
+#include <stdatomic.h>
+
+#include "common/loader/loaded.h"
+#include "common/loader/unwinder.h"
+#include "common/model/site.h"
+#include "interpose/call/lifecycle.h"
+#include "interpose/callsite/python_frames.h"
+#include "interpose/core/thread.h"
+#include "reducers/memory/memory.h"
+#include "reducers/order/events.h"
+#include "reducers/order/streams.h"
+
+struct library {
+    atomic_uint_fast64_t start;
+    atomic_uint_fast64_t end; /* 0 until it is known */
+};
+
+static struct library device_allocator;
+static struct library pinned_allocator;
+
+static void locate(struct library *library, uintptr_t address_in_it)
+{
+    struct loaded_object object;
+    if (library->end == 0 && loaded_object_at(address_in_it, &object)) {
+        library->start = object.range.start;
+        library->end = object.range.end;
+    }
+}
+
+static bool is_called_from(const struct library *library)
+{
+    uintptr_t caller = 0;
+    return library->end != 0 && unwinder_backtrace(&caller, 1) > 0 && caller >= library->start &&
+           caller < library->end;
+}
+
+void housekeeping_locate_allocator(uintptr_t address_in_it)
+{
+    locate(&device_allocator, address_in_it);
+}
+
+static struct python_frame innermost_frame(void)
+{
+    struct python_frame frame = {0};
+    python_backtrace(&frame, 1);
+    return frame;
+}
+
+/* An object's table of virtual functions lies in the library that has their code. */
+void housekeeping_note_pinned_request(const void *allocator)
+{
+    locate(&pinned_allocator, *(const uintptr_t *)allocator);
+    this_thread()->pinned_request = (struct pinned_request){true, innermost_frame()};
+}
+
+/* Each allocation polls first. The same library polls for Work.is_completed, from another line. */
+static bool is_allocating_pinned_memory(void)
+{
+    const struct pinned_request *request = &this_thread()->pinned_request;
+    if (!request->is_open) {
+        return false;
+    }
+    struct python_frame now = innermost_frame();
+    return now.identity == request->asker.identity &&
+           now.byte_offset == request->asker.byte_offset && is_called_from(&pinned_allocator);
+}
+
+/* 0 on a thread without Python. Sites will not do: stacks share them once there are too many. */
+static uint64_t python_stack_here(void)
+{
+    struct python_stack stack;
+    python_read_stack(&stack, SITE_MAX_DEPTH, NULL);
+    return stack.identity;
+}
+
+void housekeeping_note_record(uint64_t event)
+{
+    this_thread()->pinned_request.is_open = false;
+    if (!is_called_from(&device_allocator)) {
+        return;
+    }
+    struct recent_events *recent = &this_thread()->recent_events;
+    uint64_t stack = python_stack_here();
+    if (stack != recent->stack || recent->count == MAX_ALLOCATOR_EVENTS) {
+        *recent = (struct recent_events){.stack = stack};
+    }
+    recent->events[recent->count++] = event;
+}
+
+/*
+ * Freeing a block that record_stream has marked records an event on each of those streams, just
+ * before the free is reported. The same library records torch.Event too, but from another line.
+ */
+void housekeeping_note_block_free(void)
+{
+    struct recent_events *recent = &this_thread()->recent_events;
+    if (recent->count > 0 && recent->stack == python_stack_here()) {
+        reducers_lock();
+        for (size_t i = 0; i < recent->count; i++) {
+            event_mark_for_reuse(recent->events[i]);
+        }
+        reducers_unlock();
+    }
+    recent->count = 0;
+}
+
+enum ordering housekeeping_worth_of_query(uint64_t event)
+{
+    if (is_allocating_pinned_memory()) {
+        return ORDERED_FOR_PINNED_REUSE;
+    }
+    reducers_lock();
+    bool is_pytorch = memory_has_had_blocks();
+    bool is_allocators = event_is_for_reuse(event);
+    reducers_unlock();
+    /* A native thread that issues no work can only be keeping watch. */
+    bool is_watchdogs = is_pytorch && python_runs_elsewhere() && !this_thread()->has_issued_work;
+    return is_allocators || is_watchdogs ? ORDERED_FOR_REUSE : ORDERED_BY_LUCK;
+}

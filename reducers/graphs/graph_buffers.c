@@ -1,0 +1,232 @@
+#include "reducers/graphs/graph_buffers.h"
+
+#include <stdatomic.h>
+
+#include "common/base/heap.h"
+#include "reducers/findings/finding_access.h"
+#include "reducers/order/streams.h"
+
+/* Shared by the graphs that use the buffer. */
+struct graph_buffer {
+    struct buffer as_captured;
+    size_t references;
+    const char *freed_by;
+    const struct site *free_site;
+    struct graph_read last_read;
+};
+
+struct graph_use {
+    struct graph_buffer *buffer;
+    struct op_label op; /* the first of those that are surest to touch it */
+    enum direction direction;
+    enum certainty certainty;
+    struct range read;
+};
+
+static struct table buffers;
+static struct intervals addresses; /* of the same buffers; the lives of one address overlap */
+static struct interval_list found;
+static atomic_size_t buffer_count;
+static atomic_uint_fast64_t first_replay;
+
+static struct graph_buffer *hold(const struct buffer *buffer)
+{
+    struct graph_buffer *held = table_get(&buffers, buffer->serial);
+    if (held == NULL) {
+        held = HEAP_NEW(struct graph_buffer);
+        held->as_captured = *buffer;
+        held->as_captured.node = (struct interval){.range = buffer->node.range};
+        intervals_insert(&addresses, &held->as_captured.node);
+        table_put(&buffers, buffer->serial, held);
+        buffer_count++;
+    }
+    held->references++;
+    return held;
+}
+
+static struct graph_use *use_of(struct graph_uses *uses, const struct buffer *buffer)
+{
+    struct graph_use *use = table_get(&uses->by_serial, buffer->serial);
+    if (use == NULL) {
+        use = HEAP_NEW(struct graph_use);
+        use->buffer = hold(buffer);
+        use->certainty = CERTAINTY_UNKNOWN;
+        use->read = (struct range){UINT64_MAX, 0};
+        table_put(&uses->by_serial, buffer->serial, use);
+        uses->items =
+            heap_make_room(uses->items, uses->count, &uses->capacity, sizeof(struct graph_use *));
+        uses->items[uses->count++] = use;
+    }
+    return use;
+}
+
+static void note_access(struct graph_use *use, const struct op *op, const struct access *access)
+{
+    if (access->certainty < use->certainty) {
+        use->op = label_of(op);
+        use->direction = access->may_only_read ? READS : access->direction;
+        use->certainty = access->certainty;
+    }
+    if (access->direction & READS && op->scope.phase != PHASE_OPTIMIZER) {
+        struct range range = view_range(&access->view);
+        use->read.start = min_u64(use->read.start, range.start);
+        use->read.end = max_u64(use->read.end, range.end);
+    }
+}
+
+void graph_uses_add(struct graph_uses *uses, struct op *op, bool is_mark)
+{
+    for (size_t i = 0; i < op->access_count; i++) {
+        struct access *access = &op->accesses[i];
+        const struct buffer *buffer = memory_buffer_at(access->view.base);
+        if (buffer == NULL || access->certainty == CERTAINTY_UNKNOWN) {
+            continue;
+        }
+        struct graph_use *use = use_of(uses, buffer);
+        access->captured_in = &use->buffer->as_captured;
+        access->is_first_use = buffer->is_pooled && buffer_is_fresh(buffer);
+        if (!is_mark) {
+            note_access(use, op, access);
+        }
+    }
+}
+
+void graph_uses_free(struct graph_uses *uses)
+{
+    for (size_t i = 0; i < uses->count; i++) {
+        struct graph_buffer *buffer = uses->items[i]->buffer;
+        if (--buffer->references == 0) {
+            intervals_remove(&addresses, &buffer->as_captured.node);
+            heap_free(table_remove(&buffers, buffer->as_captured.serial));
+            buffer_count--;
+        }
+        heap_free(uses->items[i]);
+    }
+    heap_free(uses->items);
+    heap_free(uses->by_serial.slots);
+}
+
+static void advise(struct finding *finding, const struct graph_use *use)
+{
+    struct text advice = TEXT_IN(finding->advice);
+    text_add(&advice, "A graph keeps the addresses that it was captured with. Keep this buffer "
+                      "alive as long as the graph");
+    if (use->direction == READS) {
+        text_add(&advice,
+                 ", and copy new data into it: with a tensor, x.copy_(new) and not x = new");
+    }
+    text_add(&advice, ".");
+    if (use->certainty != CERTAINTY_EXACT) {
+        text_add(&advice, " This is a guess: the kernel was given the address, but what it touches "
+                          "was inferred.");
+    }
+}
+
+/* All the buffers that one line freed from under one graph are one finding. */
+static void report_freed(const struct graph_use *use, const struct op_label *op,
+                         const struct site *capture_site)
+{
+    const struct graph_buffer *buffer = use->buffer;
+    bool is_guess = use->certainty != CERTAINTY_EXACT;
+    bool only_reads = use->direction == READS;
+    const char *kind = "freed-graph-buffer";
+    uint64_t key = hash_mix(hash_string(is_guess, kind), finding_scope_key(&op->scope));
+    key = hash_mix(hash_mix(key, capture_site->digest), buffer->free_site->digest);
+    struct finding *finding = finding_open(key);
+    if (finding == NULL) {
+        return;
+    }
+    finding->check = "graph";
+    finding->kind = kind;
+    finding->severity = is_guess ? SEVERITY_WARNING : SEVERITY_ERROR;
+    finding->step = op->step;
+    struct text message = TEXT_IN(finding->message);
+    text_add(&message, "%sa graph's replay %s a buffer that has been freed",
+             is_guess ? "possibly: " : "", only_reads ? "reads" : "writes to");
+    struct text description = TEXT_IN(finding->buffer);
+    buffer_describe(&buffer->as_captured, &description);
+    finding->buffer_site = buffer->as_captured.site;
+    finding_add_op(finding, only_reads ? "read" : "written", op);
+    finding_add_host_action(finding, "freed", buffer->freed_by, buffer->free_site);
+    advise(finding, use);
+    finding_publish(finding);
+}
+
+void graph_uses_replay(const struct graph_uses *uses, const struct op *launch)
+{
+    if (first_replay == 0) {
+        first_replay = launch->index;
+    }
+    for (size_t i = 0; i < uses->count; i++) {
+        const struct graph_use *use = uses->items[i];
+        if (use->certainty == CERTAINTY_UNKNOWN) {
+            continue;
+        }
+        struct op_label op = use->op;
+        op.stream = launch->stream->label;
+        op.step = launch->step;
+        op.scope = scope_in_replay(op.scope, launch->scope, launch->site);
+        if (use->buffer->free_site != NULL) {
+            report_freed(use, &op, uses->capture_site);
+        } else if (use->read.start < use->read.end && !use->buffer->as_captured.is_pooled) {
+            use->buffer->last_read =
+                (struct graph_read){launch->index, use->read, op, uses->capture_site};
+        }
+    }
+}
+
+bool graph_buffers_exist(void)
+{
+    return buffer_count > 0;
+}
+
+static struct graph_buffer *held_at(struct interval *node)
+{
+    return CONTAINER_OF(node, struct graph_buffer, as_captured.node);
+}
+
+/* An allocation takes with it every block that was cut from it, a pool's too. */
+static bool is_lost_with(const struct graph_buffer *held, const struct buffer *freed)
+{
+    uint64_t serial = held->as_captured.serial;
+    return held->free_site == NULL &&
+           (serial == freed->serial || (freed->has_blocks && serial > freed->serial));
+}
+
+bool graph_needs(const struct buffer *buffer)
+{
+    /* A mapping is taken away in order to put other memory at the same address. */
+    if (buffer->kind == MEMORY_MAPPED || (buffer->kind == MEMORY_BLOCK && buffer->is_pooled)) {
+        return false;
+    }
+    intervals_find(&addresses, buffer->node.range, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        if (is_lost_with(held_at(found.items[i]), buffer)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void graph_note_free(const struct buffer *buffer, const char *name, const struct site *site)
+{
+    intervals_find(&addresses, buffer->node.range, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        struct graph_buffer *held = held_at(found.items[i]);
+        if (is_lost_with(held, buffer)) {
+            held->freed_by = name;
+            held->free_site = site;
+        }
+    }
+}
+
+const struct graph_read *graph_last_read(const struct buffer *buffer)
+{
+    const struct graph_buffer *held = table_get(&buffers, buffer->serial);
+    return held != NULL && held->last_read.index != 0 ? &held->last_read : NULL;
+}
+
+uint64_t graph_first_replay(void)
+{
+    return first_replay;
+}

@@ -1,0 +1,101 @@
+/* The memory map: CUDA's allocations, and the blocks that a caching allocator cuts from them. */
+#ifndef GUARD_MEMORY_H
+#define GUARD_MEMORY_H
+
+#include "common/model/op.h"
+#include "common/model/shape.h"
+
+enum memory_kind {
+    MEMORY_DEVICE,
+    MEMORY_STREAM_ORDERED,
+    MEMORY_MAPPED, /* by the virtual memory calls: it may lie on another device or on the host */
+    MEMORY_PINNED,
+    MEMORY_MANAGED,
+    MEMORY_BLOCK,
+};
+
+struct tensor {
+    struct element element;
+    uint64_t bytes; /* 0 until a tensor is born in the block */
+    struct shape shape;
+};
+
+struct context;
+
+struct mapping_id {
+    uint64_t address;
+    uint64_t serial;
+};
+
+struct buffer {
+    struct interval node;
+    enum memory_kind kind;
+    const struct context *context;
+    const struct site *site;
+    uint64_t serial; /* tells one life of an address from the next */
+    bool has_blocks;
+    bool is_touched;                 /* some op may have used it */
+    bool is_written;                 /* some op may have written to it */
+    bool is_shared;                  /* other processes can write to it */
+    const void *freeing_call;        /* the call that is freeing it right now, or NULL */
+    struct mapping_id first_mapping; /* of the same memory, if this is a further one */
+    const void *own_stream; /* of a block: the handle of the stream it was allocated on, or NULL */
+    bool is_pooled; /* of a graph's private pool, where a block stays the graph's once freed */
+    uint64_t last_update;   /* the index of the last op of an optimizer that wrote to it */
+    uint64_t last_new_data; /* that of the last other op that wrote more than a constant */
+    struct tensor tensor;
+};
+
+/* Replaces whatever the map had there. Blocks lie in allocations; other kinds are allocations. */
+struct buffer *memory_add(struct range range, enum memory_kind kind, const struct context *context,
+                          const struct site *site);
+
+/* The blocks go too, unless the kind is a mapping: their addresses outlive that. */
+void memory_remove_allocations(struct range range, enum memory_kind kind);
+void memory_remove_block(struct buffer *block);
+
+struct buffer *memory_allocation_at(uint64_t address);
+struct buffer *memory_block_at(uint64_t address);
+
+/* The block there, or else the allocation, unless a caching allocator has cut that into blocks. */
+struct buffer *memory_buffer_at(uint64_t address);
+
+/* Whether a framework's allocator is at work in this process. */
+bool memory_has_had_blocks(void);
+
+/* The bytes that belong to a buffer's user, without the allocator's rounding. */
+struct range buffer_range(const struct buffer *buffer);
+
+/* Remembers which buffers the op has used. */
+void memory_note_op(const struct op *op);
+
+/* After work that may have written anywhere, no buffer is known to be still empty. */
+void memory_touch_all(void);
+bool buffer_is_fresh(const struct buffer *buffer);
+
+/* An allocation serves one pool all its life, so the blocks later cut from it are pooled too. */
+void memory_mark_pooled(struct range range);
+
+/* Other processes or devices can write to it from now on, and so to its blocks. */
+void memory_mark_shared(struct buffer *allocation);
+
+/* False if, since the op with that index, it has only been filled or written by an optimizer. */
+bool buffer_may_have_new_data(const struct buffer *buffer, uint64_t since);
+
+/* Whether it is certain that nothing has been written to a tensor since its birth. */
+bool block_is_unwritten(const struct buffer *block);
+
+/* False for a view that starts in a block and runs past its end. */
+bool fits_its_block(const struct view *view);
+
+/* Whether a kernel of this context can safely read all of the range. */
+bool memory_is_scannable(struct range range, const struct context *context);
+
+/* The same in a replay, where a block of the graph's pool counts although it has been freed. */
+bool memory_is_scannable_in(const struct buffer *captured, struct range range,
+                            const struct context *context);
+
+/* "bf16[4, 512]" or "4096 bytes". */
+void buffer_describe(const struct buffer *buffer, struct text *text);
+
+#endif

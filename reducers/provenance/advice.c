@@ -1,0 +1,99 @@
+#include "reducers/provenance/advice.h"
+
+#include "reducers/sampling/watch.h"
+
+static const char *const BY_CAUSE[] = {
+    [CAUSE_UNWRITTEN] = "No op was seen to write these bytes. Look for a buffer that is allocated "
+                        "empty and not filled.",
+    [CAUSE_FILLED] = "The value was put there, not computed. Check that it is masked out later.",
+    [CAUSE_RECEIVED] = "It came from another rank: 'guard report' names which.",
+    [CAUSE_REDUCED] = "This rank's part was clean. Either another rank sent it ('guard report' "
+                      "names which) or the reduction overflowed.",
+    [CAUSE_UPLOADED] = "It was in the data before that reached the GPU.",
+    [CAUSE_RACED] = "That op is in a race, which has a finding of its own. Fix that first.",
+    [CAUSE_UNSCANNED] = "That op, its inputs or work before it could not be scanned, so the place "
+                        "is a guess: the value may be older.",
+    [CAUSE_CORRUPTED] = "That op only copies or fills, and what it read was clean. Suspect a stray "
+                        "write by another kernel, or the hardware.",
+};
+
+static void add_module(struct text *advice, const struct scope *scope)
+{
+    const char *path = scope->module != NULL ? scope->module->path : NULL;
+    text_add(advice, "%s", path != NULL && path[0] != '\0' ? path : "this op");
+}
+
+static void advise_on_overflow(struct text *advice, const struct origin *origin, struct harm harm)
+{
+    const struct scope *scope = &origin->maker.label.scope;
+    text_add(advice, "%s ends at %.5g. ", float_format_of(origin->dtype)->name,
+             float_limit(origin->dtype));
+    if (float_limit(origin->dtype) > float_limit(DTYPE_F16)) {
+        text_add(advice, "A wider type is unlikely to help. Look for a division by zero, the "
+                         "logarithm of zero, or values that grow from step to step.");
+    } else if (scope->phase == PHASE_OPTIMIZER) {
+        text_add(advice, "Keep the weights and the optimizer's state in fp32.");
+    } else {
+        text_add(advice, "Unless this op divides by zero, run ");
+        add_module(advice, scope);
+        text_add(advice, " in bf16 or fp32, or scale its inputs down.");
+        if (scope->phase == PHASE_BACKWARD && harm.sink != SINK_LOSS_SCALER) {
+            text_add(advice, " A dynamic loss scaler would have skipped this step.");
+        }
+    }
+}
+
+static void advise_on_nan(struct text *advice, const struct origin *origin)
+{
+    enum phase phase = origin->maker.label.scope.phase;
+    text_add(advice, "None of its inputs held a NaN. ");
+    if (origin->is_masked_softmax) {
+        text_add(advice, "A softmax over a row that is masked in full gives one. Leave a position "
+                         "unmasked in each row, or mask with the type's minimum in place of -inf.");
+    } else if (phase == PHASE_OPTIMIZER && origin->dtype == DTYPE_F16) {
+        text_add(advice, "An epsilon such as Adam's 1e-8 is zero in fp16, which leads to 0/0. Keep "
+                         "the weights and the optimizer's state in fp32.");
+    } else if (phase == PHASE_BACKWARD) {
+        text_add(advice, "Look for a point where the forward op has no finite derivative, such as "
+                         "a root, a norm or a logarithm at zero, even if it is masked out later.");
+    } else {
+        text_add(advice, "Look for 0/0, inf - inf, 0 * inf, or the root or logarithm of a negative "
+                         "number.");
+    }
+}
+
+void advise_on(struct text *advice, const struct origin *origin, struct harm harm)
+{
+    if (harm.sink == SINK_LOSS_SCALER) {
+        text_add(advice, "The loss scale is at %g and every step is still skipped, so %s. ",
+                 harm.loss_scale,
+                 harm.loss_scale <= 1 ? "a lower scale will not help"
+                                      : "scaling cannot help unless it may go lower");
+    }
+    if (origin == NULL) {
+        text_add(advice, "The overflow was not seen on this rank: see the other ranks' findings, "
+                         "or run with GUARD_MODE=full.");
+        return;
+    }
+    if (origin->has_crossed_gap && origin->maker.cause != CAUSE_UNSCANNED) {
+        text_add(advice, "Ops in between were not scanned, so the connection is a guess. ");
+    }
+    if (origin->race != NULL && origin->maker.cause != CAUSE_RACED) {
+        text_add(advice, "Its inputs go back to the race shown: fix that first. ");
+    }
+    if (origin->maker.cause != CAUSE_COMPUTED) {
+        text_add(advice, "%s", BY_CAUSE[origin->maker.cause]);
+    } else if (origin->badness == BAD_NAN) {
+        advise_on_nan(advice, origin);
+    } else {
+        advise_on_overflow(advice, origin, harm);
+    }
+    if (origin->maker.cause == CAUSE_UNSCANNED && watch_is_on()) {
+        text_add(advice, " Watch mode now scans every op, and names the origin if this recurs. "
+                         "If it does not, repeat the step with GUARD_MODE=full.");
+    }
+    if (origin->maker.label.scope.phase == PHASE_FORWARD && origin->dtype == DTYPE_F16 &&
+        harm.sink != SINK_LOSS_SCALER) {
+        text_add(advice, " A lower loss scale will not help: this is the forward pass.");
+    }
+}

@@ -1,0 +1,18 @@
+/* Words an origin and the harm that it did as a finding. */
+#ifndef GUARD_BAD_VALUE_H
+#define GUARD_BAD_VALUE_H
+
+#include "reducers/provenance/severity.h"
+
+void bad_value_report(const struct origin *origin, enum severity severity, struct harm harm);
+
+/* A check by hand has met a value whose origin is an error already. */
+void bad_value_report_known(const struct origin *origin, struct harm harm);
+
+/* For a stuck loss scaler whose overflow was not seen. */
+void bad_value_report_stall(struct harm harm);
+
+/* Origins that led nowhere are counted in a note, which shows the first. */
+void bad_value_report_harmless(const struct origin *origin);
+
+#endif

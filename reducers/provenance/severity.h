@@ -1,0 +1,43 @@
+/* Healthy training is full of inf and NaN, so an origin is judged by where it leads. */
+#ifndef GUARD_SEVERITY_H
+#define GUARD_SEVERITY_H
+
+#include "reducers/provenance/origin.h"
+
+struct harm {
+    enum sink sink; /* SINK_NONE: computing a NaN was the harm */
+    enum badness as;
+    const struct op_label *op;
+    const struct trail *trail;
+    uint32_t skipped_steps; /* these two are for a loss scaler */
+    double loss_scale;
+};
+
+/* What the guard can tell of the job's loss and weights. Later stages replace earlier ones. */
+enum insight {
+    INSIGHT_NONE,      /* a plain CUDA program: nothing will ever say */
+    INSIGHT_FRAMEWORK, /* PyTorch, but the companion is not running */
+    INSIGHT_COMPANION, /* a loss would be seen, and there has been none so far */
+    INSIGHT_TRAINING,
+};
+
+void origins_gain_insight(enum insight insight);
+
+/* An op has computed a NaN that goes back to this origin. */
+void origin_computes_nan(struct origin *origin, const struct op_label *op,
+                         const struct trail *trail);
+void origin_reaches(struct origin *origin, struct harm harm);
+
+/* The origin is NULL if none was seen. */
+void origin_stalls_scaler(struct origin *origin, struct harm harm);
+
+/* Nothing refers to the origin any more. */
+void origin_fades(const struct origin *origin);
+
+/* A step is clean unless it was skipped, or its loss or weights were bad. */
+void origins_spoil_step(uint32_t step);
+
+/* 0 if there was none. */
+uint32_t last_clean_step_before(uint32_t step);
+
+#endif

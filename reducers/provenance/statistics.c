@@ -1,0 +1,123 @@
+#include "reducers/provenance/statistics.h"
+
+static void add_result(struct tensor_summary *tensor, const struct value *value)
+{
+    const struct scan_result *result = &value->result;
+    if (!value->has_result) {
+        tensor->extent = EXTENT_UNSCANNED;
+        return;
+    }
+    tensor->nan_count += result->nan_count;
+    tensor->inf_count += result->inf_count;
+    if (result->abs_min > result->abs_max) {
+        return;
+    }
+    double abs_min = float_magnitude(value->dtype, result->abs_min);
+    double abs_max = float_magnitude(value->dtype, result->abs_max);
+    if (!tensor->has_finite || abs_min < tensor->abs_min) {
+        tensor->abs_min = abs_min;
+    }
+    if (abs_max > tensor->abs_max) {
+        tensor->abs_max = abs_max;
+    }
+    tensor->has_finite = true;
+}
+
+static bool is_read_whole(const struct input *input)
+{
+    const struct view *view = &input->value->view;
+    return input->is_sized && range_contains(input->range, view_range(view)) &&
+           view_size(view) <= input->operand_bytes;
+}
+
+/* One operand may be made up of several values. */
+static void add_operand(struct op_summary *summary, const struct input *parts, size_t count)
+{
+    const struct value *first = parts[0].value;
+    struct tensor_summary tensor = {
+        .role = ROLE_WEIGHT, .dtype = first->dtype, .address = parts[0].range.start};
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct value *value = parts[i].value;
+        if (!dtype_is_float(value->dtype)) {
+            return;
+        }
+        if (!value->is_weight) {
+            tensor.role = ROLE_INPUT;
+        }
+        if (tensor.extent == EXTENT_EXACT && !is_read_whole(&parts[i])) {
+            tensor.extent = EXTENT_WIDER;
+        }
+        add_result(&tensor, value);
+        bytes += view_size(&value->view);
+    }
+    if (tensor.extent == EXTENT_EXACT && bytes != parts[0].operand_bytes) {
+        tensor.extent = EXTENT_WIDER;
+    }
+    if (count == 1 && bytes == parts[0].operand_bytes) {
+        tensor.shape = first->shape;
+    }
+    tensor.element_count = parts[0].operand_bytes / float_format_of(tensor.dtype)->size;
+    summary->tensors[summary->tensor_count++] = tensor;
+}
+
+/* A buffer that the op might have written is an input if it came out unchanged, else an output. */
+static bool is_shown_as_output(const struct link *link, const struct value *value)
+{
+    for (size_t i = 0; i < link->output_count; i++) {
+        if (link->outputs[i].before == value) {
+            return !output_is_unchanged(&link->outputs[i]);
+        }
+    }
+    return false;
+}
+
+static void add_inputs(struct op_summary *summary, const struct link *link)
+{
+    size_t end = 0;
+    for (size_t start = 0; start < link->input_count; start = end) {
+        const struct input *first = &link->inputs[start];
+        while (end < link->input_count && link->inputs[end].operand == first->operand) {
+            end++;
+        }
+        if (!is_shown_as_output(link, first->value)) {
+            add_operand(summary, first, end - start);
+        }
+    }
+}
+
+static void add_output(struct op_summary *summary, const struct output *output)
+{
+    const struct value *value = output->value;
+    if (!dtype_is_float(value->dtype) ||
+        (output_is_unchanged(output) && output->before->is_written)) {
+        return;
+    }
+    struct tensor_summary *tensor = &summary->tensors[summary->tensor_count++];
+    *tensor = (struct tensor_summary){
+        .role = ROLE_OUTPUT,
+        .extent = output->is_sized ? EXTENT_EXACT : EXTENT_WIDER,
+        .dtype = value->dtype,
+        .address = value->view.base,
+        .element_count = value_element_count(value),
+        .shape = value->shape,
+        .checksum = value->result.checksum,
+    };
+    add_result(tensor, value);
+}
+
+struct op_summary *summary_of_link(const struct link *link)
+{
+    struct op_summary *summary = summary_create(link->input_count + link->output_count);
+    summary->index = link->index;
+    summary->label = link->label;
+    add_inputs(summary, link);
+    for (size_t i = 0; i < link->output_count; i++) {
+        add_output(summary, &link->outputs[i]);
+    }
+    if (summary->tensor_count == 0) {
+        summary_release(summary);
+        return NULL;
+    }
+    return summary;
+}

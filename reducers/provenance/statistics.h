@@ -1,0 +1,11 @@
+/* Sums up a link's scans, tensor by tensor. */
+#ifndef GUARD_STATISTICS_H
+#define GUARD_STATISTICS_H
+
+#include "common/results/summary.h"
+#include "reducers/values/pending_ops.h"
+
+/* NULL for an op with no floats. Its scans must have landed. The caller holds the one reference. */
+struct op_summary *summary_of_link(const struct link *link);
+
+#endif

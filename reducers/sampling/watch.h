@@ -1,0 +1,40 @@
+/* Watch mode: which ops are scanned, and the signs of trouble after which all of them are. */
+#ifndef GUARD_WATCH_H
+#define GUARD_WATCH_H
+
+#include "common/model/op.h"
+
+enum {
+    WATCH_SAMPLE_OPS = 32, /* in a row, so that an origin among them has inputs and frames */
+    WATCH_ALERT_STEPS = 3,
+    WATCH_ALERT_OPS_WITHOUT_STEPS = 20000,
+    WATCH_ALERT_OPS_AT_MOST = 1000000, /* an evaluation may go on for ever in one step */
+};
+
+enum sign {
+    SIGN_NAN,
+    SIGN_INF,
+    SIGN_NEAR_THE_LIMIT,
+    SIGN_RACE
+};
+
+/* Until this is called, every op is scanned. */
+void watch_begin(uint32_t sampled_percent);
+bool watch_is_on(void);
+
+/* From any thread, with no lock. */
+bool watch_wants_scans(uint64_t index, uint32_t step);
+
+/* An optimizer's state is twice the weights' size, so it is sampled too, by whole steps. */
+bool watch_wants_state(uint64_t index, uint32_t step);
+
+/*
+ * With the reducers' lock. Healthy training gives the same signs at the same places in every step,
+ * so only the first raises the alert. Returns whether this was the first.
+ */
+bool watch_note_sign(enum sign sign, const struct op_label *op);
+
+/* A step was skipped, or its loss or weights were bad. That always raises the alert. */
+void watch_note_harm(void);
+
+#endif

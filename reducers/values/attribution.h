@@ -1,0 +1,10 @@
+/* Says who would answer for bad elements in an output that no input explains, and why. */
+#ifndef GUARD_ATTRIBUTION_H
+#define GUARD_ATTRIBUTION_H
+
+#include "reducers/values/pending_ops.h"
+
+struct maker maker_of(const struct link *link, const struct output *output,
+                      bool has_unmeasured_inputs);
+
+#endif

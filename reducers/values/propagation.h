@@ -1,0 +1,13 @@
+/* The rules by which an op's outputs inherit origins from its inputs, or start new ones. */
+#ifndef GUARD_PROPAGATION_H
+#define GUARD_PROPAGATION_H
+
+#include "reducers/values/pending_ops.h"
+
+/*
+ * Judges the link's outputs, and tells origins of the sinks that they reach. Returns whether the
+ * link went into the history.
+ */
+bool taint_propagate(struct link *link);
+
+#endif

@@ -1,0 +1,10 @@
+/* Notes on fp16 values that are still finite, but close to either end of the type's range. */
+#ifndef GUARD_RANGE_NOTES_H
+#define GUARD_RANGE_NOTES_H
+
+#include "reducers/values/pending_ops.h"
+
+/* The link's scans must have landed. */
+void note_range_of(const struct link *link, const struct output *output);
+
+#endif

@@ -1,0 +1,134 @@
+#include "reducers/values/scaling.h"
+
+#include "reducers/values/step_tally.h"
+
+/*
+ * A healthy run may start with dozens of skips while the scale comes down from 2^32, so no count
+ * alone tells. It is stuck once the scale enlarges nothing any more, or has stopped falling.
+ */
+enum {
+    SKIPS_WITHOUT_SCALING = 4,
+    SKIPS_AT_ONE_SCALE = 16,
+    SCALER_LIMIT = 8
+};
+
+struct suspect {
+    struct origin *origin;
+    struct trail *trail;
+    uint32_t step;
+};
+
+/* What the optimizer's ops read is in the gradients for sure; the backward pass is second best. */
+static struct suspect in_optimizer;
+static struct suspect in_backward;
+
+/* Of the steps that one scaler has skipped in a row. A GAN may have two. */
+struct run {
+    uint64_t scaler;
+    uint32_t skips;
+    uint32_t skips_at_scale;
+    double scale;
+    bool is_reported;
+};
+
+static struct run runs[SCALER_LIMIT];
+
+static struct run *run_of(uint64_t scaler)
+{
+    struct run *shortest = runs;
+    for (struct run *run = runs; run < runs + SCALER_LIMIT; run++) {
+        if (run->scaler == scaler) {
+            return run;
+        }
+        shortest = run->skips < shortest->skips ? run : shortest;
+    }
+    *shortest = (struct run){.scaler = scaler};
+    return shortest;
+}
+
+static void dismiss(struct suspect *suspect)
+{
+    origin_release(suspect->origin);
+    trail_release(suspect->trail);
+    *suspect = (struct suspect){0};
+}
+
+void scaling_note_bad_value(struct origin *origin, struct trail *trail, const struct op_label *op)
+{
+    enum phase phase = op->scope.phase;
+    if (origin == NULL || origin->maker.cause == CAUSE_UNWRITTEN ||
+        (phase != PHASE_BACKWARD && phase != PHASE_OPTIMIZER)) {
+        return;
+    }
+    struct suspect *suspect = phase == PHASE_OPTIMIZER ? &in_optimizer : &in_backward;
+    if (suspect->step != op->step || origin_to_blame(suspect->origin, origin) == origin) {
+        struct suspect held = {origin_hold(origin), trail_hold(trail), op->step};
+        dismiss(suspect);
+        *suspect = held;
+    }
+}
+
+static bool is_stuck(const struct run *run, struct scaler_step step)
+{
+    return step.is_last || run->skips_at_scale >= SKIPS_AT_ONE_SCALE ||
+           (run->skips >= SKIPS_WITHOUT_SCALING && step.scale <= 1);
+}
+
+static void note_skip(struct scaler_step step, const struct op_label *op)
+{
+    struct run *run = run_of(step.scaler);
+    step_tally_note_skip(op->step);
+    run->skips++;
+    run->skips_at_scale = step.scale < run->scale ? 1 : run->skips_at_scale + 1;
+    run->scale = step.scale;
+    const struct suspect *suspect = in_optimizer.origin != NULL ? &in_optimizer : &in_backward;
+    origins_spoil_step(suspect->origin != NULL ? suspect->step : op->step);
+    if (is_stuck(run, step) && !run->is_reported) {
+        run->is_reported = true;
+        origin_stalls_scaler(suspect->origin, (struct harm){.sink = SINK_LOSS_SCALER,
+                                                            .op = op,
+                                                            .trail = suspect->trail,
+                                                            .skipped_steps = run->skips,
+                                                            .loss_scale = step.scale});
+    }
+}
+
+void scaling_note_step(struct scaler_step step, const struct op_label *op)
+{
+    if (step.is_skipped) {
+        note_skip(step, op);
+    } else {
+        *run_of(step.scaler) = (struct run){0};
+    }
+    /* What this step has left may be for another scaler, which has yet to speak. */
+    if (step.is_skipped || max_u64(in_optimizer.step, in_backward.step) < op->step) {
+        scaling_flush();
+    }
+}
+
+void scaling_note_step_from(const struct link *link)
+{
+    struct scaler_step step = {0};
+    for (size_t i = 0; i < link->input_count; i++) {
+        const struct value *value = link->inputs[i].value;
+        if (!value->has_result) {
+            return;
+        }
+        double number = float_magnitude(value->dtype, value->result.abs_max);
+        if (i == 0) {
+            step.scaler = value->view.base;
+            step.scale = number;
+        } else if (number != 0) {
+            step.is_skipped = true;
+        }
+    }
+    if (link->input_count > 1) {
+        scaling_note_step(step, &link->label);
+    }
+}
+
+void scaling_flush(void)
+{
+    dismiss(&in_optimizer);
+    dismiss(&in_backward);
+}

@@ -1,0 +1,27 @@
+/* Follows a loss scaler. Skipping a step now and then is its job; skipping every step is a fault.
+ */
+#ifndef GUARD_SCALING_H
+#define GUARD_SCALING_H
+
+#include "reducers/provenance/severity.h"
+
+struct scaler_step {
+    uint64_t scaler; /* tells one from another */
+    double scale;
+    bool is_skipped;
+    bool is_last; /* the scaler gives up, and ends the job */
+};
+
+/* A bad value from this origin, which may be NULL, has been through an op. */
+void scaling_note_bad_value(struct origin *origin, struct trail *trail, const struct op_label *op);
+
+void scaling_note_step(struct scaler_step step, const struct op_label *op);
+
+/* For a scaler that keeps its state on the device: the inputs are the scale, then found-inf flags.
+ */
+void scaling_note_step_from(const struct link *link);
+
+/* Lets go of the origins that it holds. */
+void scaling_flush(void);
+
+#endif

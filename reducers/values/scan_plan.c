@@ -1,0 +1,305 @@
+#include "reducers/values/scan_plan.h"
+
+#include "common/base/heap.h"
+#include "common/results/coverage.h"
+#include "reducers/memory/memory.h"
+#include "reducers/order/streams.h"
+#include "reducers/provenance/recent_ops.h"
+#include "reducers/values/shadow_map.h"
+#include "reducers/values/unsampled.h"
+
+/* A pointer into a flat buffer of gigabytes says too little to be worth scanning all of it. */
+enum {
+    LOCATED_SCAN_LIMIT = 64 << 20
+};
+
+/* Each output is compared with each input. */
+enum {
+    LATE_ACCESS_LIMIT = 8
+};
+
+static bool can_scan(const struct op *op, const struct access *access)
+{
+    if (!dtype_is_float(access->dtype) || access->certainty == CERTAINTY_UNKNOWN ||
+        access->view.run % float_format_of(access->dtype)->size != 0) {
+        return false;
+    }
+    if (access->certainty == CERTAINTY_LOCATED && view_size(&access->view) > LOCATED_SCAN_LIMIT) {
+        return false;
+    }
+    return memory_is_scannable_in(access->captured_in, view_range(&access->view),
+                                  op->stream->context);
+}
+
+static void request_scan(struct value *value, struct scan_list *scans)
+{
+    value->is_measured = true;
+    value->is_awaiting_scan = true;
+    scan_list_add(scans, value_hold(value));
+}
+
+static struct value *value_before(const struct access *access)
+{
+    struct value *value = contents_exactly(&access->view);
+    return value != NULL && value->dtype == access->dtype ? value : NULL;
+}
+
+/* A weight that lies in a flat buffer gets figures of its own, once after each update. */
+static bool is_flat_weight(const struct op *op, const struct access *access)
+{
+    return op->scope.phase == PHASE_FORWARD && op->effect != EFFECT_COPY &&
+           access->certainty == CERTAINTY_EXACT && access->view.rank == 0 &&
+           history_wants(op->step) && contents_are_weights(&access->view);
+}
+
+static bool reads_only_weights(const struct link *link)
+{
+    for (size_t i = 0; i < link->input_count; i++) {
+        if (!link->inputs[i].value->is_weight) {
+            return false;
+        }
+    }
+    return link->input_count > 0;
+}
+
+/* Receivers are held to the sender's checksum, so an earlier scan's will not do. */
+static bool only_sends(const struct op *op)
+{
+    return op->reads_into == SINK_COLLECTIVE && op->effect == EFFECT_RECEIVE &&
+           op->access_count == 1;
+}
+
+static bool needs_probe(const struct op *op, const struct access *access)
+{
+    /* What the job asks about may have been written in ways that were not seen. */
+    if (op->reads_into == SINK_CHECK || op->reads_into == SINK_LOSS_SCALER || only_sends(op)) {
+        return true;
+    }
+    if (op->reads_into != SINK_NONE || access_is_partial_write(access) ||
+        is_flat_weight(op, access)) {
+        return value_before(access) == NULL;
+    }
+    return !contents_are_measured(&access->view, access->dtype);
+}
+
+static bool reads_written_values(const struct link *link)
+{
+    for (size_t i = 0; i < link->input_count; i++) {
+        if (link->inputs[i].value->is_written) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void probe(const struct op *op, const struct access *access, struct scan_list *scans)
+{
+    struct link *link = link_create(LINK_PROBE, op);
+    struct access whole = *access;
+    whole.certainty = CERTAINTY_EXACT;
+    contents_gather(link, &whole);
+
+    struct value *value = value_create(access, access->dtype);
+    if (link->has_distrusted_inputs && !value->is_shared) {
+        value->maker = *contents_last_unseen_writer();
+    }
+    value->is_written = reads_written_values(link);
+    value->is_weight = reads_only_weights(link);
+    request_scan(value, scans);
+    link_add_output(link, (struct output){.value = value});
+    contents_store(value);
+    value_release(value);
+    lineage_submit(link);
+}
+
+/* A copy has no type of its own, but an earlier scan of its source had one. */
+static void probe_source_again(const struct op *op, const struct access *source,
+                               struct scan_list *scans)
+{
+    struct access typed = *source;
+    typed.dtype = contents_distrusted_type(&source->view);
+    if (can_scan(op, &typed)) {
+        probe(op, &typed, scans);
+    }
+}
+
+void values_prepare(const struct op *op, struct scan_list *scans)
+{
+    for (size_t i = 0; i < op->access_count && op->may_scan_before; i++) {
+        struct access *access = &op->accesses[i];
+        if (access->direction & READS && can_scan(op, access) && needs_probe(op, access)) {
+            probe(op, access, scans);
+            access->is_probed = true;
+        } else if (op->is_copy && access->direction == READS && access->dtype == DTYPE_UNKNOWN) {
+            probe_source_again(op, access, scans);
+        }
+    }
+}
+
+static bool overlaps_an_input(const struct op *op, const struct access *output)
+{
+    struct range written = view_range(&output->view);
+    for (size_t i = 0; i < op->access_count; i++) {
+        const struct access *access = &op->accesses[i];
+        if (access->direction & READS && range_overlaps(written, view_range(&access->view))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool values_can_prepare_late(const struct op *op)
+{
+    if (!op->may_scan_after || op->has_unseen_inputs || op->may_write_anywhere ||
+        op->reads_into != SINK_NONE || op->access_count > LATE_ACCESS_LIMIT) {
+        return false;
+    }
+    for (size_t i = 0; i < op->access_count; i++) {
+        const struct access *access = &op->accesses[i];
+        if (access_is_inferred(access) ||
+            (access->direction & WRITES && overlaps_an_input(op, access))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A copy of all of one measured value takes over its result, when that lands. */
+static const struct value *aliased_value(const struct op *op)
+{
+    /* A download and an upload in one batch have two accesses too, but are no single copy. */
+    if (!op->is_copy || op->effect != EFFECT_COPY || op->access_count != 2 ||
+        op->accesses[0].direction != READS || op->accesses[0].dtype == DTYPE_OTHER) {
+        return NULL;
+    }
+    const struct view *source = &op->accesses[0].view;
+    const struct view *target = &op->accesses[1].view;
+    return source->rank == 0 && target->rank == 0 ? contents_exactly(source) : NULL;
+}
+
+static void add_inputs(struct link *link, const struct op *op)
+{
+    for (size_t i = 0; i < op->access_count; i++) {
+        const struct access *access = &op->accesses[i];
+        if (!(access->direction & READS) || access->dtype == DTYPE_OTHER) {
+            continue;
+        }
+        /* The old contents of an output buffer are no input unless some op put them there. */
+        const struct value *before = access_is_partial_write(access) ? value_before(access) : NULL;
+        if (before == NULL || before->is_written) {
+            contents_gather(link, access);
+        }
+        /* The probes of overlapping operands cut into each other, and are no less valid. */
+        if (!access->is_probed && !contents_are_measured(&access->view, access->dtype)) {
+            link->has_unseen_inputs = true;
+        }
+    }
+}
+
+/* A cast or gathered copy of a weight is a weight too; the rows that an index picks are not. */
+static bool makes_weights(const struct link *link, const struct op *op)
+{
+    for (size_t i = 0; i < op->access_count; i++) {
+        if (op->accesses[i].dtype == DTYPE_OTHER && op->accesses[i].direction & READS) {
+            return false;
+        }
+    }
+    return !op->has_unseen_inputs && reads_only_weights(link);
+}
+
+static void add_output(struct link *link, const struct op *op, struct access *access,
+                       const struct value *alias, struct scan_list *scans)
+{
+    struct value *value = value_create(access, alias != NULL ? alias->dtype : access->dtype);
+    value->is_written = true;
+    if (alias != NULL) {
+        value->is_measured = true;
+    } else if (op->may_scan_after && can_scan(op, access)) {
+        request_scan(value, scans);
+    } else if (op->may_scan_after && dtype_is_float(access->dtype)) {
+        coverage_add(MISSED_SCANS, 1);
+    }
+    access->is_scanned = value->is_measured;
+    struct value *before = access_is_partial_write(access) ? value_before(access) : NULL;
+    value->is_weight = before != NULL ? before->is_weight : makes_weights(link, op);
+    link_add_output(link, (struct output){value, before, access->certainty <= CERTAINTY_INFERRED,
+                                          access->group});
+    contents_store(value);
+    value_release(value);
+}
+
+/* Filling a cache column by column would leave ever more values in one range to look through. */
+static void merge_crowd(const struct op *op, const struct view *view)
+{
+    struct range crowd;
+    if (view->rank == 0 || !contents_are_crowded(view, &crowd)) {
+        return;
+    }
+    struct access all = {.view = view_of_bytes(crowd.start, crowd.end - crowd.start),
+                         .direction = WRITES};
+    struct link *link = link_create(LINK_OP, op);
+    link->effect = EFFECT_MOVE;
+    link->is_bookkeeping = true;
+    contents_gather(link, &all);
+    add_output(link, op, &all, NULL, NULL);
+    lineage_submit(link);
+}
+
+void values_commit(const struct op *op, struct scan_list *scans)
+{
+    for (size_t i = 0; i < op->access_count; i++) {
+        merge_crowd(op, &op->accesses[i].view);
+    }
+    if (unsampled_commit(op)) {
+        return;
+    }
+    const struct value *alias = op->race != NULL ? NULL : aliased_value(op);
+    struct link *link = link_create(alias != NULL ? LINK_ALIAS : LINK_OP, op);
+    link->effect = op->effect;
+    link->reads_into = op->reads_into;
+    link->race = op->race;
+    link->writes_loss = op->writes_loss;
+    link->fills_with_finite = op->fills_with_finite;
+    link->is_bookkeeping = op->reads_into >= SINK_LOSS && op->reads_into != SINK_CHECK;
+    link->has_unseen_inputs = op->has_unseen_inputs;
+    add_inputs(link, op);
+    for (size_t i = 0; i < op->access_count && op->reads_into == SINK_WEIGHTS; i++) {
+        contents_mark_weight(&op->accesses[i].view);
+    }
+    if (op->may_write_anywhere) {
+        memory_touch_all();
+    }
+    if (op->may_write_anywhere || op->may_follow_pointers) {
+        contents_distrust_all(op);
+    }
+
+    for (size_t i = 0; i < op->access_count; i++) {
+        struct access *access = &op->accesses[i];
+        if (!(access->direction & WRITES)) {
+            continue;
+        }
+        if (access->dtype != DTYPE_OTHER) {
+            add_output(link, op, access, alias, scans);
+        } else if (access->certainty != CERTAINTY_LOCATED) {
+            contents_erase(&access->view);
+        }
+    }
+    if (link->output_count > 0 || link->reads_into != SINK_NONE) {
+        unsampled_note_link(link, op);
+        lineage_submit(link);
+    } else {
+        link_free(link);
+    }
+}
+
+void values_mark_weight(const struct view *view)
+{
+    contents_mark_weight(view);
+    history_mark_weight(view_range(view));
+}
+
+void values_note_unseen_work(void)
+{
+    contents_distrust_all(NULL);
+    memory_touch_all();
+}

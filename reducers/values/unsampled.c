@@ -1,0 +1,80 @@
+#include "reducers/values/unsampled.h"
+
+#include "common/results/summary.h"
+#include "reducers/order/streams.h"
+#include "reducers/values/shadow_map.h"
+
+/* The first op of each gap and of each step gets a link, for the history and the step's record. */
+static bool is_in_gap;
+static uint32_t last_step;
+
+void unsampled_note_link(struct link *link, const struct op *op)
+{
+    if (!link->is_bookkeeping) {
+        link->is_unsampled = op->is_unsampled;
+        link->follows_sample = !is_in_gap;
+        is_in_gap = op->is_unsampled;
+        last_step = op->step;
+    }
+}
+
+static bool only_computes(const struct op *op)
+{
+    return (op->effect == EFFECT_COMPUTE || op->effect == EFFECT_SOFTMAX) && op->race == NULL &&
+           op->reads_into == SINK_NONE && !op->writes_loss && !op->may_write_anywhere &&
+           !op->may_follow_pointers;
+}
+
+static struct glance glance_at_inputs(const struct op *op)
+{
+    struct glance glance = {.step = op->step, .has_only_weights = !op->has_unseen_inputs};
+    for (size_t i = 0; i < op->access_count; i++) {
+        const struct access *access = &op->accesses[i];
+        if (access->direction & READS && access->dtype == DTYPE_OTHER) {
+            glance.has_only_weights = false;
+        } else if (access->direction & READS) {
+            contents_glance(access, &glance);
+        }
+    }
+    return glance;
+}
+
+static void store_output(const struct op *op, const struct access *access,
+                         const struct glance *inputs)
+{
+    struct value *value = contents_renew(access);
+    value->is_written = true;
+    value->is_judged = true;
+    value->is_weight = inputs->has_values && inputs->has_only_weights;
+    value->maker.label = label_of(op);
+    value->maker.cause = CAUSE_UNSCANNED;
+    value->maker.index = op->index;
+    value->maker.follows_fp16_gradients =
+        inputs->follows_fp16_gradients ||
+        (op->scope.phase == PHASE_BACKWARD && access->dtype == DTYPE_F16);
+}
+
+bool unsampled_commit(const struct op *op)
+{
+    if (!op->is_unsampled || op->may_scan_after || !is_in_gap || op->step != last_step ||
+        !only_computes(op) || trace_wants(op->step)) {
+        return false;
+    }
+    struct glance inputs = glance_at_inputs(op);
+    if (inputs.needs_judging) {
+        return false;
+    }
+    for (size_t i = 0; i < op->access_count; i++) {
+        struct access *access = &op->accesses[i];
+        if (!(access->direction & WRITES)) {
+            continue;
+        }
+        access->is_scanned = false;
+        if (access->dtype != DTYPE_OTHER) {
+            store_output(op, access, &inputs);
+        } else if (access->certainty != CERTAINTY_LOCATED) {
+            contents_erase(&access->view);
+        }
+    }
+    return true;
+}

@@ -1,0 +1,60 @@
+#include "reducers/values/unwritten.h"
+
+#include "reducers/findings/finding_access.h"
+#include "reducers/memory/memory.h"
+#include "reducers/order/streams.h"
+#include "reducers/provenance/value_finding.h"
+
+static void report(const struct op *op, const struct buffer *block)
+{
+    struct op_label label = label_of(op);
+    /* No error: a write may have come by a way that the guard does not see, such as RDMA. */
+    struct finding *finding =
+        value_finding_open_on("unwritten", SEVERITY_WARNING, key_of_op(&label), &label);
+    if (finding == NULL) {
+        return;
+    }
+    struct text message = TEXT_IN(finding->message);
+    text_add(&message,
+             "%s computes on a tensor that was allocated empty and not seen to be written",
+             op->name);
+    struct text buffer = TEXT_IN(finding->buffer);
+    buffer_describe(block, &buffer);
+    finding->buffer_site = block->site;
+    finding_add_op(finding, "read", &label);
+    value_finding_set_frames(finding, history_up_to(op->index));
+    struct text advice = TEXT_IN(finding->advice);
+    text_add(&advice, "Unless it was filled in a way that the guard cannot see, it holds whatever "
+                      "was in that memory before. Fill it first, or allocate it "
+                      "with torch.zeros.");
+    finding_publish(finding);
+}
+
+/* To warm up for a capture, PyTorch runs backward passes on empty gradients and drops the results.
+ */
+static bool is_dry_run(const struct op *op, const struct buffer *block)
+{
+    const struct site *site = block->site;
+    return op->scope.phase == PHASE_BACKWARD && site != NULL && site->depth > 0 &&
+           site->frames[0].text != NULL && frame_is_plumbing(site->frames[0].text);
+}
+
+/* Padding is copied and sent in healthy jobs, and computed on only beside written elements. */
+void unwritten_check(const struct op *op)
+{
+    if (op->effect != EFFECT_COMPUTE && op->effect != EFFECT_SOFTMAX) {
+        return;
+    }
+    for (size_t i = 0; i < op->access_count; i++) {
+        const struct access *access = &op->accesses[i];
+        if (access->certainty != CERTAINTY_EXACT || !(access->direction & READS) ||
+            !dtype_is_float(access->dtype)) {
+            continue;
+        }
+        const struct buffer *block = memory_block_at(access->view.base);
+        if (block != NULL && block_is_unwritten(block) && !is_dry_run(op, block)) {
+            report(op, block);
+            return;
+        }
+    }
+}

@@ -1,9 +1,0 @@
-/* Embeds inquiry.py as a C string. */
-    .section .rodata
-    .globl doctor_inquiry
-    .hidden doctor_inquiry
-doctor_inquiry:
-    .incbin "report/command/doctor/inquiry.py"
-    .byte 0
-
-    .section .note.GNU-stack, "", @progbits

@@ -1,9 +1,0 @@
-/* The page's style sheet, as a string. */
-    .section .rodata
-    .globl page_style
-    .hidden page_style
-page_style:
-    .incbin "report/command/html/style.css"
-    .byte 0
-
-    .section .note.GNU-stack, "", @progbits

@@ -1,9 +1,0 @@
-/* Logs what the guard takes an op to read and write, for GUARD_FOOTPRINTS. */
-#ifndef GUARD_FOOTPRINTS_H
-#define GUARD_FOOTPRINTS_H
-
-#include "common/op.h"
-
-void log_footprint(const struct op *op);
-
-#endif

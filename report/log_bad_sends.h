@@ -1,9 +1,0 @@
-/* Writes the "bad_sends" records. For one writer at a time. */
-#ifndef GUARD_LOG_BAD_SENDS_H
-#define GUARD_LOG_BAD_SENDS_H
-
-#include "common/support.h"
-
-void log_bad_sends(void);
-
-#endif

@@ -1,0 +1,136 @@
+#include "report/records/describe.h"
+
+#include "common/base/heap.h"
+#include "common/containers/table.h"
+#include "common/loader/unwinder.h"
+#include "reducers/order/streams.h"
+
+/* Which tensors a crowded frame keeps first. */
+enum interest {
+    INTEREST_BAD_OUTPUT,
+    INTEREST_BAD,
+    INTEREST_OUTPUT,
+    INTEREST_OTHER,
+    INTEREST_COUNT
+};
+
+const struct site *named_site(const struct site *site)
+{
+    static struct table named_sites;
+    if (site == NULL || site->depth == 0 || site->frames[0].text != NULL) {
+        return site;
+    }
+    const struct site *named = table_get(&named_sites, (uintptr_t)site);
+    if (named != NULL) {
+        return named;
+    }
+    struct frame frames[SITE_MAX_DEPTH];
+    for (size_t i = 0; i < site->depth; i++) {
+        char storage[FRAME_TEXT_SIZE];
+        struct text text = TEXT_IN(storage);
+        unwinder_describe(site->frames[i].address, &text);
+        frames[i] = (struct frame){.text = heap_copy_string(storage)};
+    }
+    named = site_create(frames, site->depth);
+    table_put(&named_sites, (uintptr_t)site, (void *)named);
+    return named;
+}
+
+const char *line_of_site(const struct site *site)
+{
+    static struct table lines;
+    const char *line = table_get(&lines, (uintptr_t)site);
+    const struct site *named = named_site(site);
+    for (size_t i = 0; line == NULL && named != NULL && i < named->depth; i++) {
+        if (!frame_is_plumbing(named->frames[i].text)) {
+            line = named->frames[i].text;
+            table_put(&lines, (uintptr_t)site, (void *)line);
+        }
+    }
+    return line;
+}
+
+struct described_op describe_label(const struct op_label *label)
+{
+    struct described_op op = {
+        .step = label->step,
+        .name = label->name,
+        .line = line_of_site(label->site),
+        .scope = label->scope,
+    };
+    struct text stream = TEXT_IN(op.stream);
+    stream_describe(label->stream, &stream);
+    return op;
+}
+
+struct described_op describe_op(struct op_summary *summary)
+{
+    struct described_op op = describe_label(&summary->label);
+    op.index = summary->index;
+    op.tensors = summary->tensors;
+    op.tensor_count = summary->tensor_count;
+    return op;
+}
+
+static enum interest interest_of(const struct tensor_summary *tensor)
+{
+    if (tensor->nan_count != 0 || tensor->inf_count != 0) {
+        return tensor->role == ROLE_OUTPUT ? INTEREST_BAD_OUTPUT : INTEREST_BAD;
+    }
+    return tensor->role == ROLE_OUTPUT ? INTEREST_OUTPUT : INTEREST_OTHER;
+}
+
+/* Gives the op its own copy of the tensors that matter most, in their order. */
+static void keep_chief_tensors(struct described_op *op)
+{
+    size_t places[INTEREST_COUNT] = {0};
+    for (size_t i = 0; i < op->tensor_count; i++) {
+        places[interest_of(&op->tensors[i])]++;
+    }
+    size_t free_places = TENSORS_PER_FRAME;
+    for (enum interest interest = 0; interest < INTEREST_COUNT; interest++) {
+        places[interest] = min_u64(places[interest], free_places);
+        free_places -= places[interest];
+    }
+    struct tensor_summary *kept = heap_allocate((TENSORS_PER_FRAME - free_places) * sizeof(*kept));
+    size_t kept_count = 0;
+    for (size_t i = 0; i < op->tensor_count; i++) {
+        enum interest interest = interest_of(&op->tensors[i]);
+        if (places[interest] > 0) {
+            places[interest]--;
+            kept[kept_count++] = op->tensors[i];
+        }
+    }
+    op->omitted_tensors = op->tensor_count - kept_count;
+    op->tensors = kept;
+    op->tensor_count = kept_count;
+}
+
+void name_stacks(struct finding *finding)
+{
+    finding->buffer_site = named_site(finding->buffer_site);
+    for (size_t i = 0; i < finding->access_count; i++) {
+        finding->accesses[i].site = named_site(finding->accesses[i].site);
+    }
+}
+
+struct described_finding describe_finding(const struct finding *finding)
+{
+    struct described_finding described = {
+        .finding = finding,
+        .hop_count = finding->path.hop_count,
+        .frames = heap_allocate(finding->frame_count * sizeof(*described.frames)),
+        .frame_count = finding->frame_count,
+    };
+    if (finding->element.is_known && finding->element.shape.is_known) {
+        shape_locate(&finding->element.shape, finding->element.offset, described.element_index);
+    }
+    for (size_t i = 0; i < described.hop_count; i++) {
+        described.hops[i] = describe_label(&finding->path.hops[i]);
+    }
+    for (size_t i = 0; i < described.frame_count; i++) {
+        described.frames[i] = describe_op(finding->frames[i]);
+        keep_chief_tensors(&described.frames[i]);
+    }
+    return described;
+}

@@ -1,0 +1,27 @@
+#include "report/text/described.h"
+
+#include "common/base/heap.h"
+
+void described_finding_free(struct described_finding *described)
+{
+    for (size_t i = 0; i < described->hop_count; i++) {
+        heap_free(described->hops[i].tensors);
+    }
+    for (size_t i = 0; i < described->frame_count; i++) {
+        heap_free(described->frames[i].tensors);
+    }
+    heap_free(described->frames);
+}
+
+bool is_order_finding(const struct finding *finding)
+{
+    return strcmp(finding->check, "order") == 0;
+}
+
+struct scope scope_of_finding(const struct finding *finding)
+{
+    if (finding->access_count == 0) {
+        return (struct scope){0};
+    }
+    return finding->accesses[is_order_finding(finding) && finding->access_count > 1 ? 1 : 0].scope;
+}

@@ -1,0 +1,75 @@
+/* Ops and findings with everything named, as they are logged and shown. */
+#ifndef GUARD_DESCRIBED_H
+#define GUARD_DESCRIBED_H
+
+#include <string.h>
+
+#include "common/results/finding.h"
+
+enum {
+    TENSORS_PER_FRAME = 12
+};
+
+struct described_op {
+    uint64_t index;
+    uint32_t step;
+    const char *name;
+    char stream[STREAM_NAME_SIZE];
+    const char *line; /* or NULL */
+    struct scope scope;
+    struct tensor_summary *tensors;
+    size_t tensor_count;
+    uint64_t omitted_tensors;
+};
+
+/* Its own hops, frames and index stand for those of the finding. */
+struct described_finding {
+    const struct finding *finding;
+    uint64_t element_index[SHAPE_KEPT_RANK];
+    struct described_op hops[FINDING_MAX_HOPS];
+    size_t hop_count;
+    struct described_op *frames;
+    size_t frame_count;
+};
+
+static inline const char *role_name(enum tensor_role role)
+{
+    static const char *const NAMES[ROLE_COUNT] = {"weight", "input", "output"};
+    return NAMES[role];
+}
+
+static inline const char *extent_name(enum extent extent)
+{
+    static const char *const NAMES[] = {"exact", "wider", "unscanned"};
+    return NAMES[extent];
+}
+
+static inline const char *module_path_of(const struct scope *scope)
+{
+    return scope->module != NULL ? scope->module->path : NULL;
+}
+
+static inline const char *module_class_of(const struct scope *scope)
+{
+    return scope->module != NULL ? scope->module->class_name : NULL;
+}
+
+static inline bool awaits_path(const struct scope *scope)
+{
+    return scope->module != NULL && scope->module->path == NULL;
+}
+
+/* Either may be NULL. */
+static inline bool is_same_name(const char *a, const char *b)
+{
+    return a == b || (a != NULL && b != NULL && strcmp(a, b) == 0);
+}
+
+void described_finding_free(struct described_finding *described);
+
+bool is_order_finding(const struct finding *finding);
+
+/* That of the later access of a race, or of the origin of a value. */
+struct scope scope_of_finding(const struct finding *finding);
+
+#endif

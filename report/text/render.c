@@ -1,0 +1,245 @@
+#include "report/text/render.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/base/heap.h"
+#include "report/text/render_ops.h"
+
+#define MARGIN "           "
+
+enum {
+    FIRST_FINDING_SIZE = 16 << 10
+};
+
+static void add_count(struct text *text, uint64_t count, const char *one, const char *many)
+{
+    text_add(text, "%" PRIu64 " %s", count, count == 1 ? one : many);
+}
+
+static bool is_all_plumbing(const struct site *site)
+{
+    for (size_t i = 0; i < site->depth; i++) {
+        if (!frame_is_plumbing(site->frames[i].text)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void add_frames(struct text *text, const struct site *site, const char *before, size_t limit)
+{
+    bool with_plumbing = is_all_plumbing(site);
+    for (size_t i = 0; i < site->depth && limit > 0; i++) {
+        const char *frame = site->frames[i].text;
+        if (with_plumbing || !frame_is_plumbing(frame)) {
+            text_add(text, "%s", before);
+            render_frame(text, frame);
+            limit = strncmp(frame, "main (", strlen("main (")) == 0 ? 0 : limit - 1;
+        }
+    }
+}
+
+static void add_label(struct text *text, const char *label)
+{
+    size_t length = strlen(label);
+    text_add(text, "\n  ");
+    text_add_printable(text, label);
+    text_add(text, "%*s", (int)(max_u64(strlen(MARGIN) - 2, length + 1) - length), "");
+}
+
+static void add_access(struct text *text, const struct finding_access *access)
+{
+    add_label(text, access->role);
+    text_add_printable(text, access->op);
+    text_add(text, "%s", access->stream[0] != '\0' ? " on " : "");
+    text_add_printable(text, access->stream);
+    text_add(text, "%s", access->detail[0] != '\0' ? ", " : "");
+    text_add_printable(text, access->detail);
+    if (scope_has_names(&access->scope)) {
+        text_add(text, "\n" MARGIN "in ");
+        render_scope(text, &access->scope);
+    }
+    if (access->scope.has_forward_site && access->site->depth > 0) {
+        text_add(text, "%sits forward op was at",
+                 scope_has_names(&access->scope) ? "; " : "\n" MARGIN);
+    }
+    add_frames(text, access->site, "\n" MARGIN, SITE_SHOWN_FRAMES);
+}
+
+static void add_header(struct text *text, const struct finding *finding, int rank, uint64_t count)
+{
+    const char *phase = phase_name(scope_of_finding(finding).phase);
+    text_add(text, "guard: %s: ", severity_name(finding->severity));
+    text_add_printable(text, finding->message);
+    text_add(text, "  [rank %d", rank);
+    if (finding->step != 0) {
+        text_add(text, ", step %u", finding->step);
+    }
+    if (phase != NULL) {
+        text_add(text, ", %s", phase);
+    }
+    if (count > 1) {
+        text_add(text, ", seen %" PRIu64 " times", count);
+    }
+    text_add(text, "]");
+}
+
+static void add_buffer(struct text *text, const struct described_finding *described)
+{
+    const struct finding *finding = described->finding;
+    const struct shape *shape = &finding->element.shape;
+    add_label(text, strcmp(finding->check, "collective") == 0 ? "where" : "buffer");
+    text_add_printable(text, finding->buffer);
+    if (finding->buffer_site != NULL) {
+        add_frames(text, finding->buffer_site, ", allocated at ", 1);
+    }
+    /* Without a shape there is only the offset, which the buffer's text has. */
+    if (finding->element.is_known && shape->is_known && shape->rank > 0) {
+        add_label(text, "element");
+        text_add_index(text, described->element_index, shape->rank);
+        text_add(text, " of ");
+        text_add_index(text, shape->sizes, shape->rank);
+    }
+    if (finding->knows_last_clean_step) {
+        add_label(text, "clean");
+        if (finding->last_clean_step != 0) {
+            text_add(text, "last in step %u", finding->last_clean_step);
+        } else {
+            text_add(text, "in no earlier step");
+        }
+    }
+}
+
+static void add_hop(struct text *text, const struct described_op *hop, uint32_t step_before)
+{
+    if (hop->step != step_before) {
+        text_add(text, "step %u: ", hop->step);
+    }
+    if (scope_has_names(&hop->scope)) {
+        render_scope(text, &hop->scope);
+        text_add(text, ": ");
+    }
+    text_add_printable(text, hop->name);
+    render_line(text, hop);
+}
+
+static void add_path(struct text *text, const struct described_finding *described)
+{
+    uint64_t omitted = described->finding->path.omitted_hops;
+    uint32_t step = described->finding->step;
+    for (size_t i = 0; i < described->hop_count; i++) {
+        add_label(text, i == 0 ? "path" : "");
+        if (i == described->hop_count - 1 && omitted != 0) {
+            text_add(text, "... %" PRIu64 " more ...\n" MARGIN, omitted);
+        }
+        add_hop(text, &described->hops[i], step);
+        step = described->hops[i].step;
+    }
+}
+
+static void add_table(struct text *text, const struct described_finding *described)
+{
+    struct op_table table = {.margin = "  "};
+    text_add(text, "\n%s", table.margin);
+    render_table_head(text);
+    text_add(text, "  ");
+    add_count(text, described->frame_count, "op", "ops");
+    text_add(text, ", ending with the origin");
+    for (size_t i = 0; i < described->frame_count; i++) {
+        render_table_op(text, &table, &described->frames[i]);
+    }
+}
+
+static void add_body(struct text *text, const struct described_finding *described)
+{
+    const struct finding *finding = described->finding;
+    add_buffer(text, described);
+    for (size_t i = 0; i < finding->access_count; i++) {
+        add_access(text, &finding->accesses[i]);
+    }
+    add_path(text, described);
+    text_add(text, "\n  ");
+    text_add_printable(text, finding->advice);
+    if (described->frame_count > 0) {
+        add_table(text, described);
+    }
+}
+
+struct text render_finding(const struct described_finding *described, int rank, uint64_t count)
+{
+    for (size_t size = FIRST_FINDING_SIZE;; size *= 2) {
+        struct text text = text_in(heap_allocate(size), size);
+        add_header(&text, described->finding, rank, count);
+        add_body(&text, described);
+        text_add(&text, "\n");
+        if (text.length < size - 1) {
+            return text;
+        }
+        heap_free(text.bytes);
+    }
+}
+
+void render_totals(struct text *text, const uint64_t by_severity[SEVERITY_COUNT])
+{
+    for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++) {
+        text_add(text, "%s%" PRIu64 " %s%s", severity > 0 ? ", " : "", by_severity[severity],
+                 severity_name(severity), by_severity[severity] == 1 ? "" : "s");
+    }
+}
+
+static const struct {
+    const char *one;
+    const char *many;
+} COUNTER_WORDS[COUNTER_COUNT] = {
+    [SEEN_LAUNCHES] = {"launch", "launches"},
+    [SEEN_COPIES] = {"copy", "copies"},
+    [SEEN_GEMMS] = {"GEMM", "GEMMs"},
+    [SEEN_COLLECTIVES] = {"collective", "collectives"},
+    [SEEN_SCANS] = {"scan", "scans"},
+    [WATCH_ALERTS] = {"alert made it scan every op", "alerts made it scan every op"},
+    [INFERRED_OPS] = {"op's footprint was inferred", "ops' footprints were inferred"},
+    [MISSED_UNKNOWN_OPS] = {"op of unknown footprint", "ops of unknown footprint"},
+    [MISSED_UNSAMPLED_OPS] = {"op's values outside the sample", "ops' values outside the sample"},
+    [MISSED_SCANS] = {"scan skipped", "scans skipped"},
+    [MISSED_PENDING_SCANS] = {"scan still pending", "scans still pending"},
+    [MISSED_CAPTURED_CALLS] = {"captured call", "captured calls"},
+    [MISSED_GRAPH_LAUNCHES] = {"launch of an unknown graph", "launches of unknown graphs"},
+    [MISSED_PAIRS] = {"pair of accesses undecided", "pairs of accesses undecided"},
+    [MISSED_HOST_TRANSFERS] = {"pinned transfer not fully watched",
+                               "pinned transfers not fully watched"},
+    [MISSED_HISTORY] = {"access dropped from history", "accesses dropped from history"},
+    [MISSED_TRACE_OPS] = {"op dropped from the trace", "ops dropped from the trace"},
+    [MISSED_RECORDS] = {"record past the log's limit", "records past the log's limit"},
+    [MISSED_FINDINGS] = {"finding past the limit", "findings past the limit"},
+};
+
+static void add_counter(struct text *text, const struct coverage *coverage, enum counter counter)
+{
+    add_count(text, coverage->counts[counter], COUNTER_WORDS[counter].one,
+              COUNTER_WORDS[counter].many);
+}
+
+void render_coverage(struct text *text, const struct coverage *coverage)
+{
+    for (enum counter counter = 0; counter <= SEEN_SCANS; counter++) {
+        text_add(text, counter == 0 ? "saw " : ", ");
+        add_counter(text, coverage, counter);
+    }
+    for (enum counter counter = WATCH_ALERTS; counter <= INFERRED_OPS; counter++) {
+        if (coverage->counts[counter] != 0) {
+            text_add(text, "; ");
+            add_counter(text, coverage, counter);
+        }
+    }
+    bool has_missed = false;
+    text_add(text, "; missed ");
+    for (enum counter counter = MISSED_UNKNOWN_OPS; counter < COUNTER_COUNT; counter++) {
+        if (coverage->counts[counter] != 0) {
+            text_add(text, "%s", has_missed ? ", " : "");
+            add_counter(text, coverage, counter);
+            has_missed = true;
+        }
+    }
+    text_add(text, "%s", has_missed ? "" : "nothing");
+}

@@ -1,0 +1,21 @@
+/* Findings and coverage as people read them, on stderr and from "guard report" alike. */
+#ifndef GUARD_RENDER_H
+#define GUARD_RENDER_H
+
+#include "common/results/coverage.h"
+#include "report/text/described.h"
+
+enum {
+    RENDERED_SUMMARY_SIZE = 2048
+};
+
+/* Every frame must have its text. The caller frees the bytes. */
+struct text render_finding(const struct described_finding *described, int rank, uint64_t count);
+
+/* "1 error, 0 warnings, 2 notes" */
+void render_totals(struct text *text, const uint64_t by_severity[SEVERITY_COUNT]);
+
+/* "saw ...; missed ..." */
+void render_coverage(struct text *text, const struct coverage *coverage);
+
+#endif
