@@ -29,9 +29,10 @@ HOT_SOURCES := $(patsubst %,common/%.c,base/message $(addprefix containers/,cloc
 	$(patsubst %,interpose/%.c,$(addprefix call/,call handles issue lifecycle scans) \
 		$(addprefix callsite/,callsite place regions steps) core/hook kernels/kernel kernels/launches) \
 	$(patsubst %,reducers/%.c,memory/aliases memory/memory operands/footprint operands/inference \
-		$(addprefix order/,backlog order sides streams unseen_waits) provenance/recent_ops sampling/watch \
+		$(addprefix order/,backlog order sides streams unseen_waits) provenance/recent_ops \
+		provenance/version sampling/watch \
 		$(addprefix values/,attribution pending_ops propagation scan_plan shadow_map unsampled unwritten)) \
-	$(patsubst %,report/%.c,ledger process)
+	reducers/findings/ledger.c report/process.c
 HOT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/hot/%.o,$(HOT_SOURCES))
 LINKED_OBJECTS := $(HOT_OBJECTS) $(filter-out $(call objects,$(HOT_SOURCES)),$(LIBRARY_OBJECTS))
 # A string instruction takes longer to start than libc takes to clear a struct.

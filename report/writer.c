@@ -9,11 +9,12 @@
 #include "common/containers/table.h"
 #include "common/results/quota.h"
 #include "common/results/suppressions.h"
-#include "report/ledger.h"
+#include "reducers/findings/ledger.h"
 #include "report/log.h"
 #include "report/records/describe.h"
 #include "report/records/log_findings.h"
 #include "report/text/render.h"
+#include "report/wording/wording.h"
 
 enum {
     PATH_WAIT_SECONDS = 2
@@ -39,17 +40,7 @@ void writer_begin(void)
 {
     const char *path = option_from_environment(OPTION_SUPPRESS);
     rules = path != NULL ? suppressions_read(path) : NULL;
-    if (rules != NULL) {
-        ledger_keep_variants_apart();
-    }
-}
-
-bool finding_would_be_silenced(const char *kind, const struct op_label *origin)
-{
-    struct finding finding = {.check = "value", .kind = kind, .access_count = 1};
-    finding.accesses[0] =
-        (struct finding_access){.op = origin->name, .site = origin->site, .scope = origin->scope};
-    return is_in_ignored_region(&finding) || suppression_for(rules, &finding) != NULL;
+    ledger_begin(rules);
 }
 
 /* Frames may outweigh all the room that is kept for errors, or for the first of each kind. */
@@ -74,8 +65,9 @@ static bool log_what_fits(struct described_finding *described, int rank)
 }
 
 /* The log comes first, so that it holds everything that was ever printed. NULL if it is full. */
-static struct shown *show(const struct finding *finding, uint64_t key, int rank)
+static struct shown *show(struct finding *finding, uint64_t key, int rank)
 {
+    word_finding(finding);
     struct described_finding whole = describe_finding(finding);
     struct described_finding described = whole;
     if (!log_what_fits(&described, rank)) {

@@ -36,6 +36,21 @@ struct scope {
     const struct site *replay_site; /* of the launch, for an op in a graph */
 };
 
+static inline const char *module_path_of(const struct scope *scope)
+{
+    return scope->module != NULL ? scope->module->path : NULL;
+}
+
+static inline const char *module_class_of(const struct scope *scope)
+{
+    return scope->module != NULL ? scope->module->class_name : NULL;
+}
+
+static inline bool awaits_path(const struct scope *scope)
+{
+    return scope->module != NULL && scope->module->path == NULL;
+}
+
 /* A captured op keeps its scope, and the regions around the launch take it in too. */
 static inline struct scope scope_in_replay(struct scope captured, struct scope launch,
                                            const struct site *launch_site)

@@ -16,6 +16,12 @@ struct shape {
     uint8_t order[SHAPE_KEPT_RANK]; /* the axes by rising stride */
 };
 
+struct tensor {
+    struct element element;
+    uint64_t bytes; /* 0 until a tensor is born in the block */
+    struct shape shape;
+};
+
 /* Not known for an array with gaps or too many axes. Without strides the last axis is dense. */
 struct shape shape_of_array(const int64_t *sizes, const int64_t *strides, size_t rank);
 

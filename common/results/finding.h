@@ -1,15 +1,17 @@
-/* A finding, as a reducer hands it to the report. */
+/* A finding. A check fills in the facts, and the report the arrays of text. */
 #ifndef GUARD_FINDING_H
 #define GUARD_FINDING_H
 
+#include <string.h>
+
 #include "common/model/collective_call.h"
+#include "common/results/evidence.h"
 #include "common/results/summary.h"
 
 enum {
     FINDING_MAX_ACCESSES = 5,
     FINDING_MAX_HOPS = 16,
     FINDING_MAX_FRAMES = 1000,
-    FINDING_TEXT_SIZE = 512,
     STREAM_NAME_SIZE = 64
 };
 
@@ -26,6 +28,15 @@ static inline const char *severity_name(enum severity severity)
     return NAMES[severity];
 }
 
+/* The earlier side of a race that a bad value goes back to. */
+#define ROLE_RACE_OF "race of"
+
+enum actor {
+    ACTOR_NONE,
+    ACTOR_STREAM,
+    ACTOR_HOST
+};
+
 struct finding_access {
     const char *role; /* "written", "read", "born" ... */
     const char *op;
@@ -33,6 +44,8 @@ struct finding_access {
     char detail[FINDING_TEXT_SIZE];
     const struct site *site;
     struct scope scope;
+    enum actor actor;
+    struct stream_label stream_label;
 };
 
 /* The first bad element of the origin's output. */
@@ -54,6 +67,7 @@ struct finding {
     const char *kind;
     enum severity severity;
     uint32_t step;
+    struct evidence evidence;
     char message[FINDING_TEXT_SIZE];
     char buffer[FINDING_TEXT_SIZE];
     const struct site *buffer_site;
@@ -77,34 +91,9 @@ struct finding {
     size_t frame_count;
 };
 
-/*
- * Counts a sighting, and returns a blank finding to fill in and publish, or NULL for what is known
- * to be a repeat. Publishing takes the finding and its frames over, and may free them at once.
- * Both functions are called with the reducers' lock held, and do no I/O.
- */
-struct finding *finding_open(uint64_t key);
-void finding_publish(struct finding *finding);
-
-/*
- * The same for what may recur at every op. Sightings with equal keys and `places` must not differ
- * in anything that a rule can match, so that a repeat is known even when there are rules.
- */
-struct finding *finding_open_at(uint64_t key, uint64_t places);
-
-/* Adds an op to such places. */
-static inline uint64_t finding_places_with(uint64_t places, const struct op_label *op)
+static inline bool is_order_finding(const struct finding *finding)
 {
-    const struct module *module = op->scope.module;
-    places = hash_mix(hash_mix(places, (uintptr_t)op->name), (uintptr_t)op->site);
-    places = hash_mix(hash_mix(places, (uintptr_t)module), module != NULL && module->path != NULL);
-    return hash_mix(hash_mix(places, (uintptr_t)op->scope.replay_site),
-                    op->scope.region.is_ignored);
+    return strcmp(finding->check, "order") == 0;
 }
-
-/* Whether a rule or a region would silence a bad value of this kind for the op that made it. */
-bool finding_would_be_silenced(const char *kind, const struct op_label *origin);
-
-/* To be mixed into a key, so that ops which the user has silenced do not hide others like them. */
-uint64_t finding_scope_key(const struct scope *scope);
 
 #endif

@@ -47,11 +47,4 @@ struct op_summary *summary_create(size_t tensor_capacity);
 struct op_summary *summary_hold(struct op_summary *summary);
 void summary_release(struct op_summary *summary);
 
-/*
- * The report's side of tracing. Both are called with the reducers' lock held, and do no I/O.
- * trace_add takes a reference of its own.
- */
-bool trace_wants(uint32_t step);
-void trace_add(struct op_summary *summary);
-
 #endif

@@ -9,7 +9,6 @@
 #include "common/base/heap.h"
 #include "common/base/message.h"
 #include "common/base/text.h"
-#include "report/text/described.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 

@@ -24,6 +24,7 @@ struct vitals {
     _Atomic uint64_t index;
     _Atomic uint32_t step;
     _Atomic uint64_t device_bytes; /* of the allocations that were seen */
+    atomic_bool has_several_devices;
     struct gpu gpus[VITALS_MAX_GPUS];
 };
 

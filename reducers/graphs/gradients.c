@@ -39,19 +39,12 @@ void report_missing_gradients(uint64_t weight, size_t count, const char *names,
     finding->kind = kind;
     finding->severity = SEVERITY_ERROR;
     finding->step = read->op.step;
-    struct text message = TEXT_IN(finding->message);
-    text_add(&message, "%zu %s that a replayed graph reads %s no gradient: %s", count,
-             count == 1 ? "weight" : "weights", count == 1 ? "gets" : "get", names);
-    struct text description = TEXT_IN(finding->buffer);
-    buffer_describe(buffer, &description);
-    finding->buffer_site = buffer->site;
+    finding->evidence = (struct evidence){TOPIC_NO_GRADIENT, .gradients.count = count};
+    struct text copy = TEXT_IN(finding->evidence.gradients.names);
+    text_add_string(&copy, names);
+    finding_set_buffer(finding, buffer);
     finding_add_op(finding, "read", &read->op);
     finding_add_host_action(finding, "captured", "the graph", read->capture_site);
     finding_add_host_action(finding, "stepped", "the optimizer", optimizer_site);
-    struct text advice = TEXT_IN(finding->advice);
-    text_add(&advice,
-             "Autograd does not see a replay, so these weights are not being trained. Capture the "
-             "backward pass too, as torch.cuda.make_graphed_callables does, or train without the "
-             "graph. If they are meant to be frozen, call requires_grad_(False) on them.");
     finding_publish(finding);
 }

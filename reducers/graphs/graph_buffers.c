@@ -106,29 +106,12 @@ void graph_uses_free(struct graph_uses *uses)
     heap_free(uses->by_serial.slots);
 }
 
-static void advise(struct finding *finding, const struct graph_use *use)
-{
-    struct text advice = TEXT_IN(finding->advice);
-    text_add(&advice, "A graph keeps the addresses that it was captured with. Keep this buffer "
-                      "alive as long as the graph");
-    if (use->direction == READS) {
-        text_add(&advice,
-                 ", and copy new data into it: with a tensor, x.copy_(new) and not x = new");
-    }
-    text_add(&advice, ".");
-    if (use->certainty != CERTAINTY_EXACT) {
-        text_add(&advice, " This is a guess: the kernel was given the address, but what it touches "
-                          "was inferred.");
-    }
-}
-
 /* All the buffers that one line freed from under one graph are one finding. */
 static void report_freed(const struct graph_use *use, const struct op_label *op,
                          const struct site *capture_site)
 {
     const struct graph_buffer *buffer = use->buffer;
     bool is_guess = use->certainty != CERTAINTY_EXACT;
-    bool only_reads = use->direction == READS;
     const char *kind = "freed-graph-buffer";
     uint64_t key = hash_mix(hash_string(is_guess, kind), finding_scope_key(&op->scope));
     key = hash_mix(hash_mix(key, capture_site->digest), buffer->free_site->digest);
@@ -140,15 +123,11 @@ static void report_freed(const struct graph_use *use, const struct op_label *op,
     finding->kind = kind;
     finding->severity = is_guess ? SEVERITY_WARNING : SEVERITY_ERROR;
     finding->step = op->step;
-    struct text message = TEXT_IN(finding->message);
-    text_add(&message, "%sa graph's replay %s a buffer that has been freed",
-             is_guess ? "possibly: " : "", only_reads ? "reads" : "writes to");
-    struct text description = TEXT_IN(finding->buffer);
-    buffer_describe(&buffer->as_captured, &description);
-    finding->buffer_site = buffer->as_captured.site;
-    finding_add_op(finding, only_reads ? "read" : "written", op);
+    finding->evidence =
+        (struct evidence){TOPIC_FREED_GRAPH_BUFFER, is_guess, .graph_use = use->direction};
+    finding_set_buffer(finding, &buffer->as_captured);
+    finding_add_op(finding, use->direction == READS ? "read" : "written", op);
     finding_add_host_action(finding, "freed", buffer->freed_by, buffer->free_site);
-    advise(finding, use);
     finding_publish(finding);
 }
 

@@ -1,7 +1,5 @@
 #include "reducers/memory/memory.h"
 
-#include <inttypes.h>
-
 #include "common/containers/pool.h"
 #include "common/results/vitals.h"
 #include "reducers/order/streams.h"
@@ -301,17 +299,4 @@ bool memory_is_scannable_in(const struct buffer *captured, struct range range,
     }
     return (allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_STREAM_ORDERED) &&
            range_contains(allocation->node.range, range);
-}
-
-void buffer_describe(const struct buffer *buffer, struct text *text)
-{
-    const struct tensor *tensor = &buffer->tensor;
-    if (tensor->bytes == 0 || !dtype_is_float(tensor->element.dtype)) {
-        struct range range = buffer_range(buffer);
-        text_add(text, "%" PRIu64 " bytes%s", range.end - range.start,
-                 buffer->kind == MEMORY_PINNED ? " of pinned host memory" : "");
-        return;
-    }
-    enum dtype dtype = tensor->element.dtype;
-    describe_tensor(text, dtype, &tensor->shape, tensor->bytes / float_format_of(dtype)->size);
 }

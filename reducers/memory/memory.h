@@ -14,12 +14,6 @@ enum memory_kind {
     MEMORY_BLOCK,
 };
 
-struct tensor {
-    struct element element;
-    uint64_t bytes; /* 0 until a tensor is born in the block */
-    struct shape shape;
-};
-
 struct context;
 
 struct mapping_id {
@@ -94,8 +88,5 @@ bool memory_is_scannable(struct range range, const struct context *context);
 /* The same in a replay, where a block of the graph's pool counts although it has been freed. */
 bool memory_is_scannable_in(const struct buffer *captured, struct range range,
                             const struct context *context);
-
-/* "bf16[4, 512]" or "4096 bytes". */
-void buffer_describe(const struct buffer *buffer, struct text *text);
 
 #endif

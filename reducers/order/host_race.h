@@ -1,4 +1,4 @@
-/* Words the host's access to pinned memory that a stream may still be using as a finding. */
+/* Makes a finding of the host's access to pinned memory that a stream may still be using. */
 #ifndef GUARD_HOST_RACE_H
 #define GUARD_HOST_RACE_H
 

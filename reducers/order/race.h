@@ -1,4 +1,4 @@
-/* Words an unordered pair of accesses as a finding. */
+/* Makes a finding of an unordered pair of accesses. */
 #ifndef GUARD_RACE_H
 #define GUARD_RACE_H
 

@@ -2,6 +2,7 @@
 
 #include "common/base/heap.h"
 #include "common/results/coverage.h"
+#include "common/results/vitals.h"
 #include "reducers/order/unseen_waits.h"
 
 /*
@@ -21,7 +22,6 @@ static size_t destroyed_count;
 static struct clock host_clocks[ORDERED + 1];
 /* What had been issued when an unseen wait last ended, and so may be what that waited for. */
 static struct clock maybe_awaited;
-static bool has_several_devices;
 
 struct context *context_create(void *handle, uint64_t id, int device)
 {
@@ -29,7 +29,9 @@ struct context *context_create(void *handle, uint64_t id, int device)
     if (first_device < 0) {
         first_device = device;
     }
-    has_several_devices = has_several_devices || device != first_device;
+    if (device != first_device) {
+        vitals.has_several_devices = true;
+    }
 
     struct context *context = HEAP_NEW(struct context);
     context->handle = handle;
@@ -188,22 +190,6 @@ struct moment stream_advance(struct stream *stream)
 void stream_wait_for_unseen(struct stream *stream)
 {
     unseen_wait_open(stream_advance(stream));
-}
-
-void stream_describe(struct stream_label label, struct text *text)
-{
-    if (label.branch != 0) {
-        text_add(text, "branch %u of a graph on ", label.branch + 1);
-    }
-    if (label.kind == STREAM_LEGACY) {
-        text_add(text, "the default stream");
-    } else {
-        const char *prefix = label.kind == STREAM_PER_THREAD ? "per-thread " : "";
-        text_add(text, "%sstream %u", prefix, label.number);
-    }
-    if (has_several_devices) {
-        text_add(text, " of GPU %d", label.device);
-    }
 }
 
 void note_work_of_stream(struct stream *stream, struct clock *work)

@@ -3,7 +3,6 @@
 #define GUARD_STREAMS_H
 
 #include "common/base/lock.h"
-#include "common/base/text.h"
 #include "common/containers/clock.h"
 #include "common/model/op.h"
 
@@ -71,8 +70,6 @@ void stream_act(struct stream *stream, const struct clock *awaited);
 
 /* The stream waits for a value in memory or an event of another process. */
 void stream_wait_for_unseen(struct stream *stream);
-
-void stream_describe(struct stream_label label, struct text *text);
 
 /*
  * A host wait covers only work issued before it began, while other threads go on issuing. So that

@@ -1,44 +1,26 @@
 #include "reducers/provenance/bad_value.h"
 
-#include <inttypes.h>
-
 #include "reducers/findings/finding_access.h"
 #include "reducers/order/race.h"
-#include "reducers/provenance/advice.h"
 #include "reducers/provenance/value_finding.h"
+#include "reducers/sampling/watch.h"
 
 #define STALL_KIND "stuck-loss-scaler"
 
-static const char *const BADNESS_NAMES[] = {[BAD_NAN] = "NaN", [BAD_INF] = "inf"};
-
-static const char *const SINK_NAMES[] = {
-    [SINK_HOST] = "the host",
-    [SINK_COLLECTIVE] = "a collective",
-    [SINK_LOSS] = "the loss",
-    [SINK_WEIGHTS] = "the weights",
-    [SINK_OPTIMIZER_STATE] = "the optimizer's state",
-};
-
-/* The phrase stands between "NaN" or "inf" and the op's name. */
-static const char *const PHRASES[] = {
-    [CAUSE_UNWRITTEN] = "found in memory read by",
-    [CAUSE_FILLED] = "filled in by",
-    [CAUSE_RECEIVED] = "received by",
-    [CAUSE_REDUCED] = "came out of",
-    [CAUSE_UPLOADED] = "copied from the host by",
-    [CAUSE_RACED] = "came out of a race in",
-    [CAUSE_UNSCANNED] = "first seen at",
-    [CAUSE_CORRUPTED] = "found in the output of",
-    [CAUSE_COMPUTED] = "computed by",
-};
-
-static void describe_birth(struct finding *finding, const struct origin *origin)
+static void add_birth(struct finding *finding, enum topic topic, const struct origin *origin)
 {
     const struct scan_result *result = &origin->result;
-    struct text buffer = TEXT_IN(finding->buffer);
-    describe_tensor(&buffer, origin->dtype, &origin->shape, origin->element_count);
-    text_add(&buffer, " with %" PRIu64 " inf and %" PRIu64 " NaN", result->inf_count,
-             result->nan_count);
+    finding->evidence = (struct evidence){
+        .topic = topic,
+        .tally = {.nans = result->nan_count, .infs = result->inf_count},
+        .value = {.cause = origin->maker.cause,
+                  .badness = origin->badness,
+                  .input_abs_max = origin->input_abs_max,
+                  .is_masked_softmax = origin->is_masked_softmax,
+                  .has_crossed_gap = origin->has_crossed_gap,
+                  .is_watch_mode = watch_is_on()},
+    };
+    finding_set_tensor(finding, origin->dtype, origin->shape, origin->element_count);
     if (origin->maker.cause == CAUSE_UNWRITTEN) {
         finding->buffer_site = origin->buffer_site;
     }
@@ -46,55 +28,28 @@ static void describe_birth(struct finding *finding, const struct origin *origin)
     finding->arrival = origin->arrival;
     finding->device = origin->maker.label.stream.device;
     finding->element = (struct finding_element){true, result->first_bad, origin->shape};
-
-    struct finding_access *born = finding_add_op(finding, "born", &origin->maker.label);
-    if (origin->maker.cause == CAUSE_COMPUTED && origin->input_abs_max > 0) {
-        struct text detail = TEXT_IN(born->detail);
-        text_add(&detail, "from inputs of abs max %.4g", origin->input_abs_max);
-    }
+    finding_add_op(finding, "born", &origin->maker.label);
     value_finding_set_frames(finding, frames_copy(origin->frames));
 }
 
-static void describe_harm(struct finding *finding, const struct origin *origin, struct harm harm)
+/* The origin is NULL if none was seen. */
+static void add_harm(struct finding *finding, const struct origin *origin, struct harm harm)
 {
-    struct text message = TEXT_IN(finding->message);
-    const char *op = origin->maker.label.name;
-    if (origin_is_overflow(origin)) {
-        text_add(&message, "%s overflow in %s", float_format_of(origin->dtype)->name, op);
-    } else {
-        text_add(&message, "%s %s %s", BADNESS_NAMES[origin->badness], PHRASES[origin->maker.cause],
-                 op);
-    }
-    if (origin->became_nan) {
+    struct value_evidence *value = &finding->evidence.value;
+    value->sink = harm.sink;
+    value->arrived_as = harm.as;
+    value->sink_name = harm.op->name;
+    value->skipped_steps = harm.skipped_steps;
+    value->loss_scale = harm.loss_scale;
+    if (origin != NULL && origin->became_nan) {
         finding_add_op(finding, "made NaN", &origin->nan_maker);
     }
     if (harm.sink != SINK_NONE) {
         finding_add_op(finding, "reached", harm.op);
     }
-    if (harm.sink == SINK_LOSS_SCALER) {
-        text_add(&message, " keeps the loss scaler skipping: %u steps in a row",
-                 harm.skipped_steps);
-        return;
-    }
-    if (harm.sink == SINK_CHECK) {
-        text_add(&message, " reached the check '%s'", harm.op->name);
-    } else if (harm.sink != SINK_NONE) {
-        text_add(&message, " reached %s", SINK_NAMES[harm.sink]);
-    }
-    if (harm.as != origin->badness) {
-        text_add(&message, harm.sink != SINK_NONE ? " as NaN" : " led to NaN");
-    }
 }
 
-static void describe_race(struct finding *finding, const struct race *race)
-{
-    struct finding_access *earlier = finding_add_op(finding, "race of", &race->earlier);
-    struct text detail = TEXT_IN(earlier->detail);
-    text_add(&detail, "in the finding '%s'", race->kind);
-    finding_add_op(finding, "against", &race->later);
-}
-
-static void describe_last_clean_step(struct finding *finding)
+static void add_last_clean_step(struct finding *finding)
 {
     finding->knows_last_clean_step = finding->step != 0;
     finding->last_clean_step = last_clean_step_before(finding->step);
@@ -108,15 +63,15 @@ void bad_value_report(const struct origin *origin, enum severity severity, struc
     if (finding == NULL) {
         return;
     }
-    describe_birth(finding, origin);
-    describe_harm(finding, origin, harm);
+    add_birth(finding, TOPIC_BAD_VALUE, origin);
+    add_harm(finding, origin, harm);
     if (origin->race != NULL) {
-        describe_race(finding, origin->race);
+        finding->evidence.value.race_kind = origin->race->kind;
+        finding_add_op(finding, ROLE_RACE_OF, &origin->race->earlier);
+        finding_add_op(finding, "against", &origin->race->later);
     }
     trail_describe(harm.trail, &finding->path);
-    describe_last_clean_step(finding);
-    struct text advice = TEXT_IN(finding->advice);
-    advise_on(&advice, origin, harm);
+    add_last_clean_step(finding);
     finding_publish(finding);
 }
 
@@ -128,10 +83,8 @@ void bad_value_report_known(const struct origin *origin, struct harm harm)
     if (finding == NULL) {
         return;
     }
-    describe_birth(finding, origin);
-    describe_harm(finding, origin, harm);
-    struct text advice = TEXT_IN(finding->advice);
-    text_add(&advice, "Its origin has been reported as an error already.");
+    add_birth(finding, TOPIC_FAILED_CHECK, origin);
+    add_harm(finding, origin, harm);
     finding_publish(finding);
 }
 
@@ -141,14 +94,9 @@ void bad_value_report_stall(struct harm harm)
     if (finding == NULL) {
         return;
     }
-    struct text message = TEXT_IN(finding->message);
-    text_add(&message, "the loss scaler has skipped %u steps in a row", harm.skipped_steps);
-    struct text buffer = TEXT_IN(finding->buffer);
-    text_add(&buffer, "the gradients");
-    finding_add_op(finding, "reached", harm.op);
-    describe_last_clean_step(finding);
-    struct text advice = TEXT_IN(finding->advice);
-    advise_on(&advice, NULL, harm);
+    finding->evidence.topic = TOPIC_UNEXPLAINED_STALL;
+    add_harm(finding, NULL, harm);
+    add_last_clean_step(finding);
     finding_publish(finding);
 }
 
@@ -167,16 +115,7 @@ void bad_value_report_harmless(const struct origin *origin)
     if (finding == NULL) {
         return;
     }
-    describe_birth(finding, origin);
-    struct text message = TEXT_IN(finding->message);
-    text_add(&message, "%s but was not seen to do harm; the first is shown",
-             is_activation ? "an fp16 activation overflowed" : "inf or NaN appeared");
-    struct text advice = TEXT_IN(finding->advice);
-    if (is_activation) {
-        text_add(&advice, "A clamp, as in T5, or a saturating function removed the inf. After a "
-                          "clamp the result differs from that in bf16 or fp32.");
-    } else {
-        text_add(&advice, "Masks and a loss scaler's skipped steps do this in healthy training.");
-    }
+    add_birth(finding, TOPIC_HARMLESS, origin);
+    finding->evidence.value.is_activation = is_activation;
     finding_publish(finding);
 }

@@ -1,4 +1,4 @@
-/* Words an origin and the harm that it did as a finding. */
+/* Makes a finding of an origin and the harm that it did. */
 #ifndef GUARD_BAD_VALUE_H
 #define GUARD_BAD_VALUE_H
 

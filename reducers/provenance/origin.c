@@ -1,7 +1,7 @@
 #include "reducers/provenance/origin.h"
 
 #include "common/base/heap.h"
-#include "reducers/collectives/collective_calls.h"
+#include "reducers/findings/ledger.h"
 #include "reducers/provenance/severity.h"
 #include "reducers/sampling/watch.h"
 
@@ -22,9 +22,6 @@ struct origin *origin_create(const struct value *value, enum badness badness)
     origin->frames = history_up_to(value->maker.index);
     origin->is_familiar =
         !watch_note_sign(badness == BAD_NAN ? SIGN_NAN : SIGN_INF, &value->maker.label);
-    if (value->maker.cause == CAUSE_RECEIVED || value->maker.cause == CAUSE_REDUCED) {
-        origin->arrival = round_of_op(value->maker.index);
-    }
     return origin;
 }
 

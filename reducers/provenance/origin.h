@@ -5,7 +5,7 @@
 #include "common/model/collective_call.h"
 #include "reducers/provenance/recent_ops.h"
 #include "reducers/provenance/value_path.h"
-#include "reducers/values/pending_ops.h"
+#include "reducers/provenance/version.h"
 
 struct origin {
     uint32_t references;

@@ -2,6 +2,7 @@
 
 #include "common/base/heap.h"
 #include "common/results/finding.h"
+#include "reducers/findings/trace_queue.h"
 #include "reducers/provenance/statistics.h"
 
 /* Ops on other streams may be judged between an origin and the ops that led up to it. */

@@ -3,7 +3,7 @@
 #define GUARD_STATISTICS_H
 
 #include "common/results/summary.h"
-#include "reducers/values/pending_ops.h"
+#include "reducers/provenance/version.h"
 
 /* NULL for an op with no floats. Its scans must have landed. The caller holds the one reference. */
 struct op_summary *summary_of_link(const struct link *link);

@@ -1,5 +1,7 @@
 #include "reducers/provenance/value_finding.h"
 
+#include "reducers/findings/ledger.h"
+
 static uint64_t whole_key(const char *kind, enum severity severity, uint64_t key,
                           const struct op_label *op)
 {

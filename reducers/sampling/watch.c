@@ -5,6 +5,7 @@
 #include "common/containers/table.h"
 #include "common/results/coverage.h"
 #include "common/results/summary.h"
+#include "reducers/findings/trace_queue.h"
 
 enum {
     PERCENT = 100,

@@ -5,6 +5,7 @@
 #include "reducers/provenance/recent_ops.h"
 #include "reducers/provenance/severity.h"
 #include "reducers/values/attribution.h"
+#include "reducers/values/pending_ops.h"
 #include "reducers/values/range_notes.h"
 #include "reducers/values/scaling.h"
 #include "reducers/values/step_tally.h"
@@ -226,6 +227,9 @@ static struct taint taint_for(const struct link *link, const struct inheritance 
         return taint;
     }
     struct origin *origin = origin_create(value, badness);
+    if (value->maker.cause == CAUSE_RECEIVED || value->maker.cause == CAUSE_REDUCED) {
+        origin->arrival = round_of_op(value->maker.index);
+    }
     origin->input_abs_max = link->kind == LINK_OP ? abs_max_of_inputs(link, output->group) : 0;
     origin->is_scaled_number = is_scaled_number(link, origin);
     origin->is_masked_softmax =

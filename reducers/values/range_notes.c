@@ -1,12 +1,9 @@
 #include "reducers/values/range_notes.h"
 
-#include <inttypes.h>
-
 #include "reducers/findings/finding_access.h"
 #include "reducers/provenance/value_finding.h"
 #include "reducers/sampling/watch.h"
 
-static const double PERCENT = 100;
 static const double NEAR_THE_LIMIT = 0.25;
 static const double MOST = 0.5;
 static const double NEARLY_ALL = 0.95;
@@ -26,18 +23,23 @@ static double smallest_normal(void)
     return float_magnitude(DTYPE_F16, 1ULL << float_format_of(DTYPE_F16)->mantissa_bits);
 }
 
-static struct finding *open_note(const char *kind, uint64_t key, const struct link *link,
-                                 const struct value *value)
+static void report(enum topic topic, uint64_t key, const struct link *link,
+                   const struct value *value, double share)
 {
+    const char *kind = topic == TOPIC_HEADROOM ? "headroom" : "underflow";
     struct finding *finding = value_finding_open_on(kind, SEVERITY_NOTE, key, &link->label);
-    if (finding != NULL) {
-        struct text buffer = TEXT_IN(finding->buffer);
-        describe_tensor(&buffer, value->dtype, &value->shape, value_element_count(value));
-        text_add(&buffer, " with abs max %.4g", abs_max_of(value));
-        finding_add_op(finding, "written", &link->label);
-        value_finding_set_frames(finding, history_up_to(link->index));
+    if (finding == NULL) {
+        return;
     }
-    return finding;
+    finding->share = share;
+    finding->evidence.topic = topic;
+    finding->evidence.tally = (struct tally){.subnormals = value->result.subnormal_count,
+                                             .zeros = value->result.zero_count,
+                                             .abs_max = abs_max_of(value)};
+    finding_set_tensor(finding, value->dtype, value->shape, value_element_count(value));
+    finding_add_op(finding, "written", &link->label);
+    value_finding_set_frames(finding, history_up_to(link->index));
+    finding_publish(finding);
 }
 
 /* Only the op that crosses the line is noted. Masks are made of the limit itself. */
@@ -58,18 +60,7 @@ static void note_headroom(const struct link *link, const struct value *value)
         }
     }
     uint64_t key = hash_string(link->label.site->digest, link->label.name);
-    struct finding *finding = open_note("headroom", key, link, value);
-    if (finding == NULL) {
-        return;
-    }
-    finding->share = abs_max / limit;
-    struct text message = TEXT_IN(finding->message);
-    text_add(&message, "the output of %s has reached %.0f%% of fp16's limit", link->label.name,
-             PERCENT * finding->share);
-    struct text advice = TEXT_IN(finding->advice);
-    text_add(&advice, "It overflows if it grows %.1f times. bf16 and fp32 have far more room.",
-             limit / abs_max);
-    finding_publish(finding);
+    report(TOPIC_HEADROOM, key, link, value, abs_max / limit);
 }
 
 /* Masks and ReLU make zeros too, so zeros count only beside a sign of tiny values. */
@@ -99,20 +90,7 @@ static void note_underflow(const struct link *link, const struct value *value)
         return;
     }
     /* Two notes at most, so that a mild case cannot stand for a grave one. */
-    struct finding *finding = open_note("underflow", share > NEARLY_ALL, link, value);
-    if (finding == NULL) {
-        return;
-    }
-    finding->share = share;
-    struct text message = TEXT_IN(finding->message);
-    text_add(&message,
-             "%.0f%% of an fp16 gradient is subnormal or zero (%" PRIu64 " and %" PRIu64
-             " of %" PRIu64 "); the first is shown",
-             PERCENT * share, result->subnormal_count, result->zero_count, count);
-    struct text advice = TEXT_IN(finding->advice);
-    text_add(&advice, "Some healthy layers reach two thirds. If these weights stop learning, raise "
-                      "the loss scale or use bf16.");
-    finding_publish(finding);
+    report(TOPIC_UNDERFLOW, share > NEARLY_ALL, link, value, share);
 }
 
 void note_range_of(const struct link *link, const struct output *output)

@@ -14,19 +14,10 @@ static void report(const struct op *op, const struct buffer *block)
     if (finding == NULL) {
         return;
     }
-    struct text message = TEXT_IN(finding->message);
-    text_add(&message,
-             "%s computes on a tensor that was allocated empty and not seen to be written",
-             op->name);
-    struct text buffer = TEXT_IN(finding->buffer);
-    buffer_describe(block, &buffer);
-    finding->buffer_site = block->site;
+    finding->evidence.topic = TOPIC_UNWRITTEN;
+    finding_set_buffer(finding, block);
     finding_add_op(finding, "read", &label);
     value_finding_set_frames(finding, history_up_to(op->index));
-    struct text advice = TEXT_IN(finding->advice);
-    text_add(&advice, "Unless it was filled in a way that the guard cannot see, it holds whatever "
-                      "was in that memory before. Fill it first, or allocate it "
-                      "with torch.zeros.");
     finding_publish(finding);
 }
 

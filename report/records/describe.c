@@ -3,7 +3,7 @@
 #include "common/base/heap.h"
 #include "common/containers/table.h"
 #include "common/loader/unwinder.h"
-#include "reducers/order/streams.h"
+#include "report/wording/nouns.h"
 
 /* Which tensors a crowded frame keeps first. */
 enum interest {

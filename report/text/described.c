@@ -13,11 +13,6 @@ void described_finding_free(struct described_finding *described)
     heap_free(described->frames);
 }
 
-bool is_order_finding(const struct finding *finding)
-{
-    return strcmp(finding->check, "order") == 0;
-}
-
 struct scope scope_of_finding(const struct finding *finding)
 {
     if (finding->access_count == 0) {

@@ -44,21 +44,6 @@ static inline const char *extent_name(enum extent extent)
     return NAMES[extent];
 }
 
-static inline const char *module_path_of(const struct scope *scope)
-{
-    return scope->module != NULL ? scope->module->path : NULL;
-}
-
-static inline const char *module_class_of(const struct scope *scope)
-{
-    return scope->module != NULL ? scope->module->class_name : NULL;
-}
-
-static inline bool awaits_path(const struct scope *scope)
-{
-    return scope->module != NULL && scope->module->path == NULL;
-}
-
 /* Either may be NULL. */
 static inline bool is_same_name(const char *a, const char *b)
 {
@@ -66,8 +51,6 @@ static inline bool is_same_name(const char *a, const char *b)
 }
 
 void described_finding_free(struct described_finding *described);
-
-bool is_order_finding(const struct finding *finding);
 
 /* That of the later access of a race, or of the origin of a value. */
 struct scope scope_of_finding(const struct finding *finding);

@@ -12,6 +12,8 @@
 #include "common/base/heap.h"
 #include "common/containers/table.h"
 #include "common/results/finding.h"
+#include "reducers/findings/ledger.h"
+#include "reducers/findings/trace_queue.h"
 #include "report/log/log_file.h"
 #include "report/process.h"
 

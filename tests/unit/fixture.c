@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+#include "reducers/findings/ledger.h"
+#include "reducers/findings/trace_queue.h"
+#include "report/wording/wording.h"
+
 enum {
     TIMEOUT_SECONDS = 60
 };
@@ -43,6 +47,7 @@ uint64_t finding_scope_key(const struct scope *scope)
 void finding_publish(struct finding *finding)
 {
     ck_assert_ptr_eq(finding, &findings[finding_total]);
+    word_finding(finding);
     finding_total++;
 }
 

@@ -1,6 +1,4 @@
-#include "reducers/provenance/advice.h"
-
-#include "reducers/sampling/watch.h"
+#include "report/wording/advice.h"
 
 static const char *const BY_CAUSE[] = {
     [CAUSE_UNWRITTEN] = "No op was seen to write these bytes. Look for a buffer that is allocated "
@@ -17,18 +15,23 @@ static const char *const BY_CAUSE[] = {
                         "write by another kernel, or the hardware.",
 };
 
+static enum dtype dtype_of(const struct finding *finding)
+{
+    return finding->evidence.buffer.tensor.element.dtype;
+}
+
 static void add_module(struct text *advice, const struct scope *scope)
 {
     const char *path = scope->module != NULL ? scope->module->path : NULL;
     text_add(advice, "%s", path != NULL && path[0] != '\0' ? path : "this op");
 }
 
-static void advise_on_overflow(struct text *advice, const struct origin *origin, struct harm harm)
+static void advise_on_overflow(struct text *advice, const struct finding *finding)
 {
-    const struct scope *scope = &origin->maker.label.scope;
-    text_add(advice, "%s ends at %.5g. ", float_format_of(origin->dtype)->name,
-             float_limit(origin->dtype));
-    if (float_limit(origin->dtype) > float_limit(DTYPE_F16)) {
+    const struct scope *scope = &finding->accesses[0].scope;
+    text_add(advice, "%s ends at %.5g. ", float_format_of(dtype_of(finding))->name,
+             float_limit(dtype_of(finding)));
+    if (float_limit(dtype_of(finding)) > float_limit(DTYPE_F16)) {
         text_add(advice, "A wider type is unlikely to help. Look for a division by zero, the "
                          "logarithm of zero, or values that grow from step to step.");
     } else if (scope->phase == PHASE_OPTIMIZER) {
@@ -37,20 +40,20 @@ static void advise_on_overflow(struct text *advice, const struct origin *origin,
         text_add(advice, "Unless this op divides by zero, run ");
         add_module(advice, scope);
         text_add(advice, " in bf16 or fp32, or scale its inputs down.");
-        if (scope->phase == PHASE_BACKWARD && harm.sink != SINK_LOSS_SCALER) {
+        if (scope->phase == PHASE_BACKWARD && finding->evidence.value.sink != SINK_LOSS_SCALER) {
             text_add(advice, " A dynamic loss scaler would have skipped this step.");
         }
     }
 }
 
-static void advise_on_nan(struct text *advice, const struct origin *origin)
+static void advise_on_nan(struct text *advice, const struct finding *finding)
 {
-    enum phase phase = origin->maker.label.scope.phase;
+    enum phase phase = finding->accesses[0].scope.phase;
     text_add(advice, "None of its inputs held a NaN. ");
-    if (origin->is_masked_softmax) {
+    if (finding->evidence.value.is_masked_softmax) {
         text_add(advice, "A softmax over a row that is masked in full gives one. Leave a position "
                          "unmasked in each row, or mask with the type's minimum in place of -inf.");
-    } else if (phase == PHASE_OPTIMIZER && origin->dtype == DTYPE_F16) {
+    } else if (phase == PHASE_OPTIMIZER && dtype_of(finding) == DTYPE_F16) {
         text_add(advice, "An epsilon such as Adam's 1e-8 is zero in fp16, which leads to 0/0. Keep "
                          "the weights and the optimizer's state in fp32.");
     } else if (phase == PHASE_BACKWARD) {
@@ -62,38 +65,39 @@ static void advise_on_nan(struct text *advice, const struct origin *origin)
     }
 }
 
-void advise_on(struct text *advice, const struct origin *origin, struct harm harm)
+void advise_on(struct text *advice, const struct finding *finding)
 {
-    if (harm.sink == SINK_LOSS_SCALER) {
+    const struct value_evidence *value = &finding->evidence.value;
+    if (value->sink == SINK_LOSS_SCALER) {
         text_add(advice, "The loss scale is at %g and every step is still skipped, so %s. ",
-                 harm.loss_scale,
-                 harm.loss_scale <= 1 ? "a lower scale will not help"
-                                      : "scaling cannot help unless it may go lower");
+                 value->loss_scale,
+                 value->loss_scale <= 1 ? "a lower scale will not help"
+                                        : "scaling cannot help unless it may go lower");
     }
-    if (origin == NULL) {
+    if (finding->evidence.topic == TOPIC_UNEXPLAINED_STALL) {
         text_add(advice, "The overflow was not seen on this rank: see the other ranks' findings, "
                          "or run with GUARD_MODE=full.");
         return;
     }
-    if (origin->has_crossed_gap && origin->maker.cause != CAUSE_UNSCANNED) {
+    if (value->has_crossed_gap && value->cause != CAUSE_UNSCANNED) {
         text_add(advice, "Ops in between were not scanned, so the connection is a guess. ");
     }
-    if (origin->race != NULL && origin->maker.cause != CAUSE_RACED) {
+    if (value->race_kind != NULL && value->cause != CAUSE_RACED) {
         text_add(advice, "Its inputs go back to the race shown: fix that first. ");
     }
-    if (origin->maker.cause != CAUSE_COMPUTED) {
-        text_add(advice, "%s", BY_CAUSE[origin->maker.cause]);
-    } else if (origin->badness == BAD_NAN) {
-        advise_on_nan(advice, origin);
+    if (value->cause != CAUSE_COMPUTED) {
+        text_add(advice, "%s", BY_CAUSE[value->cause]);
+    } else if (value->badness == BAD_NAN) {
+        advise_on_nan(advice, finding);
     } else {
-        advise_on_overflow(advice, origin, harm);
+        advise_on_overflow(advice, finding);
     }
-    if (origin->maker.cause == CAUSE_UNSCANNED && watch_is_on()) {
+    if (value->cause == CAUSE_UNSCANNED && value->is_watch_mode) {
         text_add(advice, " Watch mode now scans every op, and names the origin if this recurs. "
                          "If it does not, repeat the step with GUARD_MODE=full.");
     }
-    if (origin->maker.label.scope.phase == PHASE_FORWARD && origin->dtype == DTYPE_F16 &&
-        harm.sink != SINK_LOSS_SCALER) {
+    if (finding->accesses[0].scope.phase == PHASE_FORWARD && dtype_of(finding) == DTYPE_F16 &&
+        value->sink != SINK_LOSS_SCALER) {
         text_add(advice, " A lower loss scale will not help: this is the forward pass.");
     }
 }

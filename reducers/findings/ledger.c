@@ -1,4 +1,4 @@
-#include "report/ledger.h"
+#include "reducers/findings/ledger.h"
 
 #include <string.h>
 
@@ -8,7 +8,6 @@
 #include "common/containers/table.h"
 #include "common/results/coverage.h"
 #include "common/results/quota.h"
-#include "report/text/described.h"
 
 enum {
     /* It only bounds memory: far fewer are ever shown. Each kind has its quota beyond it. */
@@ -21,7 +20,7 @@ struct draft {
     uint64_t sighting; /* 0 where its places are not known */
 };
 
-static bool keeps_variants_apart;
+static struct suppression *rules;
 static struct table entries;
 static struct table entries_by_sighting;
 static size_t entry_counts[SEVERITY_COUNT];
@@ -30,14 +29,22 @@ static struct entry before_first;
 static struct entry *last_published = &before_first;
 static _Atomic(struct entry *) last_written = &before_first;
 
-void ledger_keep_variants_apart(void)
+void ledger_begin(struct suppression *given)
 {
-    keeps_variants_apart = true;
+    rules = given;
+}
+
+bool finding_would_be_silenced(const char *kind, const struct op_label *origin)
+{
+    struct finding finding = {.check = "value", .kind = kind, .access_count = 1};
+    finding.accesses[0] =
+        (struct finding_access){.op = origin->name, .site = origin->site, .scope = origin->scope};
+    return is_in_ignored_region(&finding) || suppression_for(rules, &finding) != NULL;
 }
 
 struct finding *finding_open(uint64_t key)
 {
-    struct entry *entry = keeps_variants_apart ? NULL : table_get(&entries, key);
+    struct entry *entry = rules != NULL ? NULL : table_get(&entries, key);
     if (entry != NULL) {
         entry->count++;
         return NULL;
@@ -49,7 +56,7 @@ struct finding *finding_open(uint64_t key)
 
 struct finding *finding_open_at(uint64_t key, uint64_t places)
 {
-    uint64_t sighting = keeps_variants_apart ? hash_mix(hash_mix(0, key), places) : 0;
+    uint64_t sighting = rules != NULL ? hash_mix(hash_mix(0, key), places) : 0;
     struct entry *entry = table_get(&entries_by_sighting, sighting);
     if (entry != NULL) {
         entry->count++;
@@ -107,14 +114,14 @@ static void add_replay(struct finding *finding)
     for (size_t i = 0; i < count && count < FINDING_MAX_ACCESSES; i++) {
         const struct finding_access *captured = &finding->accesses[i];
         if (captured->scope.replay_site != NULL) {
-            struct finding_access *launch = &finding->accesses[finding->access_count++];
-            *launch = (struct finding_access){
+            finding->accesses[finding->access_count++] = (struct finding_access){
                 .role = "replayed",
                 .op = "the graph",
                 .site = captured->scope.replay_site,
                 .scope.phase = finding->accesses[count - 1].scope.phase,
+                .actor = captured->actor,
+                .stream_label = captured->stream_label,
             };
-            memcpy(launch->stream, captured->stream, sizeof(launch->stream));
             return;
         }
     }
@@ -124,7 +131,7 @@ void finding_publish(struct finding *finding)
 {
     add_replay(finding);
     const struct draft *draft = CONTAINER_OF(finding, struct draft, finding);
-    uint64_t identity = keeps_variants_apart ? variant_of(draft) : draft->key;
+    uint64_t identity = rules != NULL ? variant_of(draft) : draft->key;
     struct entry *entry = table_get(&entries, identity);
     if (entry != NULL) {
         entry->count++;

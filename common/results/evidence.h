@@ -1,0 +1,127 @@
+/* What a check knows of its finding, as numbers and choices. The report puts it into words. */
+#ifndef GUARD_EVIDENCE_H
+#define GUARD_EVIDENCE_H
+
+#include "common/model/op.h"
+#include "common/model/shape.h"
+
+enum {
+    FINDING_TEXT_SIZE = 512
+};
+
+enum badness {
+    BAD_NAN,
+    BAD_INF,
+    BADNESS_COUNT
+};
+
+/* How a bad value came to be. */
+enum cause {
+    CAUSE_UNWRITTEN, /* it lay in memory that no op was seen to write */
+    CAUSE_FILLED,
+    CAUSE_RECEIVED,
+    CAUSE_REDUCED,
+    CAUSE_UPLOADED,
+    CAUSE_RACED,
+    CAUSE_UNSCANNED, /* it was first seen next to work that could not be checked in full */
+    CAUSE_CORRUPTED, /* it came out of a copy of clean elements */
+    CAUSE_COMPUTED,
+};
+
+enum race_kind {
+    RACE_READ_BEFORE_COPY,
+    RACE_READ_BEFORE_WRITE,
+    RACE_WRITE_DURING_READ,
+    RACE_WRITE_DURING_WRITE,
+    RACE_BLOCK_REUSE,
+    RACE_ORDERED_BY_QUERY,
+    RACE_USE_BEFORE_ALLOCATION,
+    RACE_FREE_DURING_USE,
+    RACE_USE_AFTER_FREE,
+};
+
+struct buffer_evidence {
+    struct range range; /* empty if the buffer is not known */
+    struct tensor tensor;
+    bool is_pinned;
+};
+
+struct race_evidence {
+    enum race_kind kind;
+    struct range shared;
+    bool is_inferred;
+    bool is_in_block; /* these two are of the earlier access */
+    bool is_on_own_stream;
+    bool has_waited; /* and these of the later one's stream */
+    struct stream_label last_waited_for;
+};
+
+struct host_race_evidence {
+    enum direction of_stream;
+    enum direction of_host;
+    bool is_copy;
+    uint64_t offset; /* of the host's access */
+};
+
+/* What a scan counted in the buffer. */
+struct tally {
+    uint64_t nans;
+    uint64_t infs;
+    uint64_t subnormals;
+    uint64_t zeros;
+    double abs_max;
+};
+
+/* An origin, and the harm that it did. */
+struct value_evidence {
+    enum cause cause;
+    enum badness badness;
+    double input_abs_max;
+    bool is_masked_softmax;
+    bool is_activation;
+    bool has_crossed_gap;
+    bool is_watch_mode;
+    const char *race_kind; /* of the race that its inputs go back to, or NULL */
+
+    enum sink sink;
+    enum badness arrived_as;
+    const char *sink_name;
+    uint32_t skipped_steps;
+    double loss_scale;
+};
+
+struct gradient_evidence {
+    size_t count;
+    char names[FINDING_TEXT_SIZE];
+};
+
+enum topic {
+    TOPIC_NONE, /* the finding came with its words, as from a log */
+    TOPIC_RACE,
+    TOPIC_HOST_RACE,
+    TOPIC_BAD_VALUE,
+    TOPIC_FAILED_CHECK,
+    TOPIC_UNEXPLAINED_STALL,
+    TOPIC_HARMLESS,
+    TOPIC_HEADROOM,
+    TOPIC_UNDERFLOW,
+    TOPIC_UNWRITTEN,
+    TOPIC_FREED_GRAPH_BUFFER,
+    TOPIC_NO_GRADIENT,
+};
+
+struct evidence {
+    enum topic topic;
+    bool is_guess;
+    struct buffer_evidence buffer;
+    struct tally tally;
+    union {
+        struct race_evidence race;
+        struct host_race_evidence host_race;
+        struct value_evidence value;
+        struct gradient_evidence gradients;
+        enum direction graph_use;
+    };
+};
+
+#endif

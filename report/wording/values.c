@@ -1,0 +1,155 @@
+/* The words for bad values, and for values that are near the ends of their range or unwritten. */
+#include <inttypes.h>
+
+#include "report/wording/advice.h"
+#include "report/wording/nouns.h"
+#include "report/wording/topics.h"
+
+static const double PERCENT = 100;
+
+static const char *const BADNESS_NAMES[] = {[BAD_NAN] = "NaN", [BAD_INF] = "inf"};
+
+static const char *const SINK_NAMES[] = {
+    [SINK_HOST] = "the host",
+    [SINK_COLLECTIVE] = "a collective",
+    [SINK_LOSS] = "the loss",
+    [SINK_WEIGHTS] = "the weights",
+    [SINK_OPTIMIZER_STATE] = "the optimizer's state",
+};
+
+/* The phrase stands between "NaN" or "inf" and the op's name. */
+static const char *const PHRASES[] = {
+    [CAUSE_UNWRITTEN] = "found in memory read by",
+    [CAUSE_FILLED] = "filled in by",
+    [CAUSE_RECEIVED] = "received by",
+    [CAUSE_REDUCED] = "came out of",
+    [CAUSE_UPLOADED] = "copied from the host by",
+    [CAUSE_RACED] = "came out of a race in",
+    [CAUSE_UNSCANNED] = "first seen at",
+    [CAUSE_CORRUPTED] = "found in the output of",
+    [CAUSE_COMPUTED] = "computed by",
+};
+
+static void word_birth(struct words *words)
+{
+    const struct evidence *evidence = words->evidence;
+    buffer_describe(&evidence->buffer, &words->buffer);
+    text_add(&words->buffer, " with %" PRIu64 " inf and %" PRIu64 " NaN", evidence->tally.infs,
+             evidence->tally.nans);
+    if (evidence->value.cause == CAUSE_COMPUTED && evidence->value.input_abs_max > 0) {
+        struct text detail = TEXT_IN(words->finding->accesses[0].detail);
+        text_add(&detail, "from inputs of abs max %.4g", evidence->value.input_abs_max);
+    }
+}
+
+static void word_harm(struct words *words)
+{
+    const struct value_evidence *value = &words->evidence->value;
+    struct text *message = &words->message;
+    const char *op = words->finding->accesses[0].op;
+    if (value->cause == CAUSE_COMPUTED && value->badness == BAD_INF) {
+        enum dtype dtype = words->evidence->buffer.tensor.element.dtype;
+        text_add(message, "%s overflow in %s", float_format_of(dtype)->name, op);
+    } else {
+        text_add(message, "%s %s %s", BADNESS_NAMES[value->badness], PHRASES[value->cause], op);
+    }
+    if (value->sink == SINK_LOSS_SCALER) {
+        text_add(message, " keeps the loss scaler skipping: %u steps in a row",
+                 value->skipped_steps);
+        return;
+    }
+    if (value->sink == SINK_CHECK) {
+        text_add(message, " reached the check '%s'", value->sink_name);
+    } else if (value->sink != SINK_NONE) {
+        text_add(message, " reached %s", SINK_NAMES[value->sink]);
+    }
+    if (value->arrived_as != value->badness) {
+        text_add(message, value->sink != SINK_NONE ? " as NaN" : " led to NaN");
+    }
+}
+
+void word_bad_value(struct words *words)
+{
+    word_birth(words);
+    word_harm(words);
+    for (size_t i = 0; i < words->finding->access_count; i++) {
+        struct finding_access *access = &words->finding->accesses[i];
+        if (strcmp(access->role, ROLE_RACE_OF) == 0) {
+            struct text detail = TEXT_IN(access->detail);
+            text_add(&detail, "in the finding '%s'", words->evidence->value.race_kind);
+        }
+    }
+    advise_on(&words->advice, words->finding);
+}
+
+void word_failed_check(struct words *words)
+{
+    word_birth(words);
+    word_harm(words);
+    text_add(&words->advice, "Its origin has been reported as an error already.");
+}
+
+void word_unexplained_stall(struct words *words)
+{
+    text_add(&words->message, "the loss scaler has skipped %u steps in a row",
+             words->evidence->value.skipped_steps);
+    text_add(&words->buffer, "the gradients");
+    advise_on(&words->advice, words->finding);
+}
+
+void word_harmless(struct words *words)
+{
+    bool is_activation = words->evidence->value.is_activation;
+    word_birth(words);
+    text_add(&words->message, "%s but was not seen to do harm; the first is shown",
+             is_activation ? "an fp16 activation overflowed" : "inf or NaN appeared");
+    if (is_activation) {
+        text_add(&words->advice,
+                 "A clamp, as in T5, or a saturating function removed the inf. After a "
+                 "clamp the result differs from that in bf16 or fp32.");
+    } else {
+        text_add(&words->advice,
+                 "Masks and a loss scaler's skipped steps do this in healthy training.");
+    }
+}
+
+static void word_finite_buffer(struct words *words)
+{
+    buffer_describe(&words->evidence->buffer, &words->buffer);
+    text_add(&words->buffer, " with abs max %.4g", words->evidence->tally.abs_max);
+}
+
+void word_headroom(struct words *words)
+{
+    word_finite_buffer(words);
+    text_add(&words->message, "the output of %s has reached %.0f%% of fp16's limit",
+             words->finding->accesses[0].op, PERCENT * words->finding->share);
+    text_add(&words->advice,
+             "It overflows if it grows %.1f times. bf16 and fp32 have far more room.",
+             float_limit(DTYPE_F16) / words->evidence->tally.abs_max);
+}
+
+void word_underflow(struct words *words)
+{
+    const struct tally *tally = &words->evidence->tally;
+    const struct tensor *tensor = &words->evidence->buffer.tensor;
+    word_finite_buffer(words);
+    text_add(&words->message,
+             "%.0f%% of an fp16 gradient is subnormal or zero (%" PRIu64 " and %" PRIu64
+             " of %" PRIu64 "); the first is shown",
+             PERCENT * words->finding->share, tally->subnormals, tally->zeros,
+             tensor->bytes / tensor->element.size);
+    text_add(&words->advice,
+             "Some healthy layers reach two thirds. If these weights stop learning, "
+             "raise the loss scale or use bf16.");
+}
+
+void word_unwritten(struct words *words)
+{
+    text_add(&words->message,
+             "%s computes on a tensor that was allocated empty and not seen to be written",
+             words->finding->accesses[0].op);
+    text_add(&words->advice, "Unless it was filled in a way that the guard cannot see, it holds "
+                             "whatever was in that memory before. Fill it first, or allocate it "
+                             "with torch.zeros.");
+}
