@@ -16,7 +16,7 @@ INTERFACE_FILES := $(BUILD)/include/guard.h \
 # $(call files_under,FOLDERS,SUFFIX)
 files_under = $(sort $(shell find $(1) -name '*.$(2)'))
 
-BASE_SOURCES := $(wildcard common/base/*.c)
+BASE_SOURCES := $(filter-out %/mutexes.c,$(wildcard common/base/*.c))
 LIBRARY_FOLDERS := common interpose reducers report
 LIBRARY_SOURCES := $(call files_under,$(LIBRARY_FOLDERS),c)
 ASSEMBLY_OBJECTS := $(patsubst %.S,$(BUILD)/obj/%.o,$(call files_under,$(LIBRARY_FOLDERS),S))
@@ -25,14 +25,15 @@ LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(ASSEMBLY_OBJECTS)
 # What every op goes through is optimised as a whole when the library is linked. Those objects are
 # kept apart, so that the command and the unit tests link quickly.
 HOT_SOURCES := $(patsubst %,common/%.c,base/message $(addprefix containers/,clock intervals range_tree) \
-		launch/iterator_snapshot loader/native_stacks model/op model/view results/coverage) \
-	$(patsubst %,interpose/%.c,$(addprefix call/,call handles issue lifecycle scans) \
-		$(addprefix callsite/,callsite place regions steps) core/hook kernels/kernel kernels/launches) \
-	$(patsubst %,reducers/%.c,memory/aliases memory/memory operands/footprint operands/inference \
-		$(addprefix order/,backlog order sides streams unseen_waits) provenance/recent_ops \
-		provenance/version sampling/watch \
+		launch/iterator_snapshot loader/native_stacks $(addprefix model/,op progress view) results/coverage) \
+	$(patsubst %,interpose/%.c,$(addprefix call/,call handles issue) core/hook core/stage \
+		$(addprefix callsite/,callsite place regions steps) kernels/kernel kernels/launches) \
+	$(patsubst %,reducers/%.c,engine findings/ledger handlers/buffers handlers/work memory/aliases \
+		memory/memory operands/footprint operands/inference provenance/recent_ops provenance/version \
+		$(addprefix order/,backlog order sides streams unseen_waits) sampling/watch \
+		$(addprefix scan/,held queue scans) \
 		$(addprefix values/,attribution pending_ops propagation scan_plan shadow_map unsampled unwritten)) \
-	reducers/findings/ledger.c report/process.c
+	report/process.c
 HOT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/hot/%.o,$(HOT_SOURCES))
 LINKED_OBJECTS := $(HOT_OBJECTS) $(filter-out $(call objects,$(HOT_SOURCES)),$(LIBRARY_OBJECTS))
 # A string instruction takes longer to start than libc takes to clear a struct.

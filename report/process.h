@@ -11,7 +11,7 @@ void process_begin(void);
 /* On a thread of the job's, for each new communicator: the time to learn the process's rank. */
 void process_note_communicator(int rank, int size);
 
-/* These two do I/O, so the reducers' lock must not be held. */
+/* These two do I/O, so the engine's lock must not be held. */
 void process_write_findings(void);
 
 /* Writes the trace, and now and then what would explain a hang or a kill. */

@@ -4,7 +4,7 @@
 
 #include "common/results/finding.h"
 
-/* Calls must not overlap, or hold the reducers' lock. */
+/* Calls must not overlap, or hold the engine's lock. */
 void writer_begin(void);
 void writer_write_findings(int rank, bool is_final);
 

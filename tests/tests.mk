@@ -5,6 +5,7 @@
 -include tests/scenarios/scenarios.mk
 -include tests/property/property.mk
 -include tests/harmless/harmless.mk
+include tests/structure/structure.mk
 include tests/faults/faults.mk
 -include tests/by_hand/by_hand.mk
 -include tests/host_access/host_access.mk

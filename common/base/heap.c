@@ -60,6 +60,11 @@ void *heap_grow(void *memory, size_t old_size, size_t new_size)
     return larger;
 }
 
+void *heap_copy(const void *memory, size_t size)
+{
+    return size > 0 ? memcpy(heap_allocate(size), memory, size) : NULL;
+}
+
 char *heap_copy_string(const char *string)
 {
     size_t size = strlen(string) + 1;

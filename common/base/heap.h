@@ -24,6 +24,7 @@ void *heap_allocate(size_t size) __attribute__((returns_nonnull));
 /* Keeps the old bytes and zeroes the new ones. */
 void *heap_grow(void *memory, size_t old_size, size_t new_size) __attribute__((returns_nonnull));
 
+void *heap_copy(const void *memory, size_t size); /* NULL for no bytes */
 char *heap_copy_string(const char *string);
 void heap_free(void *memory);
 

@@ -41,6 +41,7 @@ struct kernel {
     const char *symbol;
     const char *name; /* short enough to read */
     struct signature signature;
+    bool is_classified; /* the engine looks up the next two at its first launch */
     const struct family *family;
     const struct recipe *recipe;
     struct pointer_uses uses;

@@ -18,7 +18,9 @@ struct launch {
     void **arguments;
     const char *packed;
     size_t packed_size;
-    const struct upload *last_upload; /* of the launching thread */
+    /* The latest on the launching thread. */
+    const struct upload *last_upload;
+    const struct iterator_snapshot *iterator;
 };
 
 #endif

@@ -41,7 +41,7 @@ struct coverage {
 
 void coverage_add(enum counter counter, int64_t amount);
 
-/* A cheaper way to add 1, for holders of the reducers' lock. */
+/* A cheaper way to add 1, for holders of the engine's lock. */
 void coverage_count_locked(enum counter counter);
 
 struct coverage coverage_now(void);

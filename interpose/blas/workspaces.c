@@ -2,43 +2,38 @@
 
 #include "common/base/heap.h"
 #include "common/containers/table.h"
-#include "interpose/call/lifecycle.h"
 
 struct workspace {
     const void *data;
     size_t size;
 };
 
+static struct lock lock;
 static struct table by_handle;
 
-static void change_workspace(struct call *call)
+void on_workspace_change(struct call *call, const void *handle, const void *data, size_t size)
 {
-    reducers_lock();
-    struct workspace *workspace = table_get(&by_handle, call->subject);
-    if (workspace == NULL && call->amount > 0) {
+    if (!call_has_succeeded(call)) {
+        return;
+    }
+    lock_take_within(&lock, LOCK_FOR_EVER);
+    struct workspace *workspace = table_get(&by_handle, (uintptr_t)handle);
+    if (workspace == NULL && size > 0) {
         workspace = HEAP_NEW(struct workspace);
-        table_put(&by_handle, call->subject, workspace);
+        table_put(&by_handle, (uintptr_t)handle, workspace);
     }
     if (workspace != NULL) {
-        *workspace = (struct workspace){call->result, call->amount};
+        *workspace = (struct workspace){data, size};
     }
-    reducers_unlock();
-}
-
-void on_workspace_change(struct call *call, const void *handle, const void *workspace, size_t size)
-{
-    call->subject = (uintptr_t)handle;
-    call->result = workspace;
-    call->amount = size;
-    call->finish = change_workspace;
+    lock_release(&lock);
 }
 
 /* Before the call: afterwards another thread may already have been given the same handle. */
 void on_blas_handle_destroy(const void *handle)
 {
-    reducers_lock();
+    lock_take_within(&lock, LOCK_FOR_EVER);
     heap_free(table_remove(&by_handle, (uintptr_t)handle));
-    reducers_unlock();
+    lock_release(&lock);
 }
 
 void add_workspace(struct op *op, const void *workspace, size_t size)
@@ -55,10 +50,10 @@ void add_workspace(struct op *op, const void *workspace, size_t size)
 
 void add_workspace_of_handle(struct op *op, const void *handle)
 {
-    reducers_lock();
+    lock_take_within(&lock, LOCK_FOR_EVER);
     const struct workspace *workspace = table_get(&by_handle, (uintptr_t)handle);
     if (workspace != NULL) {
         add_workspace(op, workspace->data, workspace->size);
     }
-    reducers_unlock();
+    lock_release(&lock);
 }

@@ -5,7 +5,7 @@
 #include "interpose/call/call.h"
 
 /* A size of 0 stands for the library's own pool, which each change of stream goes back to. */
-void on_workspace_change(struct call *call, const void *handle, const void *workspace, size_t size);
+void on_workspace_change(struct call *call, const void *handle, const void *data, size_t size);
 void on_blas_handle_destroy(const void *handle);
 
 void add_workspace(struct op *op, const void *workspace, size_t size);

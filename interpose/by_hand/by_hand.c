@@ -4,9 +4,9 @@
 #include "common/base/escape.h"
 #include "common/guard.h"
 #include "interpose/by_hand/checks.h"
-#include "interpose/call/lifecycle.h"
 #include "interpose/callsite/regions.h"
 #include "interpose/callsite/steps.h"
+#include "interpose/core/stage.h"
 
 /* guard.h reaches this through the note in by_hand_note.S. */
 libguard_entry by_hand_serve;

@@ -8,10 +8,9 @@
 #include "common/loader/driver.h"
 #include "common/results/coverage.h"
 #include "interpose/call/handles.h"
-#include "interpose/call/lifecycle.h"
 #include "interpose/call/marks.h"
 #include "interpose/callsite/names.h"
-#include "reducers/memory/memory.h"
+#include "interpose/core/stage.h"
 
 enum {
     MAX_COMPLAINTS = 8,
@@ -108,17 +107,6 @@ static const char *read_array(const struct libguard_array *array, struct check *
     return NULL;
 }
 
-/* The context whose kernels can read all of the range, or NULL. */
-static const struct context *owner_of(struct range range)
-{
-    reducers_lock();
-    const struct buffer *allocation = memory_allocation_at(range.start);
-    const struct context *context = allocation != NULL ? allocation->context : NULL;
-    bool is_scannable = context != NULL && memory_is_scannable(range, context);
-    reducers_unlock();
-    return is_scannable ? context : NULL;
-}
-
 static size_t shortest_axis(const struct check *check)
 {
     size_t shortest = 0;
@@ -173,7 +161,8 @@ static const char *mark(const char *label, const struct libguard_array *array)
     struct view whole;
     uint64_t base = (uintptr_t)array->data;
     view_of_array(&whole, base, check.element_size, check.axes, check.rank);
-    const struct context *context = guard_is_running() ? owner_of(view_range(&whole)) : NULL;
+    const struct context *context =
+        guard_is_running() ? engine_memory_at(view_range(&whole)).scannable_in : NULL;
     if (context == NULL) {
         return NOT_ON_DEVICE;
     }

@@ -7,15 +7,12 @@
 #include "common/base/text.h"
 #include "common/loader/driver_failure.h"
 #include "common/loader/loaded.h"
+#include "interpose/call/captured_ops.h"
 #include "interpose/call/handles.h"
-#include "interpose/call/lifecycle.h"
-#include "interpose/call/scans.h"
 #include "interpose/core/thread.h"
-#include "interpose/graphs/executables.h"
-#include "interpose/graphs/recording.h"
-#include "interpose/host/access.h"
-#include "reducers/scan/held.h"
-#include "reducers/scan/queue.h"
+
+#define EXECUTABLE_CALLS "cuGraphExec"
+#define INSTANTIATIONS "cuGraphInstantiate"
 
 enum {
     STREAM_WAIT_MILLISECONDS = 100
@@ -44,9 +41,16 @@ static bool is_on_nccls_own_thread(struct thread *thread, const void *caller)
     return range_holds(thread->nccl_code, (uintptr_t)caller);
 }
 
+/* These are handled even after the guard has given up: an update must repeat the scan nodes. */
+static bool changes_executable(const struct hook *hook)
+{
+    return strncmp(hook->name, EXECUTABLE_CALLS, strlen(EXECUTABLE_CALLS)) == 0 ||
+           strncmp(hook->name, INSTANTIATIONS, strlen(INSTANTIATIONS)) == 0;
+}
+
 bool call_enter(struct call *call, const struct hook *hook, any_function target, const void *caller)
 {
-    if (!guard_is_enabled() && !(guard_has_failed() && executables_must_see(hook))) {
+    if (!guard_is_enabled() && !(guard_has_failed() && changes_executable(hook))) {
         return false;
     }
     int job_errno = errno;
@@ -54,15 +58,14 @@ bool call_enter(struct call *call, const struct hook *hook, any_function target,
     if (thread->layer == LAYER_CUDA || thread->layer == hook->layer) {
         return false;
     }
-    *call = (struct call){
-        .hook = hook,
-        .target = target,
-        .thread = thread,
-        .outer_layer = thread->layer,
-        .is_nested = is_on_nccls_own_thread(thread, caller) || thread->layer != LAYER_NONE,
-        .job_errno = job_errno,
-        .awaited = thread->spare_clock,
-    };
+    memset(call, 0, offsetof(struct call, event));
+    call->hook = hook;
+    call->target = target;
+    call->thread = thread;
+    call->outer_layer = thread->layer;
+    call->is_nested = is_on_nccls_own_thread(thread, caller) || thread->layer != LAYER_NONE;
+    call->job_errno = job_errno;
+    call->awaited.work = thread->spare_clock;
     thread->spare_clock = (struct clock){0};
     thread->layer = hook->layer;
     return true;
@@ -70,7 +73,7 @@ bool call_enter(struct call *call, const struct hook *hook, any_function target,
 
 void call_forward(const struct call *call)
 {
-    scans_await_catch_up();
+    engine_await_catch_up();
     errno = call->job_errno;
 }
 
@@ -82,7 +85,8 @@ bool call_returned(struct call *call, int status)
     if (status != 0 && call->hook->layer == LAYER_CUDA) {
         driver_note_if_sticky(status);
     }
-    return status == 0 && call->wants_second_go;
+    return call->second_go == SECOND_GO_ALWAYS ||
+           (status == 0 && call->second_go == SECOND_GO_ON_SUCCESS);
 }
 
 static void keep_for_next_wait(struct thread *thread, struct clock *clock)
@@ -94,48 +98,92 @@ static void keep_for_next_wait(struct thread *thread, struct clock *clock)
     thread->spare_clock = *clock;
 }
 
+bool call_has_succeeded(struct call *call)
+{
+    call->second_go = SECOND_GO_ON_SUCCESS;
+    return call->has_returned;
+}
+
+bool call_has_returned(struct call *call)
+{
+    call->second_go = SECOND_GO_ALWAYS;
+    return call->has_returned;
+}
+
+void call_emit(struct call *call, struct event *event)
+{
+    event->is_nested = call->is_nested;
+    event->awaited = &call->awaited;
+    emit(event);
+}
+
+void call_emit_outcome(struct call *call)
+{
+    call->event.when = call->status == 0 ? AFTER_SUCCESS : AFTER_FAILURE;
+    call_emit(call, &call->event);
+}
+
+static void emit_if_succeeded(struct call *call)
+{
+    if (call->status == 0) {
+        call_emit_outcome(call);
+    }
+}
+
+void call_emit_on_success(struct call *call, struct event event)
+{
+    call->event = event;
+    call->finish = emit_if_succeeded;
+}
+
+void call_announce(struct call *call, struct event event)
+{
+    call->event = event;
+    call->event.when = BEFORE_CALL;
+    call_emit(call, &call->event);
+    call->finish = call_emit_outcome;
+}
+
+void call_await(struct call *call, struct host_wait wait)
+{
+    call_emit(call, &(struct event){EVENT_HOST_WAIT, BEFORE_CALL, .host_wait = wait});
+}
+
+static void give_up_on_missed_call(const struct call *call)
+{
+    char storage[FAILURE_SIZE];
+    struct text failure = TEXT_IN(storage);
+    text_add(&failure, "%s failed before %s", call->failed_query, call->hook->name);
+    give_up(storage);
+}
+
 void call_leave(struct call *call)
 {
-    if (call->finish != NULL && (call->status == 0 || call->finishes_on_failure)) {
+    bool has_succeeded = call->status == 0;
+    if (has_succeeded && call->failed_query != NULL) {
+        give_up_on_missed_call(call);
+    }
+    if (call->finish != NULL) {
         call->finish(call);
     }
     if (call->captured != NULL) {
-        captured_op_drop(call->captured);
+        captured_op_end(call->captured, has_succeeded);
     }
     if (call->holds_stream) {
         lock_release(&call->stream->issue_lock);
     }
-    if (call->status == 0 && call->awaited_ordering != UNORDERED) {
-        reducers_lock();
-        host_pass(&call->awaited, call->awaited_ordering);
-        host_access_release_awaited();
-        if (scans_are_held() && call->awaited_ordering == ORDERED && !call_is_nested(call)) {
-            reducers_unlock();
-            scans_catch_up();
-            reducers_lock();
-        }
-        /* The job may act on what it waited for at once, even by exiting without clean-up. */
-        scan_queue_drain();
-        reducers_unlock();
+    if (has_succeeded && call->awaited.ordering != UNORDERED) {
+        call_emit(call, &(struct event){.kind = EVENT_HOST_WAIT});
     }
-    keep_for_next_wait(call->thread, &call->awaited);
+    keep_for_next_wait(call->thread, &call->awaited.work);
     call->thread->layer = call->outer_layer;
     errno = call->job_errno;
-}
-
-static void give_up_on_missed_call(struct call *call)
-{
-    char storage[FAILURE_SIZE];
-    struct text failure = TEXT_IN(storage);
-    text_add(&failure, "%s failed before %s", (const char *)call->result, call->hook->name);
-    give_up(storage);
 }
 
 void call_note_failed_query(struct call *call, const char *function)
 {
     if (!call_is_nested(call)) {
-        call->result = function;
-        call->finish = give_up_on_missed_call;
+        call->failed_query = function;
     }
 }
 
@@ -147,7 +195,10 @@ void call_leave_to_driver(struct call *call)
 bool call_find_stream(struct call *call, void *handle)
 {
     call->stream = stream_for_handle(handle, call->hook->is_per_thread, &call->is_captured);
-    call->wants_second_go = call->stream == NULL && !call->is_captured;
+    if (call->stream == NULL && !call->is_captured) {
+        /* The runtime makes its context current inside the call. */
+        call->second_go = SECOND_GO_ON_SUCCESS;
+    }
     return call->stream != NULL;
 }
 

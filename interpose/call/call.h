@@ -1,12 +1,17 @@
-/* One call through a wrapper. Its handler says beforehand what to do should the call succeed. */
+/* One call through a wrapper. Its handler runs before the real call, and may ask to run again. */
 #ifndef GUARD_CALL_H
 #define GUARD_CALL_H
 
+#include "interpose/core/emit.h"
 #include "interpose/core/hook.h"
-#include "reducers/order/streams.h"
 
-struct captured_op;
 struct thread;
+
+enum second_go {
+    SECOND_GO_NEVER,
+    SECOND_GO_ON_SUCCESS,
+    SECOND_GO_ALWAYS
+};
 
 struct call {
     const struct hook *hook;
@@ -17,31 +22,18 @@ struct call {
     int job_errno;
     int status;
     bool has_returned;
-    /* The runtime makes its context current inside the call, so the handler may need a second go.
-     */
-    bool wants_second_go;
+    enum second_go second_go;
 
-    void (*finish)(struct call *call);
-    bool finishes_on_failure;
     struct stream *stream;
     bool holds_stream;
-    bool scans_inputs_late;
     bool is_captured;
     struct captured_op *captured; /* the op that it adds to a capture, until that is closed */
-    /* Events that a launch records itself, as its kernel starts and as that ends. */
-    uint64_t event_ahead;
-    uint64_t event_behind;
+    struct awaited awaited;
+    enum ordering blocks_host; /* how surely its own op is over when it returns */
+    const char *failed_query;
 
-    /* Work that the host has passed when the call succeeds. */
-    struct clock awaited;
-    enum ordering awaited_ordering;
-    enum ordering blocks_host; /* whether that includes the op of this very call */
-
-    /* For the finishing function. */
-    const void *result;
-    uint64_t subject;
-    uint64_t amount;
-    int variety;
+    void (*finish)(struct call *call); /* runs last, whatever the status */
+    struct event event;                /* what is left to tell; not set until a handler does */
 };
 
 /* A real function of the library that the call goes to, or NULL. */
@@ -62,6 +54,23 @@ static inline bool call_is_nested(const struct call *call)
 {
     return call->is_nested;
 }
+
+/* For a handler that needs the call's results. Before the call, these ask for a second go. */
+bool call_has_succeeded(struct call *call);
+bool call_has_returned(struct call *call);
+
+/* Tells the engine of an event now. */
+void call_emit(struct call *call, struct event *event);
+
+/* Tells it should the call succeed. */
+void call_emit_on_success(struct call *call, struct event event);
+
+/* Tells it now, and again with the outcome. A handler may put its own finish around the latter. */
+void call_announce(struct call *call, struct event event);
+void call_emit_outcome(struct call *call);
+
+/* Notes what the host will have passed, should the call succeed. */
+void call_await(struct call *call, struct host_wait wait);
 
 /* Should the call succeed all the same, the guard has missed its work, and gives up. */
 void call_note_failed_query(struct call *call, const char *function);

@@ -1,23 +1,11 @@
 #include "interpose/call/handles.h"
 
 #include "common/base/heap.h"
-#include "common/containers/table.h"
 #include "common/loader/driver_failure.h"
 #include "common/results/vitals.h"
 #include "interpose/call/lifecycle.h"
+#include "interpose/core/emit.h"
 #include "interpose/core/thread.h"
-#include "reducers/scan/held.h"
-#include "reducers/scan/queue.h"
-
-static struct table contexts_by_handle;
-static struct table streams_by_id;
-static struct table default_streams;
-
-static struct context *known_context(void *handle, uint64_t id)
-{
-    struct context *context = table_get(&contexts_by_handle, (uintptr_t)handle);
-    return context != NULL && context->id == id ? context : NULL;
-}
 
 static void note_gpu(CUdevice device)
 {
@@ -42,24 +30,9 @@ static struct context *add_context(CUcontext handle, uint64_t id)
     note_gpu(device);
     guard_start();
 
-    reducers_lock();
-    struct context *context = known_context(handle, id);
-    bool is_new = context == NULL;
-    if (is_new) {
-        /* The same handle with another id: the device was reset, or the context destroyed. */
-        const struct context *old = table_get(&contexts_by_handle, (uintptr_t)handle);
-        if (old != NULL) {
-            held_scans_drop_in(RANGE_OF_EVERYTHING);
-            scan_queue_abandon(old);
-        }
-        context = context_create(handle, id, device);
-        table_put(&contexts_by_handle, (uintptr_t)handle, context);
-    }
-    reducers_unlock();
-    if (is_new) {
-        context->scanner = scanner_open(handle);
-    }
-    return context;
+    struct event event = {EVENT_LIFETIME, .lifetime = {CONTEXT_BEGINS, handle, id, device}};
+    emit(&event);
+    return event.lifetime.context;
 }
 
 struct context *context_for_handle(void *given)
@@ -70,20 +43,13 @@ struct context *context_for_handle(void *given)
         handle == NULL || !DRIVER_NEED(cuCtxGetId, handle, &id)) {
         return NULL;
     }
-    reducers_lock();
-    struct context *context = known_context(handle, id);
-    reducers_unlock();
+    struct context *context = engine_context(handle, id);
     return context != NULL ? context : add_context(handle, id);
 }
 
-void context_note_destruction(void *handle)
+void on_context_end(void *handle)
 {
-    reducers_lock();
-    struct context *context = table_get(&contexts_by_handle, (uintptr_t)handle);
-    if (context != NULL) {
-        context->is_destroyed = true;
-    }
-    reducers_unlock();
+    emit(&(struct event){EVENT_LIFETIME, .lifetime = {CONTEXT_ENDS, .handle = handle}});
 }
 
 void *handle_of_green_context(void *green)
@@ -107,17 +73,15 @@ static struct context *context_of_stream(CUstream stream, CUcontext handle)
     return context;
 }
 
-static struct stream *find_or_add(struct table *table, uint64_t key, struct context *context,
-                                  enum stream_kind kind, CUstream handle)
+static struct stream *find_or_add(uint64_t key, struct context *context, enum stream_kind kind,
+                                  CUstream handle)
 {
-    reducers_lock();
-    struct stream *stream = table_get(table, key);
-    if (stream == NULL && context != NULL) {
-        stream = stream_create(context, kind, handle);
-        table_put(table, key, stream);
+    struct event event = {EVENT_LIFETIME, .lifetime = {STREAM_BEGINS, handle, key,
+                                                       .stream_kind = kind, .context = context}};
+    if (context != NULL) {
+        emit(&event);
     }
-    reducers_unlock();
-    return stream;
+    return event.lifetime.stream;
 }
 
 static void remember_own_stream(uint64_t key)
@@ -133,16 +97,6 @@ static void remember_own_stream(uint64_t key)
     thread->own_stream_keys[thread->own_stream_count++] = key;
 }
 
-void default_stream_forget(uint64_t key)
-{
-    reducers_lock();
-    struct stream *stream = table_remove(&default_streams, key);
-    if (stream != NULL) {
-        stream_destroy(stream);
-    }
-    reducers_unlock();
-}
-
 static struct stream *find_default_stream(CUstream handle)
 {
     struct context *context = context_of_stream(handle, NULL);
@@ -154,8 +108,7 @@ static struct stream *find_default_stream(CUstream handle)
     if (!is_legacy) {
         remember_own_stream(key);
     }
-    return find_or_add(&default_streams, key, context,
-                       is_legacy ? STREAM_LEGACY : STREAM_PER_THREAD, handle);
+    return find_or_add(key, context, is_legacy ? STREAM_LEGACY : STREAM_PER_THREAD, handle);
 }
 
 static struct stream *default_stream(CUstream handle)
@@ -176,7 +129,7 @@ static struct stream *default_stream(CUstream handle)
 /* A stream's context need not be the thread's. */
 static struct stream *find_created_stream(CUstream handle, uint64_t id)
 {
-    struct stream *stream = find_or_add(&streams_by_id, id, NULL, STREAM_BLOCKING, handle);
+    struct stream *stream = engine_stream(id);
     if (stream != NULL) {
         return stream;
     }
@@ -187,7 +140,7 @@ static struct stream *find_created_stream(CUstream handle, uint64_t id)
         return NULL;
     }
     enum stream_kind kind = flags & CU_STREAM_NON_BLOCKING ? STREAM_NON_BLOCKING : STREAM_BLOCKING;
-    return find_or_add(&streams_by_id, id, context_of_stream(handle, context), kind, handle);
+    return find_or_add(id, context_of_stream(handle, context), kind, handle);
 }
 
 static struct stream *created_stream(CUstream handle)
@@ -246,14 +199,4 @@ bool stream_key_of(void *handle, uint64_t *key)
     }
     *key = id;
     return true;
-}
-
-void stream_forget(uint64_t key)
-{
-    reducers_lock();
-    struct stream *stream = table_remove(&streams_by_id, key);
-    if (stream != NULL) {
-        stream_destroy(stream);
-    }
-    reducers_unlock();
 }

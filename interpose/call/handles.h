@@ -2,7 +2,7 @@
 #ifndef GUARD_HANDLES_H
 #define GUARD_HANDLES_H
 
-#include "reducers/order/streams.h"
+#include "common/model/stream.h"
 
 enum {
     RECENT_STREAMS = 64
@@ -23,8 +23,8 @@ struct recent_streams {
 /* NULL stands for the thread's current context. The first context seen starts the guard. */
 struct context *context_for_handle(void *handle);
 
-/* To be called before the context is destroyed, since its handle may then be given out again. */
-void context_note_destruction(void *handle);
+/* Before a context is destroyed, or with NULL before a device is reset. */
+void on_context_end(void *handle);
 
 /* The context handle that stands for a green context, or NULL. */
 void *handle_of_green_context(void *green);
@@ -37,9 +37,5 @@ struct stream *stream_for_handle(void *handle, bool null_is_per_thread, bool *is
 
 /* The key to forget a stream by, to be taken before it is destroyed. */
 bool stream_key_of(void *handle, uint64_t *key);
-void stream_forget(uint64_t key);
-
-/* A per-thread stream ends with its thread. */
-void default_stream_forget(uint64_t key);
 
 #endif

@@ -8,20 +8,16 @@
 
 #include "common/base/deadline.h"
 #include "common/base/escape.h"
-#include "common/base/lock.h"
 #include "common/base/message.h"
+#include "common/base/options.h"
 #include "common/loader/unwinder.h"
 #include "common/system/file_thread.h"
 #include "common/system/own_thread.h"
 #include "common/system/system.h"
 #include "interpose/callsite/steps.h"
+#include "interpose/core/stage.h"
 #include "interpose/host/access.h"
-#include "reducers/order/race.h"
-#include "reducers/provenance/recent_ops.h"
-#include "reducers/sampling/watch.h"
-#include "reducers/scan/queue.h"
-#include "reducers/values/scaling.h"
-#include "reducers/values/shadow_map.h"
+#include "reducers/engine.h"
 #include "report/process.h"
 
 enum {
@@ -29,88 +25,10 @@ enum {
     IDLE_POLL_MICROSECONDS = 10000,
     JOB_POLL_MILLISECONDS = 1000,
     START_WAIT_MILLISECONDS = 500,
-    EXIT_WAIT_MILLISECONDS = 2000,
-    RETRY_MICROSECONDS = 50,
-    RETRY_LIMIT = 20,
-    MODE_UNREAD = -1,
 };
 
-enum stage {
-    STAGE_IDLE,
-    STAGE_RUNNING,
-    STAGE_STOPPED
-};
-
-static _Atomic enum stage stage;
-static atomic_int mode = MODE_UNREAD;
-static struct lock lock;
 static atomic_bool has_met_context;
-static atomic_bool job_has_drained;
 static sem_t drainer_is_ready;
-
-enum mode guard_mode(void)
-{
-    if (mode == MODE_UNREAD) {
-        mode = option_choice_from_environment(OPTION_MODE);
-    }
-    return mode;
-}
-
-bool guard_is_enabled(void)
-{
-    return stage != STAGE_STOPPED && given_up_because() == NULL && guard_mode() != MODE_OFF;
-}
-
-bool guard_is_running(void)
-{
-    return stage == STAGE_RUNNING && given_up_because() == NULL;
-}
-
-bool guard_has_failed(void)
-{
-    return stage == STAGE_RUNNING && given_up_because() != NULL;
-}
-
-void reducers_lock(void)
-{
-    lock_take_within(&lock, LOCK_FOR_EVER);
-}
-
-void reducers_unlock(void)
-{
-    lock_release(&lock);
-    process_write_findings();
-}
-
-/* A thread that sleeps on the lock costs its holder a system call, so the job is spared that. */
-static void lock_when_free(void)
-{
-    for (int tries = 0; tries < RETRY_LIMIT; tries++) {
-        if (lock_try(&lock)) {
-            return;
-        }
-        usleep(RETRY_MICROSECONDS);
-    }
-    reducers_lock();
-}
-
-void guard_drain_in_passing(void)
-{
-    scan_queue_drain();
-    atomic_store_explicit(&job_has_drained, true, memory_order_relaxed);
-}
-
-/* Returns whether to look again soon. A busy job is left the lock, and its records in its cache. */
-static bool drain_unless_job_does(void)
-{
-    if (atomic_exchange(&job_has_drained, false)) {
-        return false;
-    }
-    lock_when_free();
-    bool is_busy = scan_queue_drain();
-    lock_release(&lock);
-    return is_busy;
-}
 
 /* As the C library would have, when the job's last thread returned. */
 static void exit_if_job_has_ended(void)
@@ -129,7 +47,7 @@ static void exit_if_job_has_ended(void)
 static void drain_while_running(void)
 {
     while (guard_is_running()) {
-        bool is_busy = drain_unless_job_does();
+        bool is_busy = engine_poll();
         process_write_findings();
         process_write_progress();
         exit_if_job_has_ended();
@@ -145,7 +63,7 @@ static void *drain_until_exit(void *unused)
     sem_post(&drainer_is_ready);
     ESCAPABLE(drain_while_running());
     host_access_stop(); /* after a failure, waits are no longer seen */
-    while (stage == STAGE_RUNNING) {
+    while (guard_stage == GUARD_RUNNING) {
         exit_if_job_has_ended();
         sleep(1);
     }
@@ -166,8 +84,8 @@ static void start_drainer(void)
 /* CUDA does not survive a fork, and the child may have inherited a held lock. */
 static void stop_in_child(void)
 {
-    if (has_met_context || lock.is_held) {
-        stage = STAGE_STOPPED;
+    if (has_met_context || engine_is_locked()) {
+        guard_stage = GUARD_STOPPED;
     }
 }
 
@@ -179,16 +97,10 @@ __attribute__((constructor)) static void prepare_for_forks(void)
 static void start(void)
 {
     options_warn_of_mistakes();
-    history_set_depth(option_number_from_environment(OPTION_FRAMES));
-    if (option_choice_from_environment(OPTION_QUERIES) == QUERIES_ERROR) {
-        race_distrust_queries();
-    }
-    if (guard_mode() == MODE_WATCH) {
-        watch_begin(option_number_from_environment(OPTION_SAMPLE));
-    }
+    engine_begin();
     file_thread_start();
     process_begin();
-    stage = STAGE_RUNNING;
+    guard_stage = GUARD_RUNNING;
     start_drainer();
     host_access_start();
 }
@@ -208,22 +120,16 @@ void guard_start(void)
 
 static void finish_checks(void)
 {
-    /* Bounded: exit may have been called from a signal handler that interrupted the lock's holder.
-     */
-    if (given_up_because() == NULL && lock_take_within(&lock, EXIT_WAIT_MILLISECONDS)) {
-        scan_queue_drain();
-        lineage_flush();
-        history_flush();
-        scaling_flush();
-        contents_erase_all();
-        reducers_unlock();
+    if (given_up_because() == NULL) {
+        engine_finish();
+        process_write_findings();
     }
     steps_finish();
 }
 
 __attribute__((destructor)) static void stop(void)
 {
-    if (atomic_exchange(&stage, STAGE_STOPPED) == STAGE_RUNNING) {
+    if (atomic_exchange(&guard_stage, GUARD_STOPPED) == GUARD_RUNNING) {
         host_access_stop();
         ESCAPABLE(finish_checks());
         ESCAPABLE(process_end());

@@ -1,8 +1,6 @@
 #include "interpose/call/marks.h"
 
 #include "interpose/call/issue.h"
-#include "interpose/call/scans.h"
-#include "interpose/graphs/recording.h"
 
 struct op *mark_begin(struct call *call, enum sink sink, const char *name, void *stream)
 {
@@ -17,19 +15,12 @@ struct op *mark_begin(struct call *call, enum sink sink, const char *name, void 
     }
     op->name = name;
     op->reads_into = sink;
-    op->may_scan_before = true;
     return op;
 }
 
-void mark_end(struct call *call, const struct op *op)
+void mark_end(struct call *call, struct op *op)
 {
-    if (call->captured != NULL) {
-        call->captured->is_mark = true;
-        issue_to_capture(call);
-    } else {
-        scans_ahead_of(op, true);
-        scans_behind(op);
-    }
+    emit(&(struct event){EVENT_MARK, .work = {op, .captured = call->captured}});
     call_leave(call);
 }
 

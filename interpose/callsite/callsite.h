@@ -1,4 +1,4 @@
-/* Interns stacks. Neither function returns NULL, or may be called with the reducers' lock. */
+/* Interns stacks. Neither function returns NULL, or may be called with the engine's lock. */
 #ifndef GUARD_CALLSITE_H
 #define GUARD_CALLSITE_H
 

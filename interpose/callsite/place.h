@@ -1,21 +1,10 @@
-/* Where in the job the calling thread is. The reducers' lock must not be held. */
+/* Where in the job the calling thread is. The engine's lock must not be held. */
 #ifndef GUARD_PLACE_H
 #define GUARD_PLACE_H
 
 #include "common/model/op.h"
+#include "common/model/progress.h"
 #include "interpose/callsite/modules.h"
-
-struct place {
-    const struct site *site;
-    struct scope scope;
-};
-
-/* Where and when an op was issued. */
-struct stamp {
-    struct place place;
-    uint32_t step;
-    uint64_t index;
-};
 
 enum {
     RECENT_STACK_COUNT = 2048

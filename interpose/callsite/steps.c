@@ -6,13 +6,10 @@
 
 #include "common/base/message.h"
 #include "common/loader/driver.h"
-#include "interpose/call/lifecycle.h"
 #include "interpose/companion/companion.h"
-#include "reducers/order/streams.h"
+#include "interpose/core/stage.h"
+#include "reducers/engine.h"
 
-static atomic_uint step;
-static atomic_uint steps_by_hand;
-static atomic_bool has_ended;
 static uint32_t last_step;
 
 static void read_last_step(void)
@@ -38,33 +35,22 @@ static bool is_due_to_stop(uint32_t current)
 static void wait_for_devices(void)
 {
     const struct context *last = NULL;
-    for (uint32_t lane = 0; guard_is_running(); lane++) {
-        reducers_lock();
-        const struct stream *stream = stream_in_lane(lane);
-        /* A green context may be gone unseen, and waiting for its primary one covers it. */
-        const struct context *context = stream != NULL ? context_root(stream->context) : NULL;
-        context = context != NULL && !context->is_destroyed ? context : last;
-        reducers_unlock();
-        if (stream == NULL) {
-            return;
-        }
-        if (context != last) {
+    const struct context *context = NULL;
+    /* A green context may be gone unseen, and waiting for its primary one covers it. */
+    for (uint32_t lane = 0; guard_is_running() && engine_context_in_lane(lane, &context); lane++) {
+        if (context != NULL && context != last) {
             bool has_entered = driver_enter(context->handle);
             driver.cuCtxSynchronize();
             driver_leave(has_entered);
+            last = context;
         }
-        last = context;
     }
-}
-
-void step_end(void)
-{
-    has_ended = true;
 }
 
 void step_begin_by_hand(void)
 {
-    if (guard_is_enabled() && is_due_to_stop(++steps_by_hand) && !companion_request(REQUEST_STOP)) {
+    if (guard_is_enabled() && is_due_to_stop(step_count_by_hand()) &&
+        !companion_request(REQUEST_STOP)) {
         wait_for_devices();
         exit(EXIT_SUCCESS);
     }
@@ -72,7 +58,7 @@ void step_begin_by_hand(void)
 
 void steps_finish(void)
 {
-    uint32_t reached = steps_by_hand > 0 ? steps_by_hand : step;
+    uint32_t reached = current_step();
     uint32_t wanted = option_number_from_environment(OPTION_STOP_AFTER);
     if (reached < wanted) {
         message("the last step that was seen is %u, so GUARD_STOP_AFTER=%u did not apply; a job "
@@ -81,19 +67,10 @@ void steps_finish(void)
     }
 }
 
-uint32_t step_of_op_in(enum phase phase)
+/* Not sooner, so that the job can log and save the step that it has finished. */
+void step_note_forward_op(uint32_t step)
 {
-    if (steps_by_hand > 0) {
-        return steps_by_hand;
-    }
-    /* An optimizer may step from a hook, with the rest of the backward pass still to come. */
-    bool can_begin_step = phase != PHASE_OPTIMIZER && phase != PHASE_BACKWARD;
-    if (can_begin_step && has_ended && atomic_exchange(&has_ended, false)) {
-        step++;
-    }
-    /* Not sooner, so that the job can log and save the step that it has finished. */
-    if (phase == PHASE_FORWARD && is_due_to_stop(step)) {
+    if (!steps_are_by_hand() && is_due_to_stop(step)) {
         companion_request(REQUEST_STOP);
     }
-    return step;
 }

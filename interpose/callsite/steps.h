@@ -1,17 +1,12 @@
-/* Counts the job's steps, from 1. Nothing here may be called with the reducers' lock. */
+/* Ends the job after the step that GUARD_STOP_AFTER names. */
 #ifndef GUARD_STEPS_H
 #define GUARD_STEPS_H
 
-#include "common/model/scope.h"
+#include <stdint.h>
 
-/* The next step begins with the first op outside the optimizer and the backward pass. */
-void step_end(void);
-
-/* The job says that a step begins. From its first such call, only these calls count. */
+/* The job says that a step begins. */
 void step_begin_by_hand(void);
-
-/* 0 while nothing has told of steps. It ends the job when that is due. */
-uint32_t step_of_op_in(enum phase phase);
+void step_note_forward_op(uint32_t step);
 
 /* At exit. */
 void steps_finish(void);

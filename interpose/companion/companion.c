@@ -4,9 +4,7 @@
 
 #include "common/base/message.h"
 #include "common/loader/loaded.h"
-#include "interpose/call/lifecycle.h"
-#include "interpose/torch/bridge.h"
-#include "reducers/provenance/severity.h"
+#include "interpose/core/emit.h"
 
 enum {
     PY_FILE_INPUT = 257,
@@ -64,11 +62,11 @@ static atomic_bool is_waiting;
 static struct handler handlers[REQUEST_COUNT];
 
 /* Returns the module's globals, borrowed, or NULL with an exception set. */
-static void *run_module(const char *name, const char *source)
+static void *run_module(const char *name, const char *source, void *bridge)
 {
     void *module = python.PyImport_AddModule(name);
     void *globals = module != NULL ? python.PyModule_GetDict(module) : NULL;
-    void *look_up = globals != NULL ? python.PyLong_FromVoidPtr((void *)bridge_look_up) : NULL;
+    void *look_up = globals != NULL ? python.PyLong_FromVoidPtr(bridge) : NULL;
     bool is_ready =
         look_up != NULL && python.PyDict_SetItemString(globals, "LOOK_UP", look_up) == 0 &&
         python.PyDict_SetItemString(globals, "__builtins__", python.PyEval_GetBuiltins()) == 0;
@@ -80,13 +78,12 @@ static void *run_module(const char *name, const char *source)
     return result != NULL ? globals : NULL;
 }
 
-static int run_companion(void *unused)
+static int run_companion(void *bridge)
 {
-    (void)unused;
     is_waiting = false;
     void *globals = NULL;
     for (size_t i = 0; i < COUNT_OF(MODULES) && (i == 0 || globals != NULL); i++) {
-        globals = run_module(MODULES[i].name, MODULES[i].source);
+        globals = run_module(MODULES[i].name, MODULES[i].source, bridge);
     }
     if (globals == NULL) {
         python.PyErr_Clear();
@@ -133,23 +130,22 @@ static void warn_if_late(void)
     }
 }
 
-void companion_request_start(void)
+void companion_request_start(uint64_t (*look_up)(const char *name))
 {
     static atomic_bool is_requested;
     if (is_requested || atomic_exchange(&is_requested, true)) {
         warn_if_late();
         return;
     }
-    reducers_lock();
-    origins_gain_insight(INSIGHT_FRAMEWORK);
-    reducers_unlock();
+    emit(&(struct event){EVENT_TRAINING,
+                         .training = {TRAINING_GIVES_INSIGHT, .insight = INSIGHT_FRAMEWORK}});
     bool has_python = true;
 #define FIND(result, name, parameters)  \
     python.name = loaded_symbol(#name); \
     has_python = has_python && python.name != NULL;
     PYTHON_FUNCTIONS(FIND)
     is_waiting = has_python && python.Py_IsInitialized();
-    if (is_waiting && python.Py_AddPendingCall(run_companion, NULL) != 0) {
+    if (is_waiting && python.Py_AddPendingCall(run_companion, (void *)look_up) != 0) {
         is_requested = false; /* Python's queue is full; the next tensor will try again */
     }
 }

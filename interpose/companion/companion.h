@@ -15,9 +15,9 @@ enum request {
 
 /*
  * To be called for each sign that the job is PyTorch. The first has the interpreter run the
- * companion at its next chance. It needs no GIL, and the reducers' lock must not be held.
+ * companion at its next chance. It needs no GIL. `look_up` is its bridge to the guard.
  */
-void companion_request_start(void);
+void companion_request_start(uint64_t (*look_up)(const char *name));
 
 /* Has the main thread do this at its next chance. False when the companion is not running. */
 bool companion_request(enum request request);

@@ -24,8 +24,8 @@ Key = tuple[int, int]
 TRAINED = bridge.constant("WEIGHT_TRAINED")
 WITHOUT_GRADIENT = bridge.constant("WEIGHT_WITHOUT_GRADIENT")
 
-first_replay = ctypes.PYFUNCTYPE(c_uint64)(bridge.constant("graph_first_replay"))
-next_op = ctypes.PYFUNCTYPE(c_uint64)(bridge.constant("issue_next_index"))
+first_replay = ctypes.PYFUNCTYPE(c_uint64)(bridge.constant("engine_first_replay"))
+next_op = ctypes.PYFUNCTYPE(c_uint64)(bridge.constant("next_op_index"))
 weight_state = ctypes.CFUNCTYPE(c_int, *[c_uint64] * 4)(bridge.constant("weight_state"))
 report_weights = bridge.function("report_weights", c_uint64, c_size_t, c_char_p)
 mark_pool = bridge.function("mark_pool", c_uint64, c_uint64)

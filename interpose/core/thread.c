@@ -6,7 +6,7 @@
 #include "common/base/escape.h"
 #include "common/base/heap.h"
 #include "interpose/call/handles.h"
-#include "interpose/call/lifecycle.h"
+#include "interpose/core/emit.h"
 
 HANDLER_LOCAL struct thread *current_thread;
 static pthread_key_t cleanup_key;
@@ -17,11 +17,12 @@ static void free_thread(void *data)
     struct thread *thread = data;
     current_thread = NULL;
     for (size_t i = 0; i < thread->own_stream_count && guard_is_running(); i++) {
-        ESCAPABLE(default_stream_forget(thread->own_stream_keys[i]));
+        struct event end = {EVENT_LIFETIME,
+                            .lifetime = {STREAM_ENDS, .key = thread->own_stream_keys[i]}};
+        ESCAPABLE(emit(&end));
     }
     heap_free(thread->own_stream_keys);
     heap_free(thread->op.accesses);
-    heap_free(thread->scans.values);
     heap_free(thread->group.members);
     clock_free(&thread->spare_clock);
     native_stacks_free(&thread->native_stacks);

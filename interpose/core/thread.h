@@ -5,13 +5,12 @@
 #include "common/launch/launch.h"
 #include "common/loader/native_stacks.h"
 #include "interpose/call/handles.h"
+#include "interpose/callsite/backward.h"
 #include "interpose/callsite/place.h"
 #include "interpose/core/hook.h"
 #include "interpose/kernels/kernel.h"
-#include "interpose/nccl/collective.h"
-#include "interpose/torch/autograd.h"
+#include "interpose/nccl/group.h"
 #include "interpose/torch/query_source.h"
-#include "reducers/values/scan_plan.h"
 
 struct thread {
     uint64_t serial;
@@ -23,7 +22,6 @@ struct thread {
     uint64_t *own_stream_keys; /* of its per-thread default streams, one for each context */
     size_t own_stream_count;
     size_t own_stream_capacity;
-    struct scan_list scans;
     struct collective_group group;
     struct iterator_snapshot iterator;
     struct upload last_upload;

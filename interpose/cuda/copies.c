@@ -4,9 +4,8 @@
 
 #include "common/loader/driver_failure.h"
 #include "interpose/call/issue.h"
-#include "interpose/call/lifecycle.h"
+#include "interpose/core/emit.h"
 #include "interpose/core/thread.h"
-#include "reducers/memory/memory.h"
 
 enum placement {
     PLACE_DEVICE,
@@ -38,11 +37,9 @@ static enum placement place_of(const struct view *view)
     if (view->base == 0) {
         return PLACE_DEVICE;
     }
-    reducers_lock();
-    const struct buffer *allocation = memory_allocation_at(view->base);
-    enum memory_kind kind = allocation != NULL ? allocation->kind : MEMORY_DEVICE;
-    reducers_unlock();
-    if (allocation == NULL || kind == MEMORY_MAPPED || kind == MEMORY_STREAM_ORDERED) {
+    struct memory_facts memory = engine_memory_at((struct range){view->base, view->base});
+    enum memory_kind kind = memory.kind;
+    if (!memory.is_allocated || kind == MEMORY_MAPPED || kind == MEMORY_STREAM_ORDERED) {
         return ask_driver(view->base);
     }
     if (kind == MEMORY_MANAGED) {
@@ -104,10 +101,7 @@ static void add_transfer(struct call *call, struct op *op, struct transfer trans
     /* This one waits for the stream's earlier work, and then returns with the copy still running.
      */
     if (form == FORM_SYNC && source == PLACE_PAGEABLE && blocks == UNORDERED) {
-        reducers_lock();
-        note_work_of_stream(op->stream, &call->awaited);
-        reducers_unlock();
-        call->awaited_ordering = ORDERED;
+        call_await(call, (struct host_wait){WAITER_SYNCHRONISES, .stream = op->stream});
     }
 }
 
@@ -212,12 +206,13 @@ void on_copy_batch(struct call *call, const void *targets, const void *sources, 
 void on_peer_copy(struct call *call, struct transfer transfer)
 {
     if (!call_is_nested(call) && guard_is_running()) {
-        struct clock everything = {0};
-        reducers_lock();
-        note_work_of_context(NULL, &everything);
-        host_pass(&everything, ORDERED_IN_PRACTICE);
-        reducers_unlock();
-        clock_free(&everything);
+        struct awaited everything = {0};
+        struct event wait = {EVENT_HOST_WAIT, BEFORE_CALL, .awaited = &everything,
+                             .host_wait.waiter = WAITER_IS_WOKEN};
+        emit(&wait);
+        wait.when = AFTER_SUCCESS;
+        emit(&wait);
+        clock_free(&everything.work);
     }
     call->blocks_host = ORDERED_IN_PRACTICE;
     on_copies(call, transfer_in_array, &transfer, 1, NULL, FORM_SYNC);

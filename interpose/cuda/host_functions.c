@@ -4,30 +4,20 @@
 
 #include "common/base/escape.h"
 #include "common/base/heap.h"
-#include "interpose/call/lifecycle.h"
-#include "interpose/host/access.h"
 
 typedef void host_function(void *data);
 typedef void stream_callback(void *stream, int status, void *data);
 
 struct relay {
-    struct clock work;
+    struct awaited awaited;
     any_function function;
     void *data;
 };
 
 static void discard(struct relay *relay)
 {
-    clock_free(&relay->work);
+    clock_free(&relay->awaited.work);
     heap_free(relay);
-}
-
-static void pass(const struct clock *work)
-{
-    reducers_lock();
-    host_pass(work, ORDERED_IN_PRACTICE);
-    host_access_release_awaited();
-    reducers_unlock();
 }
 
 /* This runs on the driver's thread, where no CUDA call may be made. */
@@ -36,7 +26,7 @@ static struct relay arrive(struct relay *relay)
     int job_errno = errno;
     struct relay job = {.function = relay->function, .data = relay->data};
     if (guard_is_running()) {
-        ESCAPABLE(pass(&relay->work));
+        ESCAPABLE(emit(&(struct event){EVENT_HOST_WAIT, .awaited = &relay->awaited}));
     }
     discard(relay);
     errno = job_errno;
@@ -55,39 +45,33 @@ static void relay_callback(void *stream, int status, void *relay)
     ((stream_callback *)job.function)(stream, status, job.data);
 }
 
-/* After a call that succeeded, the relay may already have run and be gone. */
-static void discard_if_refused(struct call *call)
-{
-    if (call->status != 0) {
-        discard((struct relay *)call->subject);
-    }
-}
-
 /* False if the job's function goes in as it is. A captured one does, since it runs many times. */
 static bool plan_relay(struct call *call, void *stream, any_function function, void **data)
 {
+    if (call->second_go == SECOND_GO_ALWAYS) {
+        /* After a call that succeeded, the relay may already have run and be gone. */
+        if (call->status != 0) {
+            discard(*data);
+        }
+        return false;
+    }
     if (function == NULL || call_is_nested(call) || !call_find_stream(call, stream)) {
         return false;
     }
     call_hold_stream(call);
-    struct clock work = {0};
-    reducers_lock();
-    stream_advance(call->stream);
-    note_work_of_stream(call->stream, &work);
-    reducers_unlock();
+    emit(&(struct event){EVENT_SYNC, .sync = {SYNC_ACT, .stream = call->stream}});
+    struct host_wait wait = {WAITER_IS_WOKEN, .stream = call->stream};
     if (call->has_returned) {
         /* Too late to learn when it runs, so it is taken to have run. */
-        clock_join(&call->awaited, &work);
-        clock_free(&work);
-        call->awaited_ordering = ORDERED_IN_PRACTICE;
+        call_await(call, wait);
         return false;
     }
     struct relay *relay = HEAP_NEW(struct relay);
-    *relay = (struct relay){work, function, *data};
+    *relay = (struct relay){.function = function, .data = *data};
+    emit(&(struct event){EVENT_HOST_WAIT, BEFORE_CALL, .awaited = &relay->awaited,
+                         .host_wait = wait});
     *data = relay;
-    call->subject = (uintptr_t)relay;
-    call->finish = discard_if_refused;
-    call->finishes_on_failure = true;
+    call->second_go = SECOND_GO_ALWAYS;
     return true;
 }
 

@@ -1,204 +1,131 @@
 #include "interpose/cuda/syncs.h"
 
-#include <string.h>
-
 #include "interpose/call/handles.h"
-#include "interpose/call/lifecycle.h"
 #include "interpose/torch/query_source.h"
-#include "reducers/order/events.h"
-#include "reducers/order/order.h"
 
-/* What a call does to the clocks once it has succeeded. */
-enum change {
-    RECORD,
-    RECORD_UNSEEN,
-    RECORD_CONTEXT,
-    WAIT,
-    WAIT_IN_CONTEXT,
-    WAIT_FOR_UNSEEN,
-    IMPORT,
-    ACT,
-};
-
-static void apply_change(struct call *call)
+static void plan(struct call *call, enum sync_action action, const void *event,
+                 const struct context *context)
 {
-    reducers_lock();
-    switch ((enum change)call->variety) {
-    case RECORD:
-        event_record(call->subject, call->stream);
-        break;
-    case IMPORT:
-        memcpy(&call->subject, call->result, sizeof(call->subject));
-        event_mark_imported(call->subject);
-        break;
-    case RECORD_UNSEEN:
-        event_mark_unseen(call->subject);
-        break;
-    case RECORD_CONTEXT:
-        event_record_context(call->subject, call->result);
-        break;
-    case WAIT:
-        event_wait(call->subject, call->stream,
-                   call_is_nested(call) ? WAIT_OF_LIBRARY : WAIT_OF_JOB);
-        break;
-    case WAIT_IN_CONTEXT:
-        event_wait_in_context(call->subject, call->result);
-        break;
-    case ACT:
-        stream_advance(call->stream);
-        break;
-    case WAIT_FOR_UNSEEN:
-        stream_wait_for_unseen(call->stream);
-        break;
-    }
-    reducers_unlock();
+    call_emit_on_success(call, (struct event){EVENT_SYNC, .sync = {action, (uintptr_t)event,
+                                                                   call->stream, context}});
 }
 
-static void plan(struct call *call, enum change change, const void *event)
-{
-    call->variety = change;
-    call->subject = (uintptr_t)event;
-    call->finish = apply_change;
-}
-
-static bool plan_on_stream(struct call *call, enum change change, const void *event, void *stream)
+static bool plan_on_stream(struct call *call, enum sync_action action, const void *event,
+                           void *stream)
 {
     if (!call_find_stream(call, stream)) {
         return false;
     }
     call_hold_stream(call);
-    plan(call, change, event);
+    plan(call, action, event, NULL);
     return true;
 }
 
-static void plan_on_context(struct call *call, enum change change, const void *event, void *context)
+static void plan_on_context(struct call *call, enum sync_action action, const void *event,
+                            void *handle)
 {
-    call->result = context_for_handle(context);
-    if (call->result != NULL) {
-        plan(call, change, event);
+    const struct context *context = context_for_handle(handle);
+    if (context != NULL) {
+        plan(call, action, event, context);
     }
 }
 
 void on_event_record(struct call *call, void *event, void *stream, bool is_external)
 {
-    if (plan_on_stream(call, RECORD, event, stream)) {
+    if (plan_on_stream(call, SYNC_RECORD, event, stream)) {
         housekeeping_note_record((uintptr_t)event);
     } else if (is_external) {
-        plan(call, RECORD_UNSEEN, event);
+        plan(call, SYNC_RECORD_UNSEEN, event, NULL);
     }
 }
 
 void on_event_record_node(struct call *call, void *event)
 {
     if (!call_is_nested(call)) {
-        reducers_lock();
-        event_mark_unseen((uintptr_t)event);
-        reducers_unlock();
+        emit(&(struct event){EVENT_SYNC,
+                             .sync = {SYNC_RECORD_UNSEEN, .cuda_event = (uintptr_t)event}});
     }
 }
 
 void on_stream_wait_event(struct call *call, void *stream, void *event)
 {
-    plan_on_stream(call, WAIT, event, stream);
+    plan_on_stream(call, SYNC_WAIT, event, stream);
 }
 
 void on_context_record_event(struct call *call, void *context, void *event)
 {
-    plan_on_context(call, RECORD_CONTEXT, event, context);
+    plan_on_context(call, SYNC_RECORD, event, context);
 }
 
 void on_context_wait_event(struct call *call, void *context, void *event)
 {
-    plan_on_context(call, WAIT_IN_CONTEXT, event, context);
+    plan_on_context(call, SYNC_WAIT, event, context);
 }
 
 void on_event_import(struct call *call, const void *event)
 {
-    plan(call, IMPORT, NULL);
-    call->result = event;
+    if (call_has_succeeded(call)) {
+        plan(call, SYNC_IMPORT, *(void *const *)event, NULL);
+    }
 }
 
 void on_stream_wait_value(struct call *call, void *stream)
 {
     if (!call_is_nested(call)) {
-        plan_on_stream(call, WAIT_FOR_UNSEEN, NULL, stream);
+        plan_on_stream(call, SYNC_WAIT_FOR_UNSEEN, NULL, stream);
     }
 }
 
 /* Before the call: afterwards another thread may already have been given the same handle. */
 void on_event_destroy(struct call *call, void *event)
 {
-    (void)call;
-    reducers_lock();
-    event_destroy((uintptr_t)event);
-    reducers_unlock();
-}
-
-static void forget_stream(struct call *call)
-{
-    stream_forget(call->subject);
+    call_emit(call,
+              &(struct event){EVENT_SYNC, .sync = {SYNC_DESTROY, .cuda_event = (uintptr_t)event}});
 }
 
 void on_stream_destroy(struct call *call, void *stream)
 {
-    if (stream_key_of(stream, &call->subject)) {
-        call->finish = forget_stream;
+    uint64_t key = 0;
+    if (stream_key_of(stream, &key)) {
+        call_emit_on_success(call,
+                             (struct event){EVENT_LIFETIME, .lifetime = {STREAM_ENDS, .key = key}});
     }
 }
 
-/* The wait is taken to cover all work so far, which may hide races with it. */
-static void count_work_behind_unseen_event(struct call *call)
+void on_host_wait_event(struct call *call, void *event, enum waiter waiter)
 {
-    reducers_lock();
-    order_count_as_dropped(&call->awaited);
-    reducers_unlock();
-}
-
-void on_host_wait_event(struct call *call, void *event, enum ordering ordering)
-{
-    reducers_lock();
-    note_work_of_event((uintptr_t)event, &call->awaited);
-    if (event_is_unseen((uintptr_t)event)) {
-        call->finish = count_work_behind_unseen_event;
-    }
-    reducers_unlock();
-    if (ordering != ORDERED) {
+    if (waiter == WAITER_QUERIES) {
         /* A library polls its events to recycle its own memory. */
-        ordering = call_is_nested(call) ? ORDERED_FOR_REUSE
-                                        : housekeeping_worth_of_query((uintptr_t)event);
+        waiter = call_is_nested(call) ? WAITER_IS_LIBRARY : housekeeping_asker();
     }
-    call->awaited_ordering = ordering;
+    call_await(call, (struct host_wait){waiter, .is_for_cuda_event = true,
+                                        .cuda_event = (uintptr_t)event});
 }
 
-void on_host_wait_stream(struct call *call, void *stream, enum ordering ordering)
+void on_host_wait_stream(struct call *call, void *stream, enum waiter waiter)
 {
     if (call_find_stream(call, stream)) {
-        reducers_lock();
-        note_work_of_stream(call->stream, &call->awaited);
-        reducers_unlock();
-        call->awaited_ordering = ordering;
+        call_await(call, (struct host_wait){waiter, .stream = call->stream});
     }
 }
 
 void on_host_wait_context(struct call *call, void *handle)
 {
     const struct context *context = context_for_handle(handle);
-    call->wants_second_go = context == NULL;
     if (context != NULL) {
-        reducers_lock();
-        note_work_of_context(context, &call->awaited);
-        reducers_unlock();
-        call->awaited_ordering = ORDERED;
+        call_await(call, (struct host_wait){WAITER_SYNCHRONISES, .context = context});
+    } else {
+        call->second_go = SECOND_GO_ON_SUCCESS;
     }
 }
 
 void on_elapsed_time(struct call *call, void *start, void *end)
 {
-    on_host_wait_event(call, start, ORDERED_BY_LUCK);
-    on_host_wait_event(call, end, ORDERED_BY_LUCK);
+    on_host_wait_event(call, start, WAITER_QUERIES);
+    on_host_wait_event(call, end, WAITER_QUERIES);
 }
 
 void on_stream_action(struct call *call, void *stream)
 {
-    plan_on_stream(call, ACT, NULL, stream);
+    plan_on_stream(call, SYNC_ACT, NULL, stream);
 }

@@ -17,9 +17,8 @@ void on_stream_destroy(struct call *call, void *stream);
 void on_event_import(struct call *call, const void *event);
 void on_stream_wait_value(struct call *call, void *stream);
 
-/* A synchronisation is ORDERED; a query that succeeds is ORDERED_BY_LUCK. */
-void on_host_wait_event(struct call *call, void *event, enum ordering ordering);
-void on_host_wait_stream(struct call *call, void *stream, enum ordering ordering);
+void on_host_wait_event(struct call *call, void *event, enum waiter waiter);
+void on_host_wait_stream(struct call *call, void *stream, enum waiter waiter);
 void on_host_wait_context(struct call *call, void *context);
 
 /* It succeeds only once both events have happened, so it is a query of each. */

@@ -5,8 +5,7 @@
 #include "interpose/cuda/driver_rows.h"
 #include "interpose/cuda/host_functions.h"
 #include "interpose/cuda/syncs.h"
-#include "interpose/graphs/replay.h"
-#include "interpose/host/access.h"
+#include "interpose/graphs/executables.h"
 #include "interpose/kernels/cubins.h"
 #include "interpose/kernels/launches.h"
 
@@ -21,12 +20,6 @@ static void on_memory_operations(struct call *call, CUstream stream,
         }
     }
     on_stream_action(call, stream);
-}
-
-static void on_context_destroy(CUcontext context)
-{
-    on_context_end();
-    context_note_destruction(context);
 }
 
 // clang-format off
@@ -87,9 +80,9 @@ STREAMED(cuLaunchHostFunc, _v2, 13010, _ptsz, 13010, on_host_function(call, stre
 STREAMED(cuStreamAddCallback, , 5000, _ptsz, 7000,
     function = (__typeof__(function))on_stream_callback(call, stream, (any_function)function, &data),
     STREAM, (CUstreamCallback, function), (void *, data), (unsigned, flags))
-DRIVER(cuDevicePrimaryCtxReset, , 7000, on_context_end(), (CUdevice, device))
-DRIVER(cuDevicePrimaryCtxReset, _v2, 11000, on_context_end(), (CUdevice, device))
-DRIVER(cuCtxDestroy, _v2, 4000, on_context_destroy(context), (CUcontext, context))
+DRIVER(cuDevicePrimaryCtxReset, , 7000, on_context_end(NULL), (CUdevice, device))
+DRIVER(cuDevicePrimaryCtxReset, _v2, 11000, on_context_end(NULL), (CUdevice, device))
+DRIVER(cuCtxDestroy, _v2, 4000, on_context_end(context), (CUcontext, context))
 DRIVER(cuModuleLoad, , 2000, on_module_load(call, module, path), (CUmodule *, module), (const char *, path))
 DRIVER(cuModuleLoadData, , 2000, on_module_load_data(call, module, image), (CUmodule *, module), (const void *, image))
 DRIVER(cuModuleUnload, , 2000, on_module_unload(call, module), (CUmodule, module))
@@ -158,15 +151,15 @@ STREAMED(cuMemAllocFromPoolAsync, , 11020, _ptsz, 11020, on_allocate_on_stream(c
     (CUdeviceptr *, address), (size_t, size), (CUmemoryPool, pool), STREAM)
 DRIVER(cuMemMap, , 10020, on_map(call, address, size, handle), (CUdeviceptr, address), (size_t, size),
     (size_t, offset), (CUmemGenericAllocationHandle, handle), (unsigned long long, flags))
-DRIVER(cuMemRelease, , 10020, on_handle_release(call, handle), (CUmemGenericAllocationHandle, handle))
+DRIVER(cuMemRelease, , 10020, on_memory_use(USE_BACKING_RELEASED, handle, 0), (CUmemGenericAllocationHandle, handle))
 DRIVER(cuMemUnmap, , 10020, on_unmap(call, address, size), (CUdeviceptr, address), (size_t, size))
-DRIVER(cuIpcGetMemHandle, , 4010, on_share(call, address), (CUipcMemHandle *, handle), (CUdeviceptr, address))
-DRIVER(cuMemExportToShareableHandle, , 10020, on_handle_export(call, handle), (void *, exported),
+DRIVER(cuIpcGetMemHandle, , 4010, on_memory_use(USE_SHARED, address, 1), (CUipcMemHandle *, handle), (CUdeviceptr, address))
+DRIVER(cuMemExportToShareableHandle, , 10020, on_memory_use(USE_BACKING_SHARED, handle, 0), (void *, exported),
     (CUmemGenericAllocationHandle, handle), (CUmemAllocationHandleType, type), (unsigned long long, flags))
 /* Network cards and storage are given memory by these two. SYNC_MEMOPS is all that can be set. */
-DRIVER(cuPointerSetAttribute, , 6000, on_share(call, address),
+DRIVER(cuPointerSetAttribute, , 6000, on_memory_use(USE_SHARED, address, 1),
     (const void *, value), (CUpointer_attribute, attribute), (CUdeviceptr, address))
-DRIVER(cuMemGetHandleForAddressRange, , 11070, on_share_range(call, address, size), (void *, exported),
+DRIVER(cuMemGetHandleForAddressRange, , 11070, on_memory_use(USE_SHARED, address, size), (void *, exported),
     (CUdeviceptr, address), (size_t, size), (CUmemRangeHandleType, type), (unsigned long long, flags))
 DRIVER(cuMemFree, _v2, 3020, on_free(call, address), (CUdeviceptr, address))
 DRIVER(cuMemFreeHost, , 2000, on_free(call, AT(address)), (void *, address))
@@ -183,8 +176,8 @@ DRIVER(cuGreenCtxRecordEvent, , 12040, on_context_record_event(call, handle_of_g
     (CUgreenCtx, green), EVENT)
 DRIVER(cuGreenCtxWaitEvent, , 12040, on_context_wait_event(call, handle_of_green_context(green), event),
     (CUgreenCtx, green), EVENT)
-DRIVER(cuEventSynchronize, , 2000, on_host_wait_event(call, event, ORDERED), EVENT)
-DRIVER(cuEventQuery, , 2000, on_host_wait_event(call, event, ORDERED_BY_LUCK), EVENT)
+DRIVER(cuEventSynchronize, , 2000, on_host_wait_event(call, event, WAITER_SYNCHRONISES), EVENT)
+DRIVER(cuEventQuery, , 2000, on_host_wait_event(call, event, WAITER_QUERIES), EVENT)
 DRIVER(cuEventElapsedTime, , 2000, on_elapsed_time(call, start, end), (float *, time), (CUevent, start), (CUevent, end))
 DRIVER(cuEventElapsedTime, _v2, 12080, on_elapsed_time(call, start, end), (float *, time), (CUevent, start), (CUevent, end))
 DRIVER(cuEventDestroy, _v2, 4000, on_event_destroy(call, event), EVENT)
@@ -204,8 +197,8 @@ STREAMED(cuMemPrefetchAsync, _v2, 12020, _ptsz, 12020, on_stream_action(call, st
     (CUdeviceptr, address), (size_t, size), (CUmemLocation, location), (unsigned, flags), STREAM)
 STREAMED(cuStreamAttachMemAsync, , 6000, _ptsz, 7000, on_stream_action(call, stream),
     STREAM, (CUdeviceptr, address), (size_t, size), (unsigned, flags))
-STREAMED(cuStreamSynchronize, , 2000, _ptsz, 7000, on_host_wait_stream(call, stream, ORDERED), STREAM)
-STREAMED(cuStreamQuery, , 2000, _ptsz, 7000, on_host_wait_stream(call, stream, ORDERED_BY_LUCK), STREAM)
+STREAMED(cuStreamSynchronize, , 2000, _ptsz, 7000, on_host_wait_stream(call, stream, WAITER_SYNCHRONISES), STREAM)
+STREAMED(cuStreamQuery, , 2000, _ptsz, 7000, on_host_wait_stream(call, stream, WAITER_QUERIES), STREAM)
 DRIVER(cuStreamDestroy, _v2, 4000, on_stream_destroy(call, stream), STREAM)
 DRIVER(cuCtxSynchronize, , 2000, on_host_wait_context(call, NULL))
 DRIVER(cuCtxSynchronize, _v2, 13000, on_host_wait_context(call, context), (CUcontext, context))

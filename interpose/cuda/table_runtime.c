@@ -1,10 +1,11 @@
 /* The wrapped functions of the CUDA runtime. The others are seen when they reach the driver. */
+#include "interpose/call/handles.h"
 #include "interpose/core/wrap.h"
 #include "interpose/cuda/allocations.h"
 #include "interpose/cuda/copies.h"
 #include "interpose/cuda/host_functions.h"
 #include "interpose/cuda/syncs.h"
-#include "interpose/graphs/replay.h"
+#include "interpose/graphs/executables.h"
 #include "interpose/kernels/launches.h"
 
 /* Declared only in a header for nvcc's generated C++. */
@@ -130,7 +131,7 @@ STREAMED(cudaMallocAsync, _ptsz, on_allocate_on_stream(call, address, size, stre
     (void **, address), (size_t, size), STREAM)
 STREAMED(cudaMallocFromPoolAsync, _ptsz, on_allocate_on_stream(call, address, size, stream),
     (void **, address), (size_t, size), (cudaMemPool_t, pool), STREAM)
-RUNTIME(cudaIpcGetMemHandle, on_share(call, AT(address)), (cudaIpcMemHandle_t *, handle), (void *, address))
+RUNTIME(cudaIpcGetMemHandle, on_memory_use(USE_SHARED, AT(address), 1), (cudaIpcMemHandle_t *, handle), (void *, address))
 RUNTIME(cudaFree, on_free(call, AT(address)), (void *, address))
 RUNTIME(cudaFreeHost, on_free(call, AT(address)), (void *, address))
 RUNTIME(cudaHostUnregister, on_free(call, AT(address)), (void *, address))
@@ -140,13 +141,13 @@ STREAMED(cudaEventRecord, _ptsz, on_event_record(call, event, stream, false), EV
 STREAMED(cudaEventRecordWithFlags, _ptsz, on_event_record(call, event, stream, flags & cudaEventRecordExternal),
     EVENT, STREAM, (unsigned, flags))
 STREAMED(cudaStreamWaitEvent, _ptsz, on_stream_wait_event(call, stream, event), STREAM, EVENT, (unsigned, flags))
-RUNTIME(cudaEventSynchronize, on_host_wait_event(call, event, ORDERED), EVENT)
-RUNTIME(cudaEventQuery, on_host_wait_event(call, event, ORDERED_BY_LUCK), EVENT)
+RUNTIME(cudaEventSynchronize, on_host_wait_event(call, event, WAITER_SYNCHRONISES), EVENT)
+RUNTIME(cudaEventQuery, on_host_wait_event(call, event, WAITER_QUERIES), EVENT)
 RUNTIME(cudaEventDestroy, on_event_destroy(call, event), EVENT)
 RUNTIME(cudaIpcOpenEventHandle, on_event_import(call, event), (cudaEvent_t *, event), (cudaIpcEventHandle_t, handle))
-STREAMED(cudaStreamSynchronize, _ptsz, on_host_wait_stream(call, stream, ORDERED), STREAM)
-STREAMED(cudaStreamQuery, _ptsz, on_host_wait_stream(call, stream, ORDERED_BY_LUCK), STREAM)
+STREAMED(cudaStreamSynchronize, _ptsz, on_host_wait_stream(call, stream, WAITER_SYNCHRONISES), STREAM)
+STREAMED(cudaStreamQuery, _ptsz, on_host_wait_stream(call, stream, WAITER_QUERIES), STREAM)
 RUNTIME(cudaStreamDestroy, on_stream_destroy(call, stream), STREAM)
 RUNTIME(cudaDeviceSynchronize, on_host_wait_context(call, NULL))
-RUNTIME(cudaDeviceReset, on_context_end())
+RUNTIME(cudaDeviceReset, on_context_end(NULL))
 // clang-format on

@@ -18,16 +18,10 @@ struct op *begin_on_handle(struct call *call, cudnnHandle_t handle)
 }
 
 /* Arguments are read only once the library has accepted them. */
-static bool has_succeeded(struct call *call)
-{
-    call->wants_second_go = true;
-    return call->has_returned;
-}
-
 void on_create_descriptor(struct call *call, cudnnBackendDescriptorType_t type,
                           const cudnnBackendDescriptor_t *descriptor)
 {
-    if (has_succeeded(call)) {
+    if (call_has_succeeded(call)) {
         descriptor_created(*descriptor, type);
     }
 }
@@ -35,7 +29,7 @@ void on_create_descriptor(struct call *call, cudnnBackendDescriptorType_t type,
 void on_set_attribute(struct call *call, cudnnBackendDescriptor_t descriptor,
                       struct attribute attribute)
 {
-    if (has_succeeded(call)) {
+    if (call_has_succeeded(call)) {
         descriptor_was_given(descriptor, attribute);
     }
 }
@@ -44,7 +38,7 @@ void on_get_attribute(struct call *call, cudnnBackendDescriptor_t descriptor,
                       struct attribute attribute, const int64_t *count)
 {
     if (attribute.type == CUDNN_TYPE_BACKEND_DESCRIPTOR && attribute.elements != NULL &&
-        has_succeeded(call)) {
+        call_has_succeeded(call)) {
         attribute.count = count != NULL && *count < attribute.count ? *count : attribute.count;
         descriptor_handed_out(descriptor, attribute);
     }
@@ -52,7 +46,7 @@ void on_get_attribute(struct call *call, cudnnBackendDescriptor_t descriptor,
 
 void on_finalize(struct call *call, cudnnBackendDescriptor_t descriptor)
 {
-    if (!has_succeeded(call) || !descriptor_is_plan(descriptor)) {
+    if (!call_has_succeeded(call) || !descriptor_is_plan(descriptor)) {
         return;
     }
     __typeof__(cudnnBackendGetAttribute) *get = SIBLING(call, cudnnBackendGetAttribute);

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-#include "interpose/call/lifecycle.h"
-#include "reducers/memory/memory.h"
+#include "reducers/engine.h"
 
 /* Vectors and types of less than a byte are left out. Booleans may be packed into bits. */
 static struct element element_of(cudnnDataType_t type)
@@ -49,13 +48,8 @@ bool layout_locate(const struct layout *layout, const void *data, struct access 
 void add_unknown_use(struct op *op, const void *data)
 {
     op->has_unseen_inputs = true;
-    reducers_lock();
-    const struct buffer *buffer = memory_buffer_at((uintptr_t)data);
-    if (buffer != NULL) {
-        struct range range = buffer_range(buffer);
-        op_add(op, (struct access){.view = view_of_bytes(range.start, range.end - range.start),
-                                   .direction = UPDATES,
-                                   .certainty = CERTAINTY_UNKNOWN});
-    }
-    reducers_unlock();
+    struct range range = engine_memory_at((struct range){(uintptr_t)data, (uintptr_t)data}).buffer;
+    op_add(op, (struct access){.view = view_of_bytes(range.start, range.end - range.start),
+                               .direction = UPDATES,
+                               .certainty = CERTAINTY_UNKNOWN});
 }

@@ -3,7 +3,6 @@
 #include "common/base/heap.h"
 #include "common/base/reserve.h"
 #include "common/loader/driver_failure.h"
-#include "reducers/scan/held.h"
 
 enum {
     /* For its edges, its plan and its scan nodes. */
@@ -11,28 +10,6 @@ enum {
 };
 
 static struct loss checks = {.description = "the replays of a graph may go unchecked"};
-
-void node_list_add(struct node_list *list, struct graph_node *node)
-{
-    list->items =
-        heap_make_room(list->items, list->count, &list->capacity, sizeof(struct graph_node *));
-    list->items[list->count++] = node;
-}
-
-bool node_does_work(const struct graph_node *node)
-{
-    switch (node->type) {
-    case CU_GRAPH_NODE_TYPE_HOST:
-    case CU_GRAPH_NODE_TYPE_EMPTY:
-    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
-    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
-    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-    case CU_GRAPH_NODE_TYPE_MEM_FREE:
-        return false;
-    default:
-        return true;
-    }
-}
 
 /* No node can be removed from a graph that allocates or frees, and other kinds may hide one. */
 static bool allows_scan_nodes(const struct graph_node *node)
@@ -141,10 +118,11 @@ static bool sort(struct topology *topology)
     return sorted->count == topology->count;
 }
 
-bool topology_read(struct topology *topology, CUgraph graph)
+void topology_read(struct topology *topology, CUgraph graph)
 {
     *topology = (struct topology){0};
-    return read_nodes(topology, graph) && read_edges(topology, graph) && sort(topology);
+    topology->is_read =
+        read_nodes(topology, graph) && read_edges(topology, graph) && sort(topology);
 }
 
 void topology_free(struct topology *topology)
@@ -156,51 +134,4 @@ void topology_free(struct topology *topology)
     heap_free(topology->nodes);
     heap_free(topology->sorted.items);
     heap_free(topology->by_handle.slots);
-}
-
-uint32_t position_count(const struct topology *topology)
-{
-    return (uint32_t)(2 * topology->count + 1);
-}
-
-/* In a single hardware queue, a scan node may wait only where the job's own work does. */
-static bool is_scanned_after_graph(const struct graph_node *node)
-{
-    for (size_t i = 0; i < node->dependents.count; i++) {
-        const struct graph_node *later = node->dependents.items[i];
-        if (node_does_work(later) || later->dependents.count > 0) {
-            return false;
-        }
-    }
-    return streams_share_one_queue();
-}
-
-uint32_t position_after(const struct graph_node *node)
-{
-    if (!node_does_work(node) || node->leads_overlap) {
-        return NO_POSITION;
-    }
-    return is_scanned_after_graph(node) ? AFTER_GRAPH : (uint32_t)(2 * node->index + 2);
-}
-
-static uint32_t shared_position_before(const struct graph_node *node)
-{
-    if (node->dependencies.count == 0) {
-        return START_POSITION;
-    }
-    return node->dependencies.count == 1 ? position_after(node->dependencies.items[0])
-                                         : NO_POSITION;
-}
-
-uint32_t own_position_before(const struct graph_node *node)
-{
-    bool needs_own = node_does_work(node) && !node->follows_overlap &&
-                     shared_position_before(node) == NO_POSITION;
-    return needs_own ? (uint32_t)(2 * node->index + 1) : NO_POSITION;
-}
-
-uint32_t position_before(const struct graph_node *node)
-{
-    uint32_t own = own_position_before(node);
-    return own != NO_POSITION ? own : shared_position_before(node);
 }

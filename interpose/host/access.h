@@ -10,19 +10,7 @@
 void host_access_start(void);
 void host_access_stop(void);
 
-/* Before memory is registered, without the reducers' lock. Some must never be protected. */
-void host_access_note_registration(uint64_t address, uint64_t size, unsigned flags);
-
-/* Likewise before a context goes, and takes pinned memory with it. */
-void host_access_end_context(void);
-
-/* For PyTorch's newborn host tensors, without the lock: one may have a recycled pinned block. */
-bool host_access_is_on(void);
-void host_access_note_birth(uint64_t address);
-
-/* The rest need the reducers' lock. This one follows the op's order check. */
-void host_access_watch(const struct op *op);
-void host_access_release_awaited(void);
-void host_access_forget(struct range range);
+/* Whether the pages of memory that the job registers must never be protected. */
+bool host_access_must_spare(struct range range, unsigned flags);
 
 #endif

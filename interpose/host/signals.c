@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/loader/loaded.h"
+#include "common/signals/signal_safe.h"
 #include "common/signals/stop_signals.h"
 
 typedef int (*action_function)(int, const struct sigaction *, struct sigaction *);
@@ -53,14 +54,6 @@ static int next_sigaction(int number, const struct sigaction *action, struct sig
     return ((action_function)next_function(SIGACTION))(number, action, previous);
 }
 
-/* The kernel's masks are one word, which suits a small signal stack. */
-static uint64_t swap_mask(uint64_t mask)
-{
-    uint64_t previous = 0;
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &previous, sizeof(mask));
-    return previous;
-}
-
 static uint64_t word_of(const sigset_t *set)
 {
     uint64_t word = 0;
@@ -71,19 +64,6 @@ static uint64_t word_of(const sigset_t *set)
 static uint64_t bit_of(int number)
 {
     return UINT64_C(1) << (number - 1);
-}
-
-uint64_t signal_safe_lock(pthread_mutex_t *mutex)
-{
-    uint64_t mask = swap_mask(UINT64_MAX);
-    pthread_mutex_lock(mutex);
-    return mask;
-}
-
-void signal_safe_unlock(pthread_mutex_t *mutex, uint64_t mask)
-{
-    pthread_mutex_unlock(mutex);
-    swap_mask(mask);
 }
 
 static struct sigaction *job_action(int number)

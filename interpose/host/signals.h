@@ -25,11 +25,4 @@ void signals_give_back_in_child(void);
 /* Does what the kernel would have done with the signal. */
 void signals_pass_on(int number, siginfo_t *information, void *context);
 
-/*
- * A lock that handlers can take, since no signal reaches its holder. The holder must touch only
- * its stack and the guard's static data, which are never protected. Returns the mask to restore.
- */
-uint64_t signal_safe_lock(pthread_mutex_t *mutex);
-void signal_safe_unlock(pthread_mutex_t *mutex, uint64_t mask);
-
 #endif

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "interpose/call/lifecycle.h"
-#include "interpose/host/pages.h"
+#include "common/signals/pages.h"
+#include "interpose/core/stage.h"
 #include "interpose/host/signals.h"
 #include "interpose/host/witness.h"
 

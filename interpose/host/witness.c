@@ -8,8 +8,8 @@
 #include "common/base/deadline.h"
 #include "common/base/escape.h"
 #include "common/results/coverage.h"
-#include "interpose/call/lifecycle.h"
 #include "interpose/callsite/regions.h"
+#include "interpose/core/emit.h"
 #include "interpose/host/stack.h"
 
 enum {
@@ -58,9 +58,7 @@ static void answer(void)
     move_to(STAGE_REPORTING);
     if (owner == STACK_OF_JOB) {
         access.site = stack_site(&stack);
-        reducers_lock();
-        host_race_report(&transfer, &access);
-        reducers_unlock();
+        emit(&(struct event){EVENT_HOST_ACCESS, .host_access = access});
     }
 }
 
@@ -138,8 +136,8 @@ static enum access_verdict ask(const struct fault *fault, const greg_t *register
     if (!pages_transfer_of(fault->watch, &transfer)) {
         return ACCESS_SETTLED;
     }
-    access = (struct host_access){.address = fault->address, .direction = fault->direction};
-    access.scope.region.is_ignored = region_is_ignoring();
+    access = (struct host_access){&transfer, fault->address, fault->direction,
+                                  .is_ignored = region_is_ignoring()};
     stack_pause(&stack, registers);
     stage = STAGE_ASKED;
     sem_post(&question);

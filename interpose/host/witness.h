@@ -7,7 +7,7 @@
 
 #include <ucontext.h>
 
-#include "interpose/host/pages.h"
+#include "common/signals/pages.h"
 
 enum access_verdict {
     ACCESS_SETTLED, /* the watch has ended, so the instruction can run again */

@@ -28,14 +28,9 @@ static void remember(CUmodule module, struct pointer_uses uses)
     pthread_mutex_unlock(&lock);
 }
 
-static void study(const struct call *call, struct span image)
+static void study(CUmodule module, struct span image)
 {
-    remember(*(const CUmodule *)call->result, pointer_uses_in(ptx_in_cubin(image)));
-}
-
-static void study_data(struct call *call)
-{
-    study(call, (struct span){(const char *)call->subject, SIZE_MAX});
+    remember(module, pointer_uses_in(ptx_in_cubin(image)));
 }
 
 struct mapping {
@@ -56,28 +51,23 @@ static void map_file(void *data)
     }
 }
 
-static void study_file(struct call *call)
+void on_module_load(struct call *call, const CUmodule *module, const char *path)
 {
-    struct mapping mapping = {.path = (const char *)call->subject, .bytes = MAP_FAILED};
-    with_own_descriptors(map_file, &mapping);
+    struct mapping mapping = {.path = path, .bytes = MAP_FAILED};
+    if (call_has_succeeded(call)) {
+        with_own_descriptors(map_file, &mapping);
+    }
     if (mapping.bytes != MAP_FAILED) {
-        study(call, (struct span){mapping.bytes, mapping.size});
+        study(*module, (struct span){mapping.bytes, mapping.size});
         munmap(mapping.bytes, mapping.size);
     }
 }
 
-void on_module_load(struct call *call, const CUmodule *module, const char *path)
-{
-    call->result = module;
-    call->subject = (uintptr_t)path;
-    call->finish = study_file;
-}
-
 void on_module_load_data(struct call *call, const CUmodule *module, const void *image)
 {
-    call->result = module;
-    call->subject = (uintptr_t)image;
-    call->finish = study_data;
+    if (call_has_succeeded(call)) {
+        study(*module, (struct span){image, SIZE_MAX});
+    }
 }
 
 void on_module_unload(struct call *call, CUmodule module)

@@ -13,8 +13,6 @@
 #include "common/loader/loaded.h"
 #include "interpose/core/thread.h"
 #include "interpose/kernels/cubins.h"
-#include "reducers/operands/families.h"
-#include "reducers/operands/recipe.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table known_handles;
@@ -22,7 +20,7 @@ static struct table host_functions;
 static struct table kernels_by_description;
 static atomic_uint unloads;
 static atomic_uint closings;
-static struct kernel nameless = {.symbol = "", .name = "a kernel"};
+static struct kernel nameless = {.symbol = "", .name = "a kernel", .is_classified = true};
 
 static struct loss details = {.description = "what some kernels touch is unknown"};
 
@@ -90,8 +88,6 @@ static struct kernel *intern(const char *symbol, struct kernel layout)
     for (size_t i = 0; i < kernel->parameter_count; i++) {
         kernel->parameters[i].points_to_pointers = points_to_pointers(&kernel->parameters[i]);
     }
-    kernel->family = family_of(kernel);
-    kernel->recipe = recipe_for(kernel);
     table_put(&kernels_by_description, key, kernel);
     return kernel;
 }

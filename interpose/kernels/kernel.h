@@ -28,7 +28,7 @@ struct recent_kernels {
     struct known_handle handles[RECENT_KERNELS];
 };
 
-/* Neither returns NULL, and neither may be called with the reducers' lock. */
+/* Neither returns NULL, and neither may be called with the engine's lock. */
 struct kernel *kernel_for_runtime_handle(const struct call *call, const void *function);
 struct kernel *kernel_for_driver_handle(void *function);
 

@@ -1,13 +1,7 @@
 #include "interpose/kernels/launches.h"
 
 #include "interpose/call/issue.h"
-#include "interpose/call/lifecycle.h"
 #include "interpose/core/thread.h"
-#include "interpose/graphs/recording.h"
-#include "reducers/operands/footprint.h"
-#include "reducers/order/events.h"
-#include "reducers/order/order.h"
-#include "reducers/values/shadow_map.h"
 
 _Static_assert(sizeof(cudaLaunchAttribute) == sizeof(CUlaunchAttribute) &&
                    (int)cudaLaunchAttributeProgrammaticEvent ==
@@ -19,61 +13,27 @@ struct attributes {
     unsigned count;
 };
 
-static uint64_t event_to_record(const struct call *call, CUevent event)
+static void read_attributes(struct work *work, struct attributes attributes)
 {
-    if (call->captured != NULL) {
-        event_mark_unseen((uintptr_t)event);
-    }
-    return (uintptr_t)event;
-}
-
-/* Returns whether the kernel may start before the one ahead of it has finished. */
-static bool read_attributes(struct call *call, struct attributes attributes)
-{
-    bool is_programmatic = false;
     for (unsigned i = 0; attributes.items != NULL && i < attributes.count; i++) {
-        const CUlaunchAttribute *attribute = &attributes.items[i];
-        if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
-            is_programmatic = attribute->value.programmaticStreamSerializationAllowed != 0;
-        } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) {
+        const CUlaunchAttributeValue *value = &attributes.items[i].value;
+        switch (attributes.items[i].id) {
+        case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+            work->is_programmatic = value->programmaticStreamSerializationAllowed != 0;
+            break;
+        case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
             /* A kernel that waits for it is taken to call cudaGridDependencySynchronize. */
-            call->event_behind = event_to_record(call, attribute->value.programmaticEvent.event);
-        } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) {
-            call->event_ahead = event_to_record(call, attribute->value.launchCompletionEvent.event);
+            work->event_behind = (uintptr_t)value->programmaticEvent.event;
+            break;
+        case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:
+            work->event_ahead = (uintptr_t)value->launchCompletionEvent.event;
+            break;
+        case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
+            work->is_device_updatable = value->deviceUpdatableKernelNode.deviceUpdatable != 0;
+            break;
+        default:
+            break;
         }
-    }
-    return is_programmatic;
-}
-
-/* A kernel may give such a node other arguments, or switch it off, before any replay. */
-static bool is_device_updatable(struct attributes attributes)
-{
-    for (unsigned i = 0; attributes.items != NULL && i < attributes.count; i++) {
-        if (attributes.items[i].id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE) {
-            return attributes.items[i].value.deviceUpdatableKernelNode.deviceUpdatable != 0;
-        }
-    }
-    return false;
-}
-
-/*
- * A scan between two programmatically dependent kernels would keep them from overlapping. Only the
- * second says so, which is too late the first time; the first is remembered for the next.
- */
-static void keep_scans_out_of_overlaps(struct op *op, struct kernel *kernel, bool is_programmatic)
-{
-    struct kernel *previous = op->stream->last_kernel;
-    op->stream->last_kernel = kernel;
-    if (is_programmatic && previous != NULL) {
-        previous->leads_overlap = true;
-    }
-    if (is_programmatic) {
-        op->overlaps_previous = true;
-        op->may_scan_before = false;
-    }
-    if (kernel->leads_overlap && op->may_scan_after) {
-        op->may_scan_after = false;
-        coverage_add(MISSED_SCANS, 1);
     }
 }
 
@@ -89,30 +49,16 @@ static void read_extra(struct launch *launch, void **extra)
     }
 }
 
-/* The job has used the caches since, and fetching can go on while the driver has the call. */
-static void prefetch_for(const struct op *op)
-{
-    for (size_t i = 0; i < op->access_count; i++) {
-        order_prefetch(op->accesses[i].view.base);
-        contents_prefetch(op->accesses[i].view.base);
-    }
-}
-
 static void submit(struct call *call, struct op *op, struct launch *launch,
                    struct attributes attributes)
 {
     op->name = launch->kernel->name;
     op->symbol = launch->kernel->symbol;
     launch->last_upload = &call->thread->last_upload;
-    reducers_lock();
-    if (call->captured != NULL && is_device_updatable(attributes)) {
-        call->captured->recording->is_unknown = true;
-    }
-    keep_scans_out_of_overlaps(op, launch->kernel, read_attributes(call, attributes));
-    footprint_of_launch(op, launch, &call->thread->iterator);
-    prefetch_for(op);
-    reducers_unlock();
-    issue_submit(call, SEEN_LAUNCHES);
+    launch->iterator = &call->thread->iterator;
+    struct work work = {.launch = launch, .counter = SEEN_LAUNCHES};
+    read_attributes(&work, attributes);
+    issue_work(call, work);
 }
 
 static struct launch launch_of(struct kernel *kernel, dim3 grid, dim3 block, void **arguments)

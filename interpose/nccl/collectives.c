@@ -1,50 +1,21 @@
 #include "interpose/nccl/collectives.h"
 
-#include "common/base/heap.h"
-#include "common/results/vitals.h"
+#include <stdatomic.h>
+
+#include "interpose/call/captured_ops.h"
 #include "interpose/call/issue.h"
-#include "interpose/call/lifecycle.h"
-#include "interpose/call/scans.h"
 #include "interpose/core/thread.h"
-#include "interpose/graphs/recording.h"
 #include "interpose/nccl/communicators.h"
 #include "interpose/nccl/nccl_names.h"
-#include "reducers/collectives/collective_calls.h"
-#include "reducers/order/events.h"
-#include "reducers/scan/queue.h"
 
-/* A communicator acts as an event that each of its operations waits for and then records. */
-static void pass_through_communicator(const struct collective *collective)
-{
-    reducers_lock();
-    event_wait((uintptr_t)collective->communicator, collective->stream, WAIT_OF_LIBRARY);
-    event_record((uintptr_t)collective->communicator, collective->stream);
-    reducers_unlock();
-}
-
-/* NCCL runs a communicator's operations in turn, and joins a group's streams before and after. */
-static void check_order(struct collective_group *group)
-{
-    for (size_t i = 0; i < group->count; i++) {
-        pass_through_communicator(&group->members[i]);
-    }
-    for (size_t i = 0; i < group->count; i++) {
-        pass_through_communicator(&group->members[i]);
-        group->members[i].race = issue_check_order(collective_op(&group->members[i]));
-        pass_through_communicator(&group->members[i]);
-    }
-    for (size_t i = 0; i < group->count; i++) {
-        pass_through_communicator(&group->members[i]);
-    }
-    coverage_add(SEEN_COLLECTIVES, (int64_t)group->count);
-}
+static atomic_uint_fast64_t last_deferral;
 
 static void settle_captured(struct collective_group *group, bool is_in_graph)
 {
     while (group->captured != NULL) {
         struct captured_op *captured = group->captured;
         group->captured = captured->next_in_group;
-        (is_in_graph ? captured_op_close : captured_op_drop)(captured);
+        captured_op_end(captured, is_in_graph);
     }
     group->is_capture_launched = false;
 }
@@ -58,7 +29,7 @@ static void move_to_capture(struct call *call, struct collective_group *group)
     if (group->is_capture_launched) {
         settle_captured(group, false); /* the job never asked how those had ended */
     }
-    captured_op_describe(captured, collective_op(member));
+    op_of_collective(&captured->op, member);
     captured->counter = SEEN_COLLECTIVES;
     captured->communicator = (uintptr_t)member->communicator;
     captured->round = member->call;
@@ -70,18 +41,6 @@ static void move_to_capture(struct call *call, struct collective_group *group)
     *end = captured;
 }
 
-/* A call that NCCL refused has taken no place in its communicator's sequence. */
-static void note_failure(const struct collective_group *group, ncclResult_t status)
-{
-    for (size_t i = group->count; i-- > 0;) {
-        if (status == ncclInvalidArgument || status == ncclInvalidUsage) {
-            round_withdraw(group->members[i].stamp.index);
-        } else {
-            rounds_abandon((uintptr_t)group->members[i].communicator, true);
-        }
-    }
-}
-
 static void finish_group(struct call *call)
 {
     struct collective_group *group = &call->thread->group;
@@ -91,41 +50,22 @@ static void finish_group(struct call *call)
     } else if (!group->is_capture_launched) {
         settle_captured(group, call->status == ncclSuccess);
     }
-    if (call->status == ncclSuccess || call->status == ncclInProgress) {
-        check_order(group);
-    } else {
-        note_failure(group, call->status);
-    }
-    scan_queue_gather();
-    for (size_t i = 0; i < group->count; i++) {
-        if (call->status == ncclSuccess) {
-            scans_behind(collective_op(&group->members[i]));
-        } else if (call->status == ncclInProgress) {
-            collective_defer(&group->members[i]);
-        }
-    }
-    scan_queue_launch_gathered();
+    struct event *event = &call->event;
+    event->when = call->status == ncclSuccess || call->status == ncclInProgress ? AFTER_SUCCESS
+                                                                                : AFTER_FAILURE;
+    event->collectives.deferral = call->status == ncclInProgress ? ++last_deferral : 0;
+    event->collectives.is_refused =
+        call->status == ncclInvalidArgument || call->status == ncclInvalidUsage;
+    emit(event);
     group->count = 0;
 }
 
 static void begin_issuing_group(struct call *call)
 {
     const struct collective_group *group = &call->thread->group;
-    for (size_t i = 0; i < group->count; i++) {
-        /* A job that never polled may since have reused the buffers. */
-        deferred_settle(group->members[i].communicator, UINT64_MAX, false);
-    }
-    scan_queue_gather();
-    for (size_t i = 0; i < group->count; i++) {
-        struct op *op = collective_op(&group->members[i]);
-        vitals_note_op(op);
-        round_open((uintptr_t)group->members[i].communicator, &group->members[i].call, op,
-                   group->members[0].stamp.index);
-        scans_ahead_of(op, true);
-    }
-    scan_queue_launch_gathered();
+    call_announce(call, (struct event){EVENT_COLLECTIVES,
+                                       .collectives = {group->members, .count = group->count}});
     call->finish = finish_group;
-    call->finishes_on_failure = true;
 }
 
 static void drop_member_if_refused(struct call *call)
@@ -152,7 +92,7 @@ void on_collective(struct call *call, struct collective_call asked, ncclComm_t c
     int rank = 0;
     int ranks = 0;
     bool has_stream = issue_find_stream(call, stream);
-    call->wants_second_go = false;
+    call->second_go = SECOND_GO_NEVER;
     if (!has_stream || !communicator_find_ranks(call, communicator, &rank, &ranks)) {
         return;
     }
@@ -193,7 +133,6 @@ void on_collective(struct call *call, struct collective_call asked, ncclComm_t c
         begin_issuing_group(call);
     } else if (!call->is_captured) {
         call->finish = drop_member_if_refused;
-        call->finishes_on_failure = true;
     }
 }
 
@@ -226,54 +165,26 @@ void on_group_simulate_end(struct call *call)
     }
 }
 
-static void settle_if_done(struct call *call)
-{
-    ncclResult_t state = *(const ncclResult_t *)call->result;
-    if (state == ncclSuccess) {
-        communicators_collect_children((ncclComm_t)call->subject);
-    } else if (state != ncclInProgress) {
-        rounds_abandon(call->subject, true);
-    }
-    if (state != ncclInProgress) {
-        deferred_settle((const void *)call->subject, call->amount, state == ncclSuccess);
-    }
-    struct collective_group *group = &call->thread->group;
-    if (state != ncclInProgress && group->is_capture_launched &&
-        group->captured->communicator == call->subject) {
-        settle_captured(group, state == ncclSuccess);
-    }
-}
-
-/* An answer says nothing of work that was deferred after the question was asked. */
 void on_async_error_query(struct call *call, ncclComm_t communicator, const ncclResult_t *state)
 {
-    call->subject = (uintptr_t)communicator;
-    call->amount = deferred_last_serial();
-    call->result = state;
-    call->finish = settle_if_done;
-}
-
-void on_communicator_end(struct call *call, ncclComm_t communicator)
-{
-    (void)call;
-    deferred_settle(communicator, UINT64_MAX, false);
-    reducers_lock();
-    event_destroy((uintptr_t)communicator);
-    reducers_unlock();
-    communicator_forget(communicator);
-}
-
-/* What had landed by now was not cut short. */
-void on_communicator_revoke(ncclComm_t communicator)
-{
-    reducers_lock();
-    scan_queue_drain();
-    reducers_unlock();
-    rounds_abandon((uintptr_t)communicator, false);
-}
-
-void on_communicator_abort(struct call *call, ncclComm_t communicator)
-{
-    on_communicator_revoke(communicator);
-    on_communicator_end(call, communicator);
+    if (!call_has_succeeded(call)) {
+        /* An answer says nothing of work that was deferred after the question was asked. */
+        call->event =
+            (struct event){EVENT_COMMUNICATOR,
+                           .communicator = {.handle = communicator, .deferral = last_deferral}};
+        return;
+    }
+    if (*state == ncclInProgress) {
+        return;
+    }
+    if (*state == ncclSuccess) {
+        communicators_collect_children(communicator);
+    }
+    call->event.communicator.action =
+        *state == ncclSuccess ? COMMUNICATOR_READY : COMMUNICATOR_FAILED;
+    call_emit_outcome(call);
+    struct collective_group *group = &call->thread->group;
+    if (group->is_capture_launched && group->captured->communicator == (uintptr_t)communicator) {
+        settle_captured(group, *state == ncclSuccess);
+    }
 }

@@ -40,10 +40,4 @@ void on_group_simulate_end(struct call *call);
 
 /* A non-blocking communicator's work is on its streams only once this has reported success. */
 void on_async_error_query(struct call *call, ncclComm_t communicator, const ncclResult_t *state);
-void on_communicator_end(struct call *call, ncclComm_t communicator);
-
-/* For the calls that cut its work short, and those that end it as well. */
-void on_communicator_revoke(ncclComm_t communicator);
-void on_communicator_abort(struct call *call, ncclComm_t communicator);
-
 #endif

@@ -1,5 +1,6 @@
 #include "interpose/nccl/communicators.h"
 
+#include <pthread.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -7,7 +8,6 @@
 #include "common/containers/table.h"
 #include "common/system/system.h"
 #include "interpose/core/thread.h"
-#include "reducers/collectives/collective_calls.h"
 #include "report/process.h"
 
 enum derivation {
@@ -27,17 +27,25 @@ struct unborn {
     int size; /* 0: NCCL has to be asked */
 };
 
-/* The communicators' lock covers these. */
+/* Covers the next two. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct unborn *unborn_list;
 static struct table uses_of_ids;
 
 /* NCCL_COMM_ID makes every unique id the same, and a shrink can be repeated. */
-static uint64_t unused_id_from(uint64_t seed, int rank)
+static uint64_t unused_id_from(uint64_t seed, uint64_t user)
 {
-    uint64_t key = hash_mix(seed, (uint64_t)rank);
+    uint64_t key = hash_mix(seed, user);
+    pthread_mutex_lock(&lock);
     uintptr_t uses = (uintptr_t)table_get(&uses_of_ids, key) + 1;
     table_put(&uses_of_ids, key, (void *)uses);
+    pthread_mutex_unlock(&lock);
     return hash_mix(seed, uses);
+}
+
+static void tell(struct communicator_news news)
+{
+    emit(&(struct event){EVENT_COMMUNICATOR, .communicator = news});
 }
 
 /* A job that never asked how the call ended may have freed the place since. */
@@ -51,15 +59,7 @@ static ncclComm_t handle_in(const ncclComm_t *result)
 
 static void learn_ranks(ncclComm_t handle, int rank, int size)
 {
-    communicators_lock();
-    struct communicator *communicator = communicator_for((uintptr_t)handle);
-    if (communicator == NULL) {
-        communicator = communicator_add((uintptr_t)handle, 0);
-    }
-    communicator->rank = rank;
-    communicator->size = size;
-    communicator_note_news(communicator);
-    communicators_unlock();
+    tell((struct communicator_news){COMMUNICATOR_RANKED, handle, .rank = rank, .size = size});
     process_note_communicator(rank, size);
 }
 
@@ -80,9 +80,7 @@ static bool ask_ranks(const struct call *call, ncclComm_t handle, int *rank, int
 static void deliver(struct unborn *unborn, ncclComm_t handle, const struct call *call)
 {
     if (handle != NULL) {
-        communicators_lock();
-        communicator_add((uintptr_t)handle, unborn->id);
-        communicators_unlock();
+        tell((struct communicator_news){COMMUNICATOR_MADE, handle, .id = unborn->id});
     }
     if (handle != NULL && unborn->size > 0) {
         learn_ranks(handle, unborn->rank, unborn->size);
@@ -95,7 +93,7 @@ static void deliver(struct unborn *unborn, ncclComm_t handle, const struct call 
 static struct unborn *take_unborn(bool (*matches)(const struct unborn *, const void *),
                                   const void *subject)
 {
-    communicators_lock();
+    pthread_mutex_lock(&lock);
     struct unborn **place = &unborn_list;
     while (*place != NULL && !matches(*place, subject)) {
         place = &(*place)->next;
@@ -104,7 +102,7 @@ static struct unborn *take_unborn(bool (*matches)(const struct unborn *, const v
     if (unborn != NULL) {
         *place = unborn->next;
     }
-    communicators_unlock();
+    pthread_mutex_unlock(&lock);
     return unborn;
 }
 
@@ -131,10 +129,10 @@ static bool has_handle(const struct unborn *unborn, const void *handle)
 static void wait_for_handle(struct unborn *unborn, uint64_t group_thread_serial)
 {
     unborn->thread_serial = group_thread_serial;
-    communicators_lock();
+    pthread_mutex_lock(&lock);
     unborn->next = unborn_list;
     unborn_list = unborn;
-    communicators_unlock();
+    pthread_mutex_unlock(&lock);
 }
 
 void communicators_collect_group(const struct call *call)
@@ -156,123 +154,98 @@ void communicators_collect_children(ncclComm_t parent)
 }
 
 /* An initialisation stores its handle at once. A split or a shrink stores it when it is done. */
-static void finish_making(struct call *call)
+static void finish_making(const struct call *call, struct unborn made)
 {
-    struct unborn *unborn = (struct unborn *)call->subject;
+    if (made.result == NULL || (call->status != ncclSuccess && call->status != ncclInProgress)) {
+        return;
+    }
+    struct unborn *unborn = heap_copy(&made, sizeof(made));
     bool is_grouped = call->thread->group.depth > 0;
-    if (call->status != ncclSuccess && call->status != ncclInProgress) {
-        heap_free(unborn);
-    } else if (*unborn->result != NULL) {
+    if (*made.result != NULL) {
         bool is_ready = call->status == ncclSuccess && !is_grouped;
-        deliver(unborn, *unborn->result, is_ready ? call : NULL);
+        deliver(unborn, *made.result, is_ready ? call : NULL);
     } else {
         wait_for_handle(unborn, is_grouped ? call->thread->serial : UINT64_MAX);
     }
 }
 
-static void begin_making(struct call *call, struct unborn unborn)
-{
-    if (unborn.result == NULL) {
-        return;
-    }
-    struct unborn *kept = HEAP_NEW(struct unborn);
-    *kept = unborn;
-    call->subject = (uintptr_t)kept;
-    call->finish = finish_making;
-    call->finishes_on_failure = true;
-}
-
 void on_communicator_init(struct call *call, const ncclComm_t *result, int size, int rank,
                           const ncclUniqueId *ids, int id_count)
 {
-    if (ids == NULL || id_count < 1 || size < 1) {
+    if (ids == NULL || id_count < 1 || size < 1 || !call_has_returned(call)) {
         return;
     }
     uint64_t seed = 0;
     for (size_t i = 0; i < sizeof(ids->internal); i++) {
         seed = hash_mix(seed, (unsigned char)ids->internal[i]);
     }
-    communicators_lock();
-    uint64_t id = unused_id_from(seed, rank);
-    communicators_unlock();
-    begin_making(call, (struct unborn){.result = result, .id = id, .rank = rank, .size = size});
-}
-
-static void finish_init_all(struct call *call)
-{
-    const ncclComm_t *results = call->result;
-    uint64_t seed = hash_mix(hash_mix(0, (uint64_t)getpid()), milliseconds_on(CLOCK_REALTIME));
-    seed = hash_mix(seed, (uintptr_t)results[0]);
-    for (int rank = 0; rank < call->variety; rank++) {
-        struct unborn *unborn = HEAP_NEW(struct unborn);
-        *unborn = (struct unborn){.id = seed, .rank = rank, .size = call->variety};
-        deliver(unborn, results[rank], NULL);
-    }
+    uint64_t id = unused_id_from(seed, (uint64_t)rank);
+    finish_making(call, (struct unborn){.result = result, .id = id, .rank = rank, .size = size});
 }
 
 void on_communicator_init_all(struct call *call, const ncclComm_t *results, int size)
 {
-    if (results != NULL && size > 0) {
-        call->result = (const void *)results;
-        call->variety = size;
-        call->finish = finish_init_all;
+    if (results == NULL || size < 1 || !call_has_succeeded(call)) {
+        return;
+    }
+    uint64_t seed = hash_mix(hash_mix(0, (uint64_t)getpid()), milliseconds_on(CLOCK_REALTIME));
+    seed = hash_mix(seed, (uintptr_t)results[0]);
+    for (int rank = 0; rank < size; rank++) {
+        struct unborn *unborn = HEAP_NEW(struct unborn);
+        *unborn = (struct unborn){.id = seed, .rank = rank, .size = size};
+        deliver(unborn, results[rank], NULL);
     }
 }
 
-static void collect_if_unborn(ncclComm_t handle)
+/* What is known of a communicator, once any that NCCL has stored its handle for has been met. */
+static struct communicator_news collect(ncclComm_t handle)
 {
-    communicators_lock();
-    bool is_known = communicator_for((uintptr_t)handle) != NULL;
-    communicators_unlock();
-    struct unborn *unborn = is_known || handle == NULL ? NULL : take_unborn(has_handle, handle);
+    bool is_known = handle == NULL || engine_communicator(handle).handle != NULL;
+    struct unborn *unborn = is_known ? NULL : take_unborn(has_handle, handle);
     if (unborn != NULL) {
         deliver(unborn, handle, NULL);
     }
+    return engine_communicator(handle);
 }
 
 /* Every rank of the parent takes part in a split, even one that gets no communicator. */
 void on_communicator_split(struct call *call, ncclComm_t parent, int colour,
                            const ncclComm_t *result)
 {
-    uint64_t id = 0;
-    collect_if_unborn(parent);
-    communicators_lock();
-    struct communicator *known = communicator_for((uintptr_t)parent);
-    if (known != NULL && known->id != 0) {
-        id = hash_mix(hash_mix(hash_mix(known->id, BY_SPLIT), ++known->splits), (uint64_t)colour);
+    if (!call_has_returned(call)) {
+        return;
     }
-    communicators_unlock();
+    uint64_t id = collect(parent).id;
+    if (id != 0) {
+        id = hash_mix(unused_id_from(hash_mix(id, BY_SPLIT), (uintptr_t)parent), (uint64_t)colour);
+    }
     if (colour != NCCL_SPLIT_NOCOLOR) {
-        begin_making(call, (struct unborn){.result = result, .parent = parent, .id = id});
+        finish_making(call, (struct unborn){.result = result, .parent = parent, .id = id});
     }
 }
 
-static void begin_deriving(struct call *call, ncclComm_t parent, uint64_t how,
-                           const ncclComm_t *result)
+static void derive(struct call *call, ncclComm_t parent, uint64_t how, const ncclComm_t *result)
 {
-    uint64_t id = 0;
-    collect_if_unborn(parent);
-    communicators_lock();
-    const struct communicator *known = communicator_for((uintptr_t)parent);
-    if (known != NULL && known->id != 0) {
-        id = unused_id_from(hash_mix(known->id, how), known->rank);
+    if (call_has_returned(call)) {
+        struct communicator_news known = collect(parent);
+        uint64_t id =
+            known.id != 0 ? unused_id_from(hash_mix(known.id, how), (uint64_t)known.rank) : 0;
+        finish_making(call, (struct unborn){.result = result, .parent = parent, .id = id});
     }
-    communicators_unlock();
-    begin_making(call, (struct unborn){.result = result, .parent = parent, .id = id});
 }
 
 /* The ranks that are left out of a shrink do not call it, so it is no split to count. */
 void on_communicator_shrink(struct call *call, ncclComm_t parent, const int *excluded,
                             int excluded_count, const ncclComm_t *result, int flags)
 {
-    if (flags & NCCL_SHRINK_ABORT) {
-        rounds_abandon((uintptr_t)parent, false);
+    if (flags & NCCL_SHRINK_ABORT && !call->has_returned) {
+        on_communicator_revoke(parent);
     }
     uint64_t set = 0;
     for (int i = 0; excluded != NULL && i < excluded_count; i++) {
         set += hash_mix(BY_SHRINK, (uint64_t)excluded[i]);
     }
-    begin_deriving(call, parent, hash_mix(BY_SHRINK, set), result);
+    derive(call, parent, hash_mix(BY_SHRINK, set), result);
 }
 
 /* The old ranks and the new ones share no argument, so each kind is joined only with its own. */
@@ -280,28 +253,21 @@ void on_communicator_grow(struct call *call, ncclComm_t parent, int size, const 
                           int rank, const ncclComm_t *result)
 {
     if (parent != NULL) {
-        begin_deriving(call, parent, hash_mix(BY_GROWTH, (uint64_t)size), result);
+        derive(call, parent, hash_mix(BY_GROWTH, (uint64_t)size), result);
     } else {
         on_communicator_init(call, result, size, rank, id, 1);
     }
 }
 
-static bool recall_ranks(ncclComm_t handle, int *rank, int *size)
-{
-    communicators_lock();
-    const struct communicator *known = communicator_for((uintptr_t)handle);
-    *rank = known != NULL ? known->rank : 0;
-    *size = known != NULL ? known->size : 0;
-    communicators_unlock();
-    return *size > 0;
-}
-
 bool communicator_find_ranks(struct call *call, ncclComm_t handle, int *rank, int *size)
 {
-    if (handle == NULL || recall_ranks(handle, rank, size)) {
+    struct communicator_news known = engine_communicator(handle);
+    *rank = known.rank;
+    *size = known.size;
+    if (handle == NULL || known.size > 0) {
         return handle != NULL;
     }
-    collect_if_unborn(handle);
+    collect(handle);
     bool is_known = ask_ranks(call, handle, rank, size);
     if (!is_known) {
         call_note_failed_query(call, "asking for a communicator's ranks");
@@ -309,13 +275,22 @@ bool communicator_find_ranks(struct call *call, ncclComm_t handle, int *rank, in
     return is_known;
 }
 
-void communicator_forget(ncclComm_t handle)
+void on_communicator_end(ncclComm_t communicator)
 {
-    communicators_collect_children(handle);
-    for (struct unborn *unborn; (unborn = take_unborn(is_child_of, handle)) != NULL;) {
+    communicators_collect_children(communicator);
+    for (struct unborn *unborn; (unborn = take_unborn(is_child_of, communicator)) != NULL;) {
         heap_free(unborn);
     }
-    communicators_lock();
-    communicator_end((uintptr_t)handle);
-    communicators_unlock();
+    tell((struct communicator_news){COMMUNICATOR_ENDED, .handle = communicator});
+}
+
+void on_communicator_revoke(ncclComm_t communicator)
+{
+    tell((struct communicator_news){COMMUNICATOR_REVOKED, .handle = communicator});
+}
+
+void on_communicator_abort(ncclComm_t communicator)
+{
+    on_communicator_revoke(communicator);
+    on_communicator_end(communicator);
 }

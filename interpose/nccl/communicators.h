@@ -27,6 +27,10 @@ void communicators_collect_children(ncclComm_t parent);
 /* False if NCCL cannot say. Only the first use of a communicator asks it. */
 bool communicator_find_ranks(struct call *call, ncclComm_t handle, int *rank, int *size);
 
-void communicator_forget(ncclComm_t handle);
+void on_communicator_end(ncclComm_t communicator);
+
+/* For the calls that cut its work short, and those that end it as well. */
+void on_communicator_revoke(ncclComm_t communicator);
+void on_communicator_abort(ncclComm_t communicator);
 
 #endif

@@ -63,8 +63,8 @@ NCCL(ncclGroupEnd, on_group_end(call))
 NCCL(ncclGroupSimulateEnd, on_group_simulate_end(call), (ncclSimInfo_t *, information))
 NCCL(ncclCommGetAsyncError, on_async_error_query(call, communicator, state),
     (ncclComm_t, communicator), (ncclResult_t *, state))
-NCCL(ncclCommDestroy, on_communicator_end(call, communicator), (ncclComm_t, communicator))
-NCCL(ncclCommAbort, on_communicator_abort(call, communicator), (ncclComm_t, communicator))
+NCCL(ncclCommDestroy, on_communicator_end(communicator), (ncclComm_t, communicator))
+NCCL(ncclCommAbort, on_communicator_abort(communicator), (ncclComm_t, communicator))
 
 #define RESULT (ncclComm_t *, result)
 #define CONFIG (ncclConfig_t *, config)

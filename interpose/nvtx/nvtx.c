@@ -7,9 +7,9 @@
 #include "common/base/escape.h"
 #include "common/base/text.h"
 #include "common/containers/table.h"
-#include "interpose/call/lifecycle.h"
 #include "interpose/callsite/names.h"
 #include "interpose/callsite/regions.h"
+#include "interpose/core/stage.h"
 
 enum {
     MAX_HANDLES = 65536

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/loader/loaded.h"
-#include "interpose/call/lifecycle.h"
+#include "interpose/core/stage.h"
 #include "interpose/nvtx/nvtx.h"
 
 /* The object whose copy of NVTX this thread is setting up. */

@@ -6,19 +6,17 @@
 #include <errno.h>
 
 #include "common/base/escape.h"
-#include "interpose/call/lifecycle.h"
+#include "common/signals/pages.h"
+#include "interpose/call/captured_ops.h"
 #include "interpose/callsite/place.h"
 #include "interpose/companion/companion.h"
+#include "interpose/core/emit.h"
 #include "interpose/core/thread.h"
-#include "interpose/graphs/capture.h"
-#include "interpose/host/access.h"
+#include "interpose/torch/bridge.h"
 #include "interpose/torch/current_stream.h"
 #include "interpose/torch/iterator.h"
 #include "interpose/torch/real.h"
 #include "interpose/torch/scalar_type.h"
-#include "reducers/memory/memory.h"
-#include "reducers/order/order.h"
-#include "reducers/values/shadow_map.h"
 
 #define REPORT_MEMORY_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define GET_HOST_ALLOCATOR "_ZN2at16getHostAllocatorEN3c1010DeviceTypeE"
@@ -58,41 +56,22 @@ DEFINE_REAL(iterator_data_ptr, ITERATOR_DATA_PTR);
 DEFINE_REAL(empty_generic, EMPTY_GENERIC);
 DEFINE_REAL(empty_strided_generic, EMPTY_STRIDED_GENERIC);
 
-static void forget_contents(struct range range)
-{
-    struct view view = view_of_bytes(range.start, range.end - range.start);
-    contents_erase(&view);
-}
-
 static void add_block(uint64_t address, uint64_t size, const void *stream)
 {
-    const struct site *site = site_here();
-    struct range range = {address, address + size};
+    struct allocation block = {
+        {address, address + size}, MEMORY_BLOCK, .site = site_here(), .own_stream = stream};
     this_thread()->last_block = address;
     /* PyTorch serves a stream that is being captured from the graph's pool, on any thread. */
-    bool is_pooled = graphs_may_be_capturing(stream);
-    reducers_lock();
-    memory_add(range, MEMORY_BLOCK, NULL, site)->own_stream = stream;
-    if (is_pooled) {
-        memory_mark_pooled(range);
-    }
-    forget_contents(range);
-    reducers_unlock();
-    companion_request_start();
+    block.is_pooled = stream_may_be_captured(stream);
+    emit(&(struct event){EVENT_ALLOCATION, .allocation = block});
+    companion_request_start(bridge_look_up);
 }
 
 static void remove_block(uint64_t address)
 {
-    /* Where it is freed matters only to a race, which takes a second stream. */
-    const struct site *site = streams_are_several() ? site_here() : NULL;
-    reducers_lock();
-    struct buffer *block = memory_block_at(address);
-    if (block != NULL) {
-        order_note_block_free(block->node.range, block->serial, site);
-        forget_contents(block->node.range);
-        memory_remove_block(block);
-    }
-    reducers_unlock();
+    struct release block = {RELEASE_BLOCK, address, .name = "the caching allocator"};
+    block.site = engine_wants_free_sites() ? site_here() : NULL;
+    emit(&(struct event){EVENT_RELEASE, .release = block});
 }
 
 static void note_usage(uint64_t address, int64_t size, int8_t device, const void *allocator)
@@ -102,7 +81,6 @@ static void note_usage(uint64_t address, int64_t size, int8_t device, const void
         add_block(address, (uint64_t)size, torch_current_stream(allocator, device));
     } else {
         housekeeping_note_block_free();
-        graphs_note_block_free(address);
         remove_block(address);
     }
 }
@@ -142,7 +120,8 @@ static void expect_birth(void)
     if (guard_is_running()) {
         this_thread()->last_block = 0;
         this_thread()->last_pool_allocation = (struct range){0};
-        companion_request_start(); /* other allocators than the caching one report no blocks */
+        companion_request_start(
+            bridge_look_up); /* other allocators than the caching one report no blocks */
     }
 }
 
@@ -180,19 +159,14 @@ static void note_birth(struct integers sizes, const int64_t *strides, int8_t typ
     struct tensor tensor = {.element = element_of_scalar_type((uint8_t)type)};
     tensor.bytes = elements_spanned(sizes, strides) * tensor.element.size;
     tensor.shape = shape_of_array(sizes.items, strides, sizes.count);
-    reducers_lock();
-    struct buffer *block = memory_block_at(address);
-    if (block != NULL && address + tensor.bytes <= block->node.range.end) {
-        block->tensor = tensor;
-    }
-    reducers_unlock();
+    emit(&(struct event){EVENT_MEMORY_USE, .memory_use = {USE_TENSOR, address, .tensor = &tensor}});
 }
 
 /* Pinned blocks are not reported, so a host tensor is asked where it lies. */
 static void note_host_birth(void *tensor, uint64_t keys)
 {
     const uint64_t cpu_backend = 1;
-    if (!host_access_is_on() || !guard_is_running() || !(keys & cpu_backend)) {
+    if (!pages_are_watched() || !guard_is_running() || !(keys & cpu_backend)) {
         return;
     }
     int job_errno = errno;
@@ -200,7 +174,8 @@ static void note_host_birth(void *tensor, uint64_t keys)
         &hook_empty_generic, hook_target(&hook_empty_generic), "aoti_torch_get_data_ptr");
     void *data = NULL;
     if (get_data != NULL && get_data(tensor, &data) == 0 && data != NULL) {
-        host_access_note_birth((uintptr_t)data);
+        emit(&(struct event){EVENT_MEMORY_USE,
+                             .memory_use = {USE_HOST_TENSOR, .address = (uintptr_t)data}});
     }
     errno = job_errno;
 }

@@ -8,10 +8,10 @@
 #include "common/base/heap.h"
 #include "common/containers/table.h"
 #include "common/loader/demangle.h"
-#include "interpose/call/lifecycle.h"
 #include "interpose/callsite/place.h"
 #include "interpose/callsite/python_frames.h"
 #include "interpose/callsite/regions.h"
+#include "interpose/core/emit.h"
 #include "interpose/core/thread.h"
 #include "interpose/torch/real.h"
 
@@ -25,7 +25,6 @@
 enum {
     KEPT_NODES = 1 << 17,
     PREFETCH_DISTANCE = 2, /* the births are far larger than the caches */
-    NO_GRAPH_TASK = -1,
     WORDS_TO_THREAD_ID = 3,
 };
 
@@ -143,6 +142,7 @@ static void enter_node(struct autograd_state *state, const void *node, any_funct
         current_graph_task_id =
             (int (*)(void))hook_sibling(&hook_evaluate_function, real, CURRENT_GRAPH_TASK_ID);
     }
+    state->graph_task_id = current_graph_task_id;
     struct python_stack stack;
     python_read_stack(&stack, 1, NULL);
     pthread_mutex_lock(&lock);
@@ -168,17 +168,6 @@ void evaluate_function(void *engine, void *task, const void *node, void *inputs,
     ESCAPABLE(enter_node(state, node, (any_function)real));
     real(engine, task, node, inputs, queue);
     state->node = outer;
-}
-
-const struct node *autograd_node_of(struct autograd_state *own)
-{
-    struct node *node = &own->node;
-    int (*graph_task_id)(void) = current_graph_task_id;
-    /* A node that threw has left without saying so. */
-    if (node->name != NULL && graph_task_id != NULL && graph_task_id() == NO_GRAPH_TASK) {
-        *node = (struct node){0};
-    }
-    return node->name != NULL ? node : NULL;
 }
 
 void autograd_note_backward(void)

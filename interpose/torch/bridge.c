@@ -2,27 +2,28 @@
 
 #include <string.h>
 
-#include "interpose/call/issue.h"
-#include "interpose/call/lifecycle.h"
 #include "interpose/call/marks.h"
 #include "interpose/callsite/modules.h"
-#include "interpose/callsite/steps.h"
+#include "interpose/core/emit.h"
+#include "interpose/core/thread.h"
 #include "interpose/core/wrap.h"
-#include "interpose/graphs/recording.h"
 #include "interpose/torch/autograd.h"
-#include "reducers/graphs/gradients.h"
-#include "reducers/sampling/watch.h"
-#include "reducers/values/scaling.h"
-#include "reducers/values/scan_plan.h"
 #include "report/process.h"
 
 #define SCALER_NAME "the loss scaler"
 
-static void gain_insight(enum insight insight)
+static void tell(struct training training)
 {
-    reducers_lock();
-    origins_gain_insight(insight);
-    reducers_unlock();
+    if (guard_is_running()) {
+        emit(&(struct event){EVENT_TRAINING, .training = training});
+    }
+}
+
+static void tell_use(enum use use, uint64_t address, uint64_t size)
+{
+    if (guard_is_running()) {
+        emit(&(struct event){EVENT_MEMORY_USE, .memory_use = {use, address, .size = size}});
+    }
 }
 
 /* As the companion packs it. */
@@ -38,7 +39,7 @@ static void mark(int sink, const struct marked_tensor *tensors, size_t count, vo
     if (!guard_is_running()) {
         return;
     }
-    gain_insight(INSIGHT_TRAINING);
+    tell((struct training){TRAINING_GIVES_INSIGHT, .insight = INSIGHT_TRAINING});
     const char *name = sink == SINK_LOSS ? "the backward pass" : "the optimizer's step";
     struct call call;
     struct op *op = mark_begin(&call, sink, name, stream);
@@ -51,21 +52,9 @@ static void mark(int sink, const struct marked_tensor *tensors, size_t count, vo
     }
 }
 
-static bool wants_state(void)
-{
-    bool is_wanted = false;
-    ESCAPABLE(is_wanted = watch_wants_state(issue_next_index(), step_of_op_in(PHASE_OPTIMIZER)));
-    return is_wanted;
-}
-
 static void mark_weight(uint64_t address, uint64_t size)
 {
-    if (guard_is_running()) {
-        struct view view = view_of_bytes(address, size);
-        reducers_lock();
-        values_mark_weight(&view);
-        reducers_unlock();
-    }
+    tell_use(USE_WEIGHT, address, size);
 }
 
 /* The addresses are of single fp32 numbers: the scale, then the flags that say to skip. */
@@ -87,10 +76,8 @@ static void note_scaler(uint64_t scaler, double scale, bool is_skipped, bool is_
     struct call call;
     struct op *op = mark_begin(&call, SINK_NONE, SCALER_NAME, stream);
     if (op != NULL) {
-        reducers_lock();
-        struct op_label label = label_of(op);
-        scaling_note_step((struct scaler_step){scaler, scale, is_skipped, is_last}, &label);
-        reducers_unlock();
+        tell((struct training){TRAINING_SCALES_LOSS,
+                               .scaler = {{scaler, scale, is_skipped, is_last}, op}});
         mark_end(&call, op);
     }
 }
@@ -105,10 +92,7 @@ static void begin_backward(void)
 static void end_step(void)
 {
     if (guard_is_running()) {
-        gain_insight(INSIGHT_COMPANION);
-        if (!recording_takes_end_of_step()) {
-            step_end();
-        }
+        tell((struct training){TRAINING_ENDS_STEP, .thread = this_thread()->serial});
     }
 }
 
@@ -129,22 +113,15 @@ static void forget_module(const void *object)
 
 static void mark_pool(uint64_t address, uint64_t size)
 {
-    if (guard_is_running()) {
-        reducers_lock();
-        memory_mark_pooled((struct range){address, address + size});
-        reducers_unlock();
-    }
+    tell_use(USE_POOLED, address, size);
 }
 
 static int weight_state(uint64_t address, uint64_t size, uint64_t gradient, uint64_t since)
 {
     enum weight_state state = WEIGHT_NOT_REPLAYED;
     if (guard_is_running()) {
-        ESCAPABLE({
-            reducers_lock();
-            state = weight_state_since((struct range){address, address + size}, gradient, since);
-            reducers_unlock();
-        });
+        ESCAPABLE(
+            state = engine_weight_state((struct range){address, address + size}, gradient, since));
     }
     return state;
 }
@@ -152,10 +129,8 @@ static int weight_state(uint64_t address, uint64_t size, uint64_t gradient, uint
 static void report_weights(uint64_t first, size_t count, const char *names)
 {
     if (guard_is_running()) {
-        const struct site *site = site_here();
-        reducers_lock();
-        report_missing_gradients(first, count, names, site);
-        reducers_unlock();
+        tell((struct training){TRAINING_LACKS_GRADIENTS,
+                               .weights = {first, count, names, site_here()}});
     }
 }
 
@@ -192,7 +167,7 @@ uint64_t bridge_look_up(const char *name)
         uint64_t value;
     } entries[] = {
         ESCAPABLE_ENTRY(mark),
-        ENTRY(wants_state),
+        ENTRY(engine_wants_optimizer_state),
         ESCAPABLE_ENTRY(mark_weight),
         ESCAPABLE_ENTRY(mark_scaler),
         ESCAPABLE_ENTRY(note_scaler),
@@ -214,8 +189,8 @@ uint64_t bridge_look_up(const char *name)
         ESCAPABLE_ENTRY(mark_pool),
         ENTRY(weight_state),
         ESCAPABLE_ENTRY(report_weights),
-        ENTRY(graph_first_replay),
-        ENTRY(issue_next_index),
+        ENTRY(engine_first_replay),
+        ENTRY(next_op_index),
         ENTRY(WEIGHT_TRAINED),
         ENTRY(WEIGHT_WITHOUT_GRADIENT),
     };

@@ -5,12 +5,9 @@
 #include "common/loader/loaded.h"
 #include "common/loader/unwinder.h"
 #include "common/model/site.h"
-#include "interpose/call/lifecycle.h"
 #include "interpose/callsite/python_frames.h"
+#include "interpose/core/emit.h"
 #include "interpose/core/thread.h"
-#include "reducers/memory/memory.h"
-#include "reducers/order/events.h"
-#include "reducers/order/streams.h"
 
 struct library {
     atomic_uint_fast64_t start;
@@ -97,25 +94,20 @@ void housekeeping_note_block_free(void)
 {
     struct recent_events *recent = &this_thread()->recent_events;
     if (recent->count > 0 && recent->stack == python_stack_here()) {
-        reducers_lock();
         for (size_t i = 0; i < recent->count; i++) {
-            event_mark_for_reuse(recent->events[i]);
+            emit(&(struct event){
+                EVENT_SYNC, .sync = {SYNC_LEND_TO_ALLOCATOR, .cuda_event = recent->events[i]}});
         }
-        reducers_unlock();
     }
     recent->count = 0;
 }
 
-enum ordering housekeeping_worth_of_query(uint64_t event)
+enum waiter housekeeping_asker(void)
 {
     if (is_allocating_pinned_memory()) {
-        return ORDERED_FOR_PINNED_REUSE;
+        return WAITER_IS_PINNED_ALLOCATOR;
     }
-    reducers_lock();
-    bool is_pytorch = memory_has_had_blocks();
-    bool is_allocators = event_is_for_reuse(event);
-    reducers_unlock();
     /* A native thread that issues no work can only be keeping watch. */
-    bool is_watchdogs = is_pytorch && python_runs_elsewhere() && !this_thread()->has_issued_work;
-    return is_allocators || is_watchdogs ? ORDERED_FOR_REUSE : ORDERED_BY_LUCK;
+    bool is_idle = !this_thread()->has_issued_work && python_runs_elsewhere();
+    return is_idle ? WAITER_MAY_BE_WATCHDOG : WAITER_QUERIES;
 }

@@ -6,7 +6,7 @@
 #ifndef GUARD_QUERY_SOURCE_H
 #define GUARD_QUERY_SOURCE_H
 
-#include "common/containers/clock.h"
+#include "common/model/event.h"
 #include "interpose/callsite/python_frames.h"
 
 enum {
@@ -26,13 +26,12 @@ struct pinned_request {
     struct python_frame asker; /* zeroed without Python */
 };
 
-/* None of these may be called with the reducers' lock. */
 void housekeeping_locate_allocator(uintptr_t address_in_it);
 void housekeeping_note_pinned_request(const void *allocator);
 void housekeeping_note_record(uint64_t event);
 void housekeeping_note_block_free(void);
 
-/* What it would prove if this thread's query of the event succeeded. */
-enum ordering housekeeping_worth_of_query(uint64_t event);
+/* Who is behind this thread's query of a CUDA event. */
+enum waiter housekeeping_asker(void);
 
 #endif

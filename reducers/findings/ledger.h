@@ -28,7 +28,7 @@ void ledger_begin(struct suppression *rules);
 /*
  * Counts a sighting, and returns a blank finding to fill in and publish, or NULL for what is known
  * to be a repeat. Publishing takes the finding and its frames over, and may free them at once.
- * Both functions are called with the reducers' lock held, and do no I/O.
+ * Both functions are called with the engine's lock held, and do no I/O.
  */
 struct finding *finding_open(uint64_t key);
 void finding_publish(struct finding *finding);
@@ -57,7 +57,7 @@ uint64_t finding_scope_key(const struct scope *scope);
 
 /*
  * A finding stays unwritten until it is on disk, so that no thread returns to the job, which may
- * exit at once, while another is still writing. None of these needs the reducers' lock; all but
+ * exit at once, while another is still writing. None of these needs the engine's lock; all but
  * the first are for one writer at a time.
  */
 bool ledger_has_unwritten(void);

@@ -2,14 +2,9 @@
 #ifndef GUARD_GRADIENTS_H
 #define GUARD_GRADIENTS_H
 
+#include "common/model/event.h"
 #include "common/model/site.h"
 #include "common/model/view.h"
-
-enum weight_state {
-    WEIGHT_NOT_REPLAYED = 1,
-    WEIGHT_TRAINED,
-    WEIGHT_WITHOUT_GRADIENT,
-};
 
 /* What has become of a weight since the op with that index. `gradient` is its address, or 0. */
 enum weight_state weight_state_since(struct range weight, uint64_t gradient, uint64_t since);

@@ -300,3 +300,19 @@ bool memory_is_scannable_in(const struct buffer *captured, struct range range,
     return (allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_STREAM_ORDERED) &&
            range_contains(allocation->node.range, range);
 }
+
+struct memory_facts memory_facts_of(struct range range)
+{
+    const struct buffer *allocation = memory_allocation_at(range.start);
+    const struct buffer *buffer = memory_buffer_at(range.start);
+    struct memory_facts facts = {.is_allocated = allocation != NULL};
+    if (allocation != NULL) {
+        facts.kind = allocation->kind;
+        facts.scannable_in =
+            memory_is_scannable(range, allocation->context) ? allocation->context : NULL;
+    }
+    if (buffer != NULL) {
+        facts.buffer = buffer_range(buffer);
+    }
+    return facts;
+}

@@ -2,19 +2,8 @@
 #ifndef GUARD_MEMORY_H
 #define GUARD_MEMORY_H
 
-#include "common/model/op.h"
-#include "common/model/shape.h"
-
-enum memory_kind {
-    MEMORY_DEVICE,
-    MEMORY_STREAM_ORDERED,
-    MEMORY_MAPPED, /* by the virtual memory calls: it may lie on another device or on the host */
-    MEMORY_PINNED,
-    MEMORY_MANAGED,
-    MEMORY_BLOCK,
-};
-
-struct context;
+#include "common/containers/intervals.h"
+#include "common/model/event.h"
 
 struct mapping_id {
     uint64_t address;
@@ -31,6 +20,7 @@ struct buffer {
     bool is_touched;                 /* some op may have used it */
     bool is_written;                 /* some op may have written to it */
     bool is_shared;                  /* other processes can write to it */
+    bool cannot_be_protected;        /* pinned memory whose pages must stay open */
     const void *freeing_call;        /* the call that is freeing it right now, or NULL */
     struct mapping_id first_mapping; /* of the same memory, if this is a further one */
     const void *own_stream; /* of a block: the handle of the stream it was allocated on, or NULL */
@@ -88,5 +78,7 @@ bool memory_is_scannable(struct range range, const struct context *context);
 /* The same in a replay, where a block of the graph's pool counts although it has been freed. */
 bool memory_is_scannable_in(const struct buffer *captured, struct range range,
                             const struct context *context);
+
+struct memory_facts memory_facts_of(struct range range);
 
 #endif

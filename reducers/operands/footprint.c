@@ -4,6 +4,7 @@
 
 #include "reducers/operands/families.h"
 #include "reducers/operands/inference.h"
+#include "reducers/operands/recipe.h"
 
 static bool has_arguments(const struct launch *launch)
 {
@@ -37,9 +38,19 @@ bool launch_has_nonfinite(const struct launch *launch, size_t index, enum dtype 
     return (launch_read(launch, index, 0, format->size) & ~sign) >= format->first_nonfinite;
 }
 
+static void classify(struct kernel *kernel)
+{
+    if (!kernel->is_classified) {
+        kernel->is_classified = true;
+        kernel->family = family_of(kernel);
+        kernel->recipe = recipe_for(kernel);
+    }
+}
+
 void footprint_of_launch(struct op *op, const struct launch *launch,
                          const struct iterator_snapshot *iterator)
 {
+    classify(launch->kernel);
     if (!has_arguments(launch)) {
         op->has_unseen_inputs = true;
         op->may_write_anywhere = true;

@@ -1,4 +1,4 @@
-/* Works out which memory a launch reads and writes. Everything here needs the reducers' lock. */
+/* Works out which memory a launch reads and writes. Everything here needs the engine's lock. */
 #ifndef GUARD_FOOTPRINT_H
 #define GUARD_FOOTPRINT_H
 

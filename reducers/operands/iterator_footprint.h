@@ -11,7 +11,7 @@ enum iterator_use {
     HIDES_AN_OPERAND,
 };
 
-/* Adds the operands to the op if they are this launch's. Needs the reducers' lock. */
+/* Adds the operands to the op if they are this launch's. Needs the engine's lock. */
 bool iterator_footprint(struct op *op, const struct launch *launch,
                         const struct iterator_snapshot *snapshot, enum iterator_use use);
 

@@ -10,14 +10,16 @@ static const char *kind_of(enum direction of_stream, enum direction of_host)
     return of_stream & WRITES ? "host-write-during-write" : "host-write-during-read";
 }
 
-void host_race_report(const struct transfer_in_flight *transfer, const struct host_access *host)
+void host_race_report(const struct host_access *host)
 {
+    const struct transfer_in_flight *transfer = host->transfer;
+    struct scope scope = {.region.is_ignored = host->is_ignored};
     const struct op_label *label = &transfer->label;
     const struct access *access = &transfer->access;
     const char *kind = kind_of(access->direction, host->direction);
     uint64_t key = hash_string(finding_scope_key(&label->scope), kind);
     key = hash_mix(hash_string(key, label->name), label->site->digest);
-    key = hash_mix(hash_mix(key, finding_scope_key(&host->scope)), host->site->digest);
+    key = hash_mix(hash_mix(key, finding_scope_key(&scope)), host->site->digest);
     struct finding *finding = finding_open(key);
     if (finding == NULL) {
         return;
@@ -39,6 +41,6 @@ void host_race_report(const struct transfer_in_flight *transfer, const struct ho
     finding_add_op(finding, access->direction & WRITES ? "written" : "read", label);
     finding_add_host_action(finding, is_read ? "read" : "written", is_read ? "load" : "store",
                             host->site)
-        ->scope = host->scope;
+        ->scope = scope;
     finding_publish(finding);
 }

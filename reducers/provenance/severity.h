@@ -2,6 +2,7 @@
 #ifndef GUARD_SEVERITY_H
 #define GUARD_SEVERITY_H
 
+#include "common/model/event.h"
 #include "reducers/provenance/origin.h"
 
 struct harm {
@@ -11,14 +12,6 @@ struct harm {
     const struct trail *trail;
     uint32_t skipped_steps; /* these two are for a loss scaler */
     double loss_scale;
-};
-
-/* What the guard can tell of the job's loss and weights. Later stages replace earlier ones. */
-enum insight {
-    INSIGHT_NONE,      /* a plain CUDA program: nothing will ever say */
-    INSIGHT_FRAMEWORK, /* PyTorch, but the companion is not running */
-    INSIGHT_COMPANION, /* a loss would be seen, and there has been none so far */
-    INSIGHT_TRAINING,
 };
 
 void origins_gain_insight(enum insight insight);

@@ -29,7 +29,7 @@ bool watch_wants_scans(uint64_t index, uint32_t step);
 bool watch_wants_state(uint64_t index, uint32_t step);
 
 /*
- * With the reducers' lock. Healthy training gives the same signs at the same places in every step,
+ * With the engine's lock. Healthy training gives the same signs at the same places in every step,
  * so only the first raises the alert. Returns whether this was the first.
  */
 bool watch_note_sign(enum sign sign, const struct op_label *op);

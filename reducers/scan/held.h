@@ -12,7 +12,7 @@
 #include "reducers/order/streams.h"
 #include "reducers/values/scan_plan.h"
 
-/* These two need no lock. The others need the reducers'. */
+/* These two need no lock. The others need the engine's. */
 bool streams_share_one_queue(void);
 bool scans_are_held(void);
 

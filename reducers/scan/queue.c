@@ -15,12 +15,9 @@ static size_t in_flight;
 static atomic_uint unlaunched_chains;
 static struct pool spare_scans;
 
-/* The chains that this thread has held back, as one. */
-static _Thread_local struct {
-    struct scan *first;
-    struct scan **end; /* NULL unless it is gathering */
-    unsigned chain_count;
-} gathered;
+/* Those that the holder of the lock has added. */
+static struct scan *unlaunched;
+static struct scan **unlaunched_end = &unlaunched;
 
 static bool take_slot(struct scanner *scanner, struct scan_ticket *ticket)
 {
@@ -62,11 +59,9 @@ static struct scan *append_to_stream(struct stream *stream, struct value *value,
     return scan;
 }
 
-struct scan *scan_queue_add(struct stream *stream, struct scan_list *requests)
+void scan_queue_add(struct stream *stream, struct scan_list *requests)
 {
     struct scanner *scanner = stream->context->scanner;
-    struct scan *chain = NULL;
-    struct scan **chain_end = &chain;
     bool has_skipped = false;
     for (size_t i = 0; i < requests->count; i++) {
         struct value *value = requests->values[i];
@@ -77,16 +72,23 @@ struct scan *scan_queue_add(struct stream *stream, struct scan_list *requests)
             continue;
         }
         struct scan *scan = append_to_stream(stream, value, ticket);
-        *chain_end = scan;
-        chain_end = &scan->next_to_launch;
-    }
-    if (chain != NULL) {
-        atomic_fetch_add(&unlaunched_chains, 1);
+        *unlaunched_end = scan;
+        unlaunched_end = &scan->next_to_launch;
     }
     if (has_skipped) {
         lineage_advance_newcomers();
     }
     requests->count = 0;
+}
+
+struct scan *scan_queue_take_unlaunched(void)
+{
+    struct scan *chain = unlaunched;
+    if (chain != NULL) {
+        atomic_fetch_add(&unlaunched_chains, 1);
+        unlaunched = NULL;
+        unlaunched_end = &unlaunched;
+    }
     return chain;
 }
 
@@ -126,38 +128,12 @@ static void launch_batch(struct scan **chain, const struct stream *stream)
     }
 }
 
-void scan_queue_launch(struct scan *scans, const struct stream *stream)
+void scan_queue_launch(struct scan *chain)
 {
-    if (scans == NULL) {
-        return;
-    }
-    if (gathered.end != NULL) {
-        *gathered.end = scans;
-        while (*gathered.end != NULL) {
-            gathered.end = &(*gathered.end)->next_to_launch;
-        }
-        gathered.chain_count++;
-        return;
-    }
-    while (scans != NULL) {
-        launch_batch(&scans, stream);
+    while (chain != NULL) {
+        launch_batch(&chain, chain->stream);
     }
     atomic_fetch_sub(&unlaunched_chains, 1);
-}
-
-void scan_queue_gather(void)
-{
-    gathered.end = &gathered.first;
-}
-
-void scan_queue_launch_gathered(void)
-{
-    gathered.end = NULL;
-    while (gathered.first != NULL) {
-        launch_batch(&gathered.first, gathered.first->stream);
-    }
-    atomic_fetch_sub(&unlaunched_chains, gathered.chain_count);
-    gathered.chain_count = 0;
 }
 
 void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t place)

@@ -17,24 +17,17 @@ struct scan {
     _Atomic bool has_failed;
 };
 
-/*
- * With the reducers' lock: gives each request a slot, or skips and counts it, and empties the list.
- * The chain that comes back must go to scan_queue_launch.
- */
-struct scan *scan_queue_add(struct stream *stream, struct scan_list *requests);
+/* With the lock: gives each request a slot, or skips and counts it, and empties the list. */
+void scan_queue_add(struct stream *stream, struct scan_list *requests);
+
+/* With the lock: what has been added since the last call, or NULL. The caller must launch it. */
+struct scan *scan_queue_take_unlaunched(void);
 
 /* With the lock: counts a request that will get no scan, and releases it. */
 void scan_skip(struct value *value);
 
 /* Without the lock, since a launch may block. One kernel scans as many views as fit a batch. */
-void scan_queue_launch(struct scan *scans, const struct stream *stream);
-
-/*
- * Without the lock: what this thread passes to scan_queue_launch between these two goes out at the
- * second, in one launch for each stream. No work may be issued meanwhile.
- */
-void scan_queue_gather(void);
-void scan_queue_launch_gathered(void);
+void scan_queue_launch(struct scan *chain);
 
 /*
  * With the lock: the same for scans that the next graph launched on the stream is to run. The

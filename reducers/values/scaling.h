@@ -3,14 +3,8 @@
 #ifndef GUARD_SCALING_H
 #define GUARD_SCALING_H
 
+#include "common/model/event.h"
 #include "reducers/provenance/severity.h"
-
-struct scaler_step {
-    uint64_t scaler; /* tells one from another */
-    double scale;
-    bool is_skipped;
-    bool is_last; /* the scaler gives up, and ends the job */
-};
 
 /* A bad value from this origin, which may be NULL, has been through an op. */
 void scaling_note_bad_value(struct origin *origin, struct trail *trail, const struct op_label *op);

@@ -8,7 +8,7 @@
 #include "common/results/step_record.h"
 #include "reducers/values/pending_ops.h"
 
-/* These two are called with the reducers' lock held. The link's outputs must have been judged. */
+/* These two are called with the engine's lock held. The link's outputs must have been judged. */
 void step_tally_note(const struct link *link);
 void step_tally_note_skip(uint32_t step);
 

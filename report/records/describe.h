@@ -1,4 +1,4 @@
-/* Names what the reducers hand over. Calls must not overlap, or hold the reducers' lock. */
+/* Names what the reducers hand over. Calls must not overlap, or hold the engine's lock. */
 #ifndef GUARD_DESCRIBE_H
 #define GUARD_DESCRIBE_H
 

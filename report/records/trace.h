@@ -7,7 +7,7 @@
 /* For one thread, which asks often: whether it is time to write a batch. */
 bool trace_is_due(void);
 
-/* For one writer at a time, without the reducers' lock. */
+/* For one writer at a time, without the engine's lock. */
 void trace_write(bool is_final);
 
 #endif

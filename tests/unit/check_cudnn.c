@@ -1,6 +1,6 @@
 /* Footprints of the cuDNN graphs that the simulator does not run, from their descriptors alone. */
-#include "interpose/call/lifecycle.h"
 #include "interpose/cudnn/descriptors.h"
+#include "reducers/engine.h"
 #include "reducers/memory/memory.h"
 #include "tests/unit/fixture.h"
 
@@ -14,12 +14,9 @@ enum {
 };
 
 /* The tests have one thread. */
-void reducers_lock(void)
+struct memory_facts engine_memory_at(struct range range)
 {
-}
-
-void reducers_unlock(void)
-{
+    return memory_facts_of(range);
 }
 
 #define SET(descriptor, name, type, count, elements) \

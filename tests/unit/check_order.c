@@ -1,7 +1,7 @@
 /* The order reducer on lists of ops. */
 #include "common/results/coverage.h"
 #include "reducers/memory/memory.h"
-#include "reducers/order/events.h"
+#include "reducers/order/cuda_events.h"
 #include "reducers/order/order.h"
 #include "tests/unit/fixture.h"
 

@@ -2,7 +2,7 @@
 #include "common/base/heap.h"
 #include "common/results/coverage.h"
 #include "reducers/collectives/collective_calls.h"
-#include "reducers/order/events.h"
+#include "reducers/order/cuda_events.h"
 #include "reducers/order/order.h"
 #include "tests/unit/fixture.h"
 

@@ -6,7 +6,9 @@ CHECK_SUITES += $(UNIT_SUITES)
 
 UNIT_SUBJECTS := $(filter-out common/loader/driver.c common/loader/unwinder.c common/loader/native_stacks.c \
 		common/results/suppressions.c reducers/findings/ledger.c reducers/findings/trace_queue.c reducers/scan/% \
-		reducers/operands/%,$(call files_under,common reducers report/wording,c)) \
+		reducers/operands/% \
+		reducers/engine.c reducers/handlers/% $(patsubst %,reducers/graphs/%.c,executables plan recording scan_nodes \
+		scan_positions),$(call files_under,common reducers report/wording,c)) \
 	interpose/kernels/pointer_uses.c interpose/kernels/cubin_ptx.c
 
 $(call objects,$(wildcard tests/unit/*.c)): OWN_CFLAGS := $(call includes,check)

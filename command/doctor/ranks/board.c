@@ -19,7 +19,7 @@ static void name_note(char path[PATH_MAX], const char *board, int note)
     }
 }
 
-bool board_post(const char *board, int note, const char *token, const json_t *content)
+bool board_post_note(const char *board, int note, const char *token, const json_t *content)
 {
     char path[PATH_MAX];
     char storage[PATH_MAX];

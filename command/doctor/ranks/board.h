@@ -10,7 +10,7 @@ enum {
 };
 
 /* Makes the folder if need be. On failure errno says why. */
-bool board_post(const char *board, int note, const char *token, const json_t *content);
+bool board_post_note(const char *board, int note, const char *token, const json_t *content);
 
 /* To be called before a round of reading. */
 void board_refresh(const char *board);

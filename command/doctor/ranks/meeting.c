@@ -72,8 +72,8 @@ static void pause_meeting(const struct meeting *meeting)
 /* Takes over the reference to the content. */
 static bool post_if_changed(struct meeting *meeting, int note, json_t *content, json_t **posted)
 {
-    bool is_posted =
-        json_equal(content, *posted) || board_post(meeting->board, note, meeting->token, content);
+    bool is_posted = json_equal(content, *posted) ||
+                     board_post_note(meeting->board, note, meeting->token, content);
     if (!is_posted) {
         meeting->write_error = errno;
     }

@@ -1,4 +1,4 @@
-#include "reducers/order/events.h"
+#include "reducers/order/cuda_events.h"
 
 #include "common/base/heap.h"
 #include "common/containers/table.h"
@@ -10,7 +10,7 @@ enum {
     NARROW_CLOCK = 16
 };
 
-struct event {
+struct cuda_event {
     struct clock clock;
     /* With no room for a clock, it takes in later work too: that of its stream, or else all. */
     bool is_inexact;
@@ -28,26 +28,26 @@ static struct table events;
 static uint64_t graph_launches;
 static size_t clock_words;
 
-static struct event *event_for(uint64_t key)
+static struct cuda_event *event_for(uint64_t key)
 {
-    struct event *event = table_get(&events, key);
+    struct cuda_event *event = table_get(&events, key);
     if (event == NULL) {
-        event = HEAP_NEW(struct event);
+        event = HEAP_NEW(struct cuda_event);
         table_put(&events, key, event);
     }
     return event;
 }
 
-static bool is_unseen(const struct event *event)
+static bool is_unseen(const struct cuda_event *event)
 {
     return event->is_imported || event->is_recorded_unseen ||
            (event->may_be_in_graph && event->launches_before != graph_launches);
 }
 
 /* A record replaces all that the event stood for. */
-static struct event *event_to_record(uint64_t key)
+static struct cuda_event *event_to_record(uint64_t key)
 {
-    struct event *event = event_for(key);
+    struct cuda_event *event = event_for(key);
     clock_clear(&event->clock);
     event->is_for_reuse = false;
     event->is_recorded_unseen = false;
@@ -55,7 +55,8 @@ static struct event *event_to_record(uint64_t key)
     return event;
 }
 
-static void keep_work(struct event *event, const struct clock *work, const struct stream *source)
+static void keep_work(struct cuda_event *event, const struct clock *work,
+                      const struct stream *source)
 {
     uint32_t old_capacity = event->clock.capacity;
     event->source = source;
@@ -78,7 +79,7 @@ static const struct clock *work_of_context(const struct context *context)
     return &work;
 }
 
-static const struct clock *work_of(const struct event *event)
+static const struct clock *work_of(const struct cuda_event *event)
 {
     if (!event->is_inexact) {
         return &event->clock;
@@ -88,7 +89,7 @@ static const struct clock *work_of(const struct event *event)
 
 void event_record(uint64_t key, struct stream *stream)
 {
-    struct event *event = event_to_record(key);
+    struct cuda_event *event = event_to_record(key);
     stream_act(stream, NULL);
     keep_work(event, &stream->clock, stream);
     event->has_stream = true;
@@ -97,7 +98,7 @@ void event_record(uint64_t key, struct stream *stream)
 
 void event_record_context(uint64_t key, const struct context *context)
 {
-    struct event *event = event_to_record(key);
+    struct cuda_event *event = event_to_record(key);
     keep_work(event, work_of_context(context), NULL);
     event->has_stream = false;
 }
@@ -105,8 +106,8 @@ void event_record_context(uint64_t key, const struct context *context)
 void event_wait(uint64_t key, struct stream *stream, enum wait_owner owner)
 {
     /* With nothing to wait for, it is still an action that the legacy stream's rules apply to. */
-    static const struct event NEVER_RECORDED;
-    const struct event *event = table_get(&events, key);
+    static const struct cuda_event NEVER_RECORDED;
+    const struct cuda_event *event = table_get(&events, key);
     if (event == NULL) {
         event = &NEVER_RECORDED;
     }
@@ -140,7 +141,7 @@ void event_wait_in_context(uint64_t key, const struct context *context)
 
 void event_mark_unseen(uint64_t key)
 {
-    struct event *event = event_for(key);
+    struct cuda_event *event = event_for(key);
     event->is_recorded_unseen = true;
     event->may_be_in_graph = true;
 }
@@ -157,7 +158,7 @@ void events_note_graph_launch(void)
 
 bool event_is_unseen(uint64_t key)
 {
-    const struct event *event = table_get(&events, key);
+    const struct cuda_event *event = table_get(&events, key);
     return event != NULL && is_unseen(event);
 }
 
@@ -168,13 +169,13 @@ void event_mark_for_reuse(uint64_t key)
 
 bool event_is_for_reuse(uint64_t key)
 {
-    const struct event *event = table_get(&events, key);
+    const struct cuda_event *event = table_get(&events, key);
     return event != NULL && event->is_for_reuse;
 }
 
 void event_destroy(uint64_t key)
 {
-    struct event *event = table_remove(&events, key);
+    struct cuda_event *event = table_remove(&events, key);
     if (event != NULL) {
         clock_words -= event->clock.capacity;
         clock_free(&event->clock);
@@ -184,7 +185,7 @@ void event_destroy(uint64_t key)
 
 void note_work_of_event(uint64_t key, struct clock *work)
 {
-    const struct event *event = table_get(&events, key);
+    const struct cuda_event *event = table_get(&events, key);
     if (event != NULL && is_unseen(event)) {
         note_work_of_context(NULL, work);
     } else if (event != NULL) {

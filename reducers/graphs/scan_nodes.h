@@ -5,7 +5,7 @@
 #ifndef GUARD_GRAPHS_SCAN_NODES_H
 #define GUARD_GRAPHS_SCAN_NODES_H
 
-#include "interpose/graphs/plan.h"
+#include "reducers/graphs/plan.h"
 #include "reducers/scan/scanner.h"
 
 struct scan_node {

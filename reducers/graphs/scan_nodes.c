@@ -1,4 +1,4 @@
-#include "interpose/graphs/scan_nodes.h"
+#include "reducers/graphs/scan_nodes.h"
 
 #include "common/base/heap.h"
 #include "common/loader/driver_failure.h"

@@ -1,10 +1,10 @@
-#include "interpose/host/pages.h"
+#include "common/signals/pages.h"
 
 #include <stdatomic.h>
 #include <sys/mman.h>
 
 #include "common/results/coverage.h"
-#include "interpose/host/signals.h"
+#include "common/signals/signal_safe.h"
 
 enum {
     /* Each can split a mapping in three, and Linux allows a process 65,530 by default. */
@@ -29,10 +29,16 @@ static atomic_size_t slots_in_use; /* all after them are free */
 static uint64_t last_id;
 static uint64_t version;
 static bool has_stopped;
+static void (*_Atomic prepare_for_faults)(void);
 
-static bool holds(struct range range, uint64_t address)
+void pages_begin(void (*take_signals)(void))
 {
-    return range.start <= address && address < range.end;
+    prepare_for_faults = take_signals;
+}
+
+bool pages_are_watched(void)
+{
+    return prepare_for_faults != NULL;
 }
 
 static int protection_of(const struct watch *watch)
@@ -52,7 +58,7 @@ static int protection_due(struct range *run)
     int protection = OPEN;
     for (size_t i = 0; i < slots_in_use; i++) {
         struct range guarded = watches[i].guarded;
-        if (holds(guarded, run->start)) {
+        if (range_holds(guarded, run->start)) {
             protection &= protection_of(&watches[i]);
             run->end = min_u64(run->end, guarded.end);
         } else if (guarded.start > run->start) {
@@ -110,6 +116,7 @@ static struct watch *slot_for(const struct transfer_in_flight *transfer)
 
 void pages_watch(const struct transfer_in_flight *transfer)
 {
+    prepare_for_faults();
     struct transfer_in_flight on_stack = *transfer;
     uint64_t mask = signal_safe_lock(&lock);
     struct watch *watch = has_stopped ? NULL : slot_for(&on_stack);
@@ -130,7 +137,7 @@ void pages_watch(const struct transfer_in_flight *transfer)
     signal_safe_unlock(&lock, mask);
 }
 
-/* The test may read the heap, so it runs unlocked. The reducers' lock keeps slots from reuse. */
+/* The test may read the heap, so it runs unlocked. The engine's lock keeps slots from reuse. */
 void pages_release_where(bool (*is_over)(const struct transfer_in_flight *, const void *),
                          const void *argument)
 {
@@ -167,7 +174,7 @@ struct fault pages_explain(uint64_t address, enum direction direction)
     for (size_t i = 0; i < slots_in_use; i++) {
         struct watch *watch = &watches[i];
         const struct access *access = &watch->transfer.access;
-        if (!holds(watch->guarded, address) || !((access->direction | direction) & WRITES)) {
+        if (!range_holds(watch->guarded, address) || !((access->direction | direction) & WRITES)) {
             continue;
         }
         bool is_inside = view_overlap(&access->view, &byte) == OVERLAP_YES;
@@ -239,7 +246,7 @@ void pages_open_for_step(uint64_t address)
     bool has_failed = protection_due(&run) != OPEN && !protect(page, OPEN);
     for (size_t i = 0; i < slots_in_use; i++) {
         struct watch *watch = &watches[i];
-        if (holds(watch->guarded, address) && (++watch->steps > MAX_STEPS || has_failed)) {
+        if (range_holds(watch->guarded, address) && (++watch->steps > MAX_STEPS || has_failed)) {
             give_way(watch, page);
         }
     }
@@ -275,7 +282,7 @@ bool pages_open_in_child(uint64_t address)
         struct range pages = watches[i].pages;
         if (pages.start != 0 && pages.start < pages.end) {
             bool is_open = mprotect((void *)pages.start, pages.end - pages.start, OPEN) == 0;
-            is_watched = is_watched || (is_open && holds(pages, address));
+            is_watched = is_watched || (is_open && range_holds(pages, address));
         }
     }
     return is_watched;

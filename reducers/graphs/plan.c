@@ -1,4 +1,4 @@
-#include "interpose/graphs/plan.h"
+#include "reducers/graphs/plan.h"
 
 #include "common/base/heap.h"
 

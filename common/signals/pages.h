@@ -1,11 +1,12 @@
 /*
  * The transfers that the host has not waited for, and the protection of their pages. What does not
- * need the reducers' lock may be called from a signal handler.
+ * need the engine's lock may be called from a signal handler.
  */
 #ifndef GUARD_HOST_PAGES_H
 #define GUARD_HOST_PAGES_H
 
-#include "reducers/order/host_race.h"
+#include "common/containers/clock.h"
+#include "common/model/op.h"
 
 /* On x86-64. */
 #define PAGE_BYTES UINT64_C(4096)
@@ -15,7 +16,20 @@ static inline struct range pages_of(struct range bytes)
     return (struct range){bytes.start & -PAGE_BYTES, (bytes.end + PAGE_BYTES - 1) & -PAGE_BYTES};
 }
 
-/* These three need the reducers' lock. What cannot be watched is counted. */
+/* An op's access to pinned memory, which the host has not waited for. */
+struct transfer_in_flight {
+    struct access access;
+    struct op_label label;
+    bool is_copy;
+    struct moment moment;
+    bool may_be_recycled; /* an allocator knows that it is over, and may have reused its memory */
+};
+
+/* Watching is on while there is a function, which must see to it that faults are handled. */
+void pages_begin(void (*take_signals)(void));
+bool pages_are_watched(void);
+
+/* These three need the engine's lock. What cannot be watched is counted. */
 void pages_watch(const struct transfer_in_flight *transfer);
 void pages_release_where(bool (*is_over)(const struct transfer_in_flight *, const void *),
                          const void *argument);

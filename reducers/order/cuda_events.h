@@ -1,6 +1,6 @@
 /* Events, and the work that each of them stands for. */
-#ifndef GUARD_EVENTS_H
-#define GUARD_EVENTS_H
+#ifndef GUARD_CUDA_EVENTS_H
+#define GUARD_CUDA_EVENTS_H
 
 #include "reducers/order/streams.h"
 

@@ -2,8 +2,8 @@
 #ifndef GUARD_GRAPHS_PLAN_H
 #define GUARD_GRAPHS_PLAN_H
 
-#include "interpose/graphs/recording.h"
-#include "interpose/graphs/topology.h"
+#include "reducers/graphs/recording.h"
+#include "reducers/graphs/scan_positions.h"
 
 enum {
     MAX_BRANCHES = 64
@@ -30,7 +30,7 @@ struct plan {
     bool calls_host;
 };
 
-/* Both need the reducers' lock. NULL if the captured ops do not account for the graph. */
+/* NULL if the captured ops do not account for the graph. */
 struct plan *plan_create(struct recording *recording, const struct topology *topology);
 void plan_free(struct plan *plan);
 

@@ -1,0 +1,82 @@
+/* What the driver has said of a capture and of a graph, as plain data. */
+#ifndef GUARD_GRAPH_H
+#define GUARD_GRAPH_H
+
+#include <cuda.h>
+
+#include "common/containers/table.h"
+#include "common/model/event.h"
+
+/* An op's nodes are those that lie between its two frontiers. */
+struct captured_op {
+    struct op op;
+    struct frontier before;
+    struct frontier after;
+    enum counter counter;
+    bool is_mark;
+    bool joins_previous;   /* they were launched as one group, and share their nodes */
+    uint64_t communicator; /* or 0 */
+    struct round_call round;
+
+    /* Until it is closed. */
+    struct recording *recording;
+    void *stream;
+    struct captured_op *next_in_group;
+};
+
+struct node_list {
+    struct graph_node **items;
+    size_t count;
+    size_t capacity;
+};
+
+struct graph_node {
+    CUgraphNode handle;
+    CUgraphNodeType type;
+    size_t index; /* in the order that the driver lists them */
+    struct node_list dependencies;
+    struct node_list dependents;
+    bool leads_overlap; /* a programmatic edge starts here */
+    bool follows_overlap;
+};
+
+/* How a graph may order work outside it. That holds even when its ops are not known. */
+struct outside_order {
+    bool waits;
+    bool calls_host;
+};
+
+struct topology {
+    struct graph_node *nodes;
+    size_t count;
+    struct node_list sorted; /* each behind its dependencies */
+    struct table by_handle;
+    bool is_read; /* if not, only what it says of the outside holds */
+    bool takes_scan_nodes;
+    struct outside_order outside;
+};
+
+static inline void node_list_add(struct node_list *list, struct graph_node *node)
+{
+    list->items =
+        heap_make_room(list->items, list->count, &list->capacity, sizeof(struct graph_node *));
+    list->items[list->count++] = node;
+}
+
+/* False for a node that touches no device memory, such as an event's. */
+static inline bool node_does_work(const struct graph_node *node)
+{
+    switch (node->type) {
+    case CU_GRAPH_NODE_TYPE_HOST:
+    case CU_GRAPH_NODE_TYPE_EMPTY:
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        return false;
+    default:
+        return true;
+    }
+}
+
+#endif

@@ -1,0 +1,271 @@
+#include "reducers/engine.h"
+
+#include <unistd.h>
+
+#include "common/base/options.h"
+#include "reducers/collectives/communicators.h"
+#include "reducers/graphs/executables.h"
+#include "reducers/graphs/gradients.h"
+#include "reducers/handlers/handlers.h"
+#include "reducers/order/host_transfers.h"
+#include "reducers/order/race.h"
+#include "reducers/provenance/recent_ops.h"
+#include "reducers/sampling/watch.h"
+#include "reducers/scan/held.h"
+#include "reducers/scan/queue.h"
+#include "reducers/values/scaling.h"
+#include "reducers/values/shadow_map.h"
+
+enum {
+    OPS_PER_DRAIN = 32, /* results that are taken soon find their ops still in the cache */
+    EXIT_WAIT_MILLISECONDS = 2000,
+    RETRY_MICROSECONDS = 50,
+    RETRY_LIMIT = 20,
+};
+
+static void (*const HANDLERS[])(struct event *) = {
+    [EVENT_LIFETIME] = handle_lifetime,
+    [EVENT_WORK] = handle_work,
+    [EVENT_MARK] = handle_mark,
+    [EVENT_SYNC] = handle_sync,
+    [EVENT_HOST_WAIT] = handle_host_wait,
+    [EVENT_HOST_ACCESS] = handle_host_access,
+    [EVENT_ALLOCATION] = handle_allocation,
+    [EVENT_RELEASE] = handle_release,
+    [EVENT_MEMORY_USE] = handle_memory_use,
+    [EVENT_CAPTURE] = handle_capture,
+    [EVENT_EXECUTABLE] = handle_executable,
+    [EVENT_REPLAY] = handle_replay,
+    [EVENT_COLLECTIVES] = handle_collectives,
+    [EVENT_COMMUNICATOR] = handle_communicator,
+    [EVENT_TRAINING] = handle_training,
+};
+
+static struct lock state_lock;
+static atomic_bool job_has_drained;
+
+/* Held from the taking of scans for the guard's own stream until they have ended. */
+static struct lock catch_up_lock;
+
+static void lock(void)
+{
+    lock_take_within(&state_lock, LOCK_FOR_EVER);
+}
+
+/* A launch may block, so it waits until here. */
+static void unlock(void)
+{
+    struct scan *scans = scan_queue_take_unlaunched();
+    lock_release(&state_lock);
+    if (scans != NULL) {
+        scan_queue_launch(scans);
+    }
+}
+
+void engine_begin(void)
+{
+    history_set_depth(option_number_from_environment(OPTION_FRAMES));
+    if (option_choice_from_environment(OPTION_QUERIES) == QUERIES_ERROR) {
+        race_distrust_queries();
+    }
+    if (option_choice_from_environment(OPTION_MODE) == MODE_WATCH) {
+        watch_begin(option_number_from_environment(OPTION_SAMPLE));
+    }
+    host_transfers_begin();
+}
+
+/* Returns whether there were any. */
+static bool run_unhindered_scans(void)
+{
+    static struct scan_list requests;
+    lock();
+    struct context *context = held_scans_take_unhindered(&requests);
+    unlock();
+    if (context == NULL) {
+        return false;
+    }
+    struct scanner *scanner = context->scanner;
+    void *handle = scanner != NULL ? scanner_own_stream(scanner) : NULL;
+    lock();
+    scan_queue_add(own_stream_in(context, handle), &requests);
+    unlock();
+    bool has_failed = handle != NULL && !scanner_wait_for_own_stream(scanner);
+    lock();
+    scan_queue_drain();
+    if (has_failed) {
+        scan_queue_abandon(context);
+    }
+    unlock();
+    return true;
+}
+
+/*
+ * The job may exit, or free the buffers, as soon as its wait returns. So the wait takes in the held
+ * scans, as it would have had they been launched behind their ops. They wait for no other work.
+ */
+static void catch_up(void)
+{
+    lock_take_within(&catch_up_lock, LOCK_FOR_EVER);
+    while (scans_are_held() && run_unhindered_scans()) {
+    }
+    lock_release(&catch_up_lock);
+}
+
+void engine_await_catch_up(void)
+{
+    if (catch_up_lock.is_held && lock_take_within(&catch_up_lock, OWN_STREAM_MILLISECONDS)) {
+        lock_release(&catch_up_lock);
+    }
+}
+
+/* What an event asks of the driver, or has to wait for. */
+static void follow_up(const struct event *event)
+{
+    bool is_before = event->when == BEFORE_CALL;
+    if (event->kind == EVENT_LIFETIME && event->lifetime.is_new) {
+        event->lifetime.context->scanner = scanner_open(event->lifetime.handle);
+    } else if (event->kind == EVENT_HOST_WAIT && !is_before && !event->is_nested &&
+               event->awaited->ordering == ORDERED && scans_are_held()) {
+        catch_up();
+    } else if (event->kind == EVENT_RELEASE && is_before && event->release.is_known &&
+               event->release.action != RELEASE_IN_STREAM_ORDER) {
+        scan_queue_settle();
+    } else if (event->kind == EVENT_EXECUTABLE && is_before) {
+        executable_add_scan_nodes(&event->executable);
+    }
+}
+
+void engine_handle(struct event *event)
+{
+    /* Ahead of the lock, which may be abandoned: the job must get its graph back as it was. */
+    if (event->kind == EVENT_EXECUTABLE && event->when != BEFORE_CALL) {
+        executable_remove_scan_nodes(event);
+    }
+    lock();
+    if (event->kind == EVENT_WORK && event->when == AFTER_SUCCESS &&
+        event->work.op->index % OPS_PER_DRAIN == 0) {
+        scan_queue_drain();
+        atomic_store_explicit(&job_has_drained, true, memory_order_relaxed);
+    }
+    HANDLERS[event->kind](event);
+    unlock();
+    follow_up(event);
+}
+
+/* A thread that sleeps on the lock costs its holder a system call, so the job is spared that. */
+static void lock_when_free(void)
+{
+    for (int tries = 0; tries < RETRY_LIMIT; tries++) {
+        if (lock_try(&state_lock)) {
+            return;
+        }
+        usleep(RETRY_MICROSECONDS);
+    }
+    lock();
+}
+
+/* A busy job is left the lock, and its records in its cache. */
+bool engine_poll(void)
+{
+    if (atomic_exchange(&job_has_drained, false)) {
+        return false;
+    }
+    lock_when_free();
+    bool is_busy = scan_queue_drain();
+    unlock();
+    return is_busy;
+}
+
+/* Bounded: exit may have been called from a signal handler that interrupted the lock's holder. */
+void engine_finish(void)
+{
+    if (lock_take_within(&state_lock, EXIT_WAIT_MILLISECONDS)) {
+        scan_queue_drain();
+        lineage_flush();
+        history_flush();
+        scaling_flush();
+        contents_erase_all();
+        unlock();
+    }
+}
+
+struct memory_facts engine_memory_at(struct range range)
+{
+    lock();
+    struct memory_facts facts = memory_facts_of(range);
+    unlock();
+    return facts;
+}
+
+struct context *engine_context(void *handle, uint64_t key)
+{
+    lock();
+    struct context *context = known_context(handle, key);
+    unlock();
+    return context;
+}
+
+struct stream *engine_stream(uint64_t key)
+{
+    lock();
+    struct stream *stream = known_stream(key);
+    unlock();
+    return stream;
+}
+
+struct communicator_news engine_communicator(void *handle)
+{
+    struct communicator_news news = {0};
+    communicators_lock();
+    const struct communicator *known = communicator_for((uintptr_t)handle);
+    if (known != NULL) {
+        news = (struct communicator_news){COMMUNICATOR_MADE, handle,      known->id,
+                                          known->rank,       known->size, 0};
+    }
+    communicators_unlock();
+    return news;
+}
+
+bool engine_context_in_lane(uint32_t lane, const struct context **context)
+{
+    lock();
+    const struct stream *stream = stream_in_lane(lane);
+    const struct context *root = stream != NULL ? context_root(stream->context) : NULL;
+    *context = root != NULL && !root->is_destroyed ? root : NULL;
+    unlock();
+    return stream != NULL;
+}
+
+enum weight_state engine_weight_state(struct range weight, uint64_t gradient, uint64_t since)
+{
+    lock();
+    enum weight_state state = weight_state_since(weight, gradient, since);
+    unlock();
+    return state;
+}
+
+/* Where a block is freed matters only to a race, which takes a second stream, and to a graph. */
+bool engine_wants_free_sites(void)
+{
+    return streams_are_several() || graph_buffers_exist();
+}
+
+bool engine_wants_optimizer_state(void)
+{
+    return watch_wants_state(next_op_index(), current_step());
+}
+
+bool engine_has_open_capture(void)
+{
+    return recordings_are_open();
+}
+
+uint64_t engine_first_replay(void)
+{
+    return graph_first_replay();
+}
+
+bool engine_is_locked(void)
+{
+    return state_lock.is_held;
+}

@@ -1,0 +1,26 @@
+/* Executable graphs: which ops each holds now, and whether it has scan nodes. */
+#ifndef GUARD_EXECUTABLES_H
+#define GUARD_EXECUTABLES_H
+
+#include "reducers/graphs/plan.h"
+
+struct executable {
+    struct plan *plan; /* NULL when what it does is not known */
+    const struct context *context;
+    struct outside_order outside;
+    bool has_scan_nodes;
+    struct channel *channel; /* which they read */
+    struct moment last_launch;
+    struct executable *next_retired;
+};
+
+void handle_executable(struct event *event);
+
+/* NULL if its instantiation was not seen. */
+struct executable *executable_for(const void *handle);
+
+/* Without the lock: between these two, the driver instantiates the graph or updates from it. */
+void executable_add_scan_nodes(const struct executable_change *asked);
+void executable_remove_scan_nodes(const struct event *event);
+
+#endif

@@ -1,0 +1,26 @@
+/* Where scan nodes fit between a graph's nodes. */
+#ifndef GUARD_SCAN_POSITIONS_H
+#define GUARD_SCAN_POSITIONS_H
+
+#include "common/launch/graph.h"
+
+#define NO_POSITION UINT32_MAX
+/* No node either: its scans are held until the replay's outputs are used. */
+#define AFTER_GRAPH (NO_POSITION - 1)
+
+enum {
+    START_POSITION = 0
+};
+
+/*
+ * Scan nodes are numbered by position. Which exist depends on nothing but the graph's shape, so two
+ * graphs that cuGraphExecUpdate takes for alike are still alike with them.
+ */
+uint32_t position_count(const struct topology *topology);
+uint32_t position_after(const struct graph_node *node);
+uint32_t own_position_before(const struct graph_node *node);
+
+/* The node's own, or else one that is already between it and all that it depends on. */
+uint32_t position_before(const struct graph_node *node);
+
+#endif

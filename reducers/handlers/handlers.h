@@ -1,0 +1,32 @@
+/* Which checks each kind of event goes through, and in what order. All run with the engine's lock.
+ */
+#ifndef GUARD_HANDLERS_H
+#define GUARD_HANDLERS_H
+
+#include "common/model/event.h"
+
+void handle_lifetime(struct event *event);
+void handle_work(struct event *event);
+void handle_mark(struct event *event);
+void handle_sync(struct event *event);
+void handle_host_wait(struct event *event);
+void handle_host_access(struct event *event);
+void handle_allocation(struct event *event);
+void handle_release(struct event *event);
+void handle_memory_use(struct event *event);
+void handle_replay(struct event *event);
+void handle_collectives(struct event *event);
+void handle_communicator(struct event *event);
+void handle_training(struct event *event);
+
+struct context *known_context(void *handle, uint64_t key);
+struct stream *known_stream(uint64_t key);
+
+/* For the scans that follow no op. */
+struct stream *own_stream_in(struct context *context, void *handle);
+
+/* The parts of handle_work, for ops that no one call issues. */
+const struct race *work_check_order(const struct op *op);
+void work_count(const struct op *op, enum counter counter);
+
+#endif

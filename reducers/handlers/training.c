@@ -1,0 +1,31 @@
+/* What the framework tells of the job: its kind, its steps, its scaler and its weights. */
+#include "reducers/graphs/gradients.h"
+#include "reducers/graphs/recording.h"
+#include "reducers/handlers/handlers.h"
+#include "reducers/provenance/severity.h"
+#include "reducers/values/scaling.h"
+
+void handle_training(struct event *event)
+{
+    const struct training *training = &event->training;
+    switch (training->action) {
+    case TRAINING_GIVES_INSIGHT:
+        origins_gain_insight(training->insight);
+        break;
+    case TRAINING_ENDS_STEP:
+        origins_gain_insight(INSIGHT_COMPANION);
+        if (!recording_takes_end_of_step(training->thread)) {
+            step_end();
+        }
+        break;
+    case TRAINING_SCALES_LOSS: {
+        struct op_label label = label_of(training->scaler.op);
+        scaling_note_step(training->scaler.step, &label);
+        break;
+    }
+    case TRAINING_LACKS_GRADIENTS:
+        report_missing_gradients(training->weights.first, training->weights.count,
+                                 training->weights.names, training->weights.site);
+        break;
+    }
+}

@@ -1,0 +1,163 @@
+/* An op on its way through the checks: first its accesses, then its order, then its values. */
+#include "common/results/vitals.h"
+#include "reducers/graphs/recording.h"
+#include "reducers/handlers/handlers.h"
+#include "reducers/operands/footprint.h"
+#include "reducers/order/cuda_events.h"
+#include "reducers/order/host_transfers.h"
+#include "reducers/order/order.h"
+#include "reducers/sampling/watch.h"
+#include "reducers/scan/scans.h"
+#include "reducers/values/scan_plan.h"
+#include "reducers/values/shadow_map.h"
+#include "reducers/values/unwritten.h"
+
+const struct race *work_check_order(const struct op *op)
+{
+    const struct race *race = order_check(op);
+    if (race != NULL) {
+        watch_note_sign(SIGN_RACE, &race->later);
+    }
+    host_transfers_watch(op);
+    unwritten_check(op);
+    memory_note_op(op);
+    return race;
+}
+
+void work_count(const struct op *op, enum counter counter)
+{
+    bool is_inferred = false;
+    for (size_t i = 0; i < op->access_count; i++) {
+        is_inferred = is_inferred || access_is_inferred(&op->accesses[i]);
+    }
+    coverage_count_locked(counter);
+    vitals_note_op(op);
+    if (op->is_unsampled) {
+        coverage_count_locked(MISSED_UNSAMPLED_OPS);
+    }
+    if (op->has_unseen_inputs) {
+        coverage_count_locked(MISSED_UNKNOWN_OPS);
+    } else if (is_inferred) {
+        coverage_count_locked(INFERRED_OPS);
+    }
+}
+
+static void sample(const struct work *work)
+{
+    struct op *op = work->op;
+    /* Watch mode adds no scans to a graph. */
+    op->is_unsampled =
+        work->captured != NULL ? watch_is_on() : !watch_wants_scans(op->index, op->step);
+    op->may_scan_after = !op->is_unsampled;
+    op->may_scan_before = op->may_scan_after && !work->is_late;
+}
+
+/*
+ * A scan between two programmatically dependent kernels would keep them from overlapping. Only the
+ * second says so, which is too late the first time; the first is remembered for the next.
+ */
+static void keep_scans_out_of_overlaps(struct op *op, struct kernel *kernel, bool is_programmatic)
+{
+    struct kernel *previous = op->stream->last_kernel;
+    op->stream->last_kernel = kernel;
+    if (is_programmatic && previous != NULL) {
+        previous->leads_overlap = true;
+    }
+    if (is_programmatic) {
+        op->overlaps_previous = true;
+        op->may_scan_before = false;
+    }
+    if (kernel->leads_overlap && op->may_scan_after) {
+        op->may_scan_after = false;
+        coverage_add(MISSED_SCANS, 1);
+    }
+}
+
+/* The job has used the caches since, and fetching can go on while the driver has the call. */
+static void prefetch_for(const struct op *op)
+{
+    for (size_t i = 0; i < op->access_count; i++) {
+        order_prefetch(op->accesses[i].view.base);
+        contents_prefetch(op->accesses[i].view.base);
+    }
+}
+
+static void capture(const struct work *work)
+{
+    if (work->event_ahead != 0) {
+        event_mark_unseen(work->event_ahead);
+    }
+    if (work->event_behind != 0) {
+        event_mark_unseen(work->event_behind);
+    }
+    work->captured->recording->is_unknown |= work->is_device_updatable;
+    work->captured->counter = work->counter;
+    captured_op_describe(work->captured, work->op);
+}
+
+static void prepare(struct work *work)
+{
+    struct op *op = work->op;
+    sample(work);
+    op->runs_kernels = work->counter != SEEN_COPIES;
+    if (work->launch != NULL) {
+        keep_scans_out_of_overlaps(op, work->launch->kernel, work->is_programmatic);
+        footprint_of_launch(op, work->launch, work->launch->iterator);
+        prefetch_for(op);
+    } else if (work->counter != SEEN_LAUNCHES) {
+        op->stream->last_kernel = NULL;
+    }
+    if (work->captured != NULL) {
+        capture(work);
+        return;
+    }
+    if (work->blocks_host != UNORDERED) {
+        /* The job takes the stream to be idle afterwards, and may free what a scan would read. */
+        op->may_scan_after = false;
+        op->blocks_host = true;
+    }
+    work->scans_inputs_late = values_can_prepare_late(op);
+    scans_ahead_of(op, !work->scans_inputs_late);
+}
+
+static void commit(const struct work *work, struct awaited *awaited)
+{
+    struct op *op = work->op;
+    if (work->event_ahead != 0) {
+        event_record(work->event_ahead, op->stream);
+    }
+    op->race = work_check_order(op);
+    if (work->event_behind != 0) {
+        event_record(work->event_behind, op->stream);
+    }
+    work_count(op, work->counter);
+    scans_behind(op, work->scans_inputs_late);
+    if (work->blocks_host != UNORDERED) {
+        note_work_of_stream(op->stream, &awaited->work);
+        awaited->ordering = work->blocks_host;
+    }
+}
+
+void handle_work(struct event *event)
+{
+    if (event->when == BEFORE_CALL) {
+        prepare(&event->work);
+    } else if (event->when == AFTER_SUCCESS) {
+        commit(&event->work, event->awaited);
+    }
+}
+
+/* A mark only reads, orders nothing, and is scanned even between watch mode's samples. */
+void handle_mark(struct event *event)
+{
+    const struct work *work = &event->work;
+    sample(work);
+    work->op->may_scan_before = true;
+    if (work->captured != NULL) {
+        work->captured->is_mark = true;
+        capture(work);
+    } else {
+        scans_ahead_of(work->op, true);
+        scans_behind(work->op, false);
+    }
+}

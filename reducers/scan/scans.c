@@ -1,0 +1,40 @@
+#include "reducers/scan/scans.h"
+
+#include "reducers/scan/held.h"
+#include "reducers/scan/queue.h"
+
+static struct scan_list requests;
+
+void scans_ahead_of(const struct op *op, bool with_inputs)
+{
+    if (with_inputs) {
+        values_prepare(op, &requests);
+    }
+    if (requests.count > 0 && !op_holds_up_kernels(op)) {
+        stream_advance(op->stream); /* the inputs are ready only after the stream's latest waits */
+        held_scans_add(op->stream, &requests);
+    }
+    held_scans_settle_before(op, &requests);
+    if (requests.count > 0) {
+        scan_queue_add(op->stream, &requests);
+    }
+}
+
+void scans_behind(const struct op *op, bool with_inputs)
+{
+    if (with_inputs) {
+        values_prepare(op, &requests);
+    }
+    values_commit(op, &requests);
+    if (streams_share_one_queue()) {
+        held_scans_add(op->stream, &requests);
+    } else if (requests.count > 0) {
+        scan_queue_add(op->stream, &requests);
+    }
+}
+
+void scans_hold_behind(const struct op *op)
+{
+    values_commit(op, &requests);
+    held_scans_add(op->stream, &requests);
+}
