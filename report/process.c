@@ -264,6 +264,7 @@ void process_write_footprint(const struct op *op)
     if (logs_footprints) {
         pthread_mutex_lock(&lock);
         log_footprint(op);
+        log_flush(); /* so that a reader can tell which call of the job's it belongs to */
         budget_forgive();
         pthread_mutex_unlock(&lock);
     }
