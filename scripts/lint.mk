@@ -18,7 +18,8 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(call dep,lint $(TIDY_DEPS))
 .PHONY: lint format
 lint: all $(TIDY_STAMPS) $(call dep,lint)
 	$(Q)$(LINT_BIN)/clang-format --dry-run --Werror $(foreach suffix,c h cu cuh,$(call sources,$(suffix)))
-	$(Q)$(LINT_BIN)/shellcheck .ci/run scripts/guard-deepspeed $(call sources,sh) $(call sources,sbatch)
+	$(Q)$(LINT_BIN)/shellcheck .ci/run scripts/guard-deepspeed scripts/slurm/pyxis/srun \
+		$(call sources,sh) $(call sources,sbatch)
 	$(Q)$(LINT_BIN)/ruff check --quiet $(SOURCE_FOLDERS)
 	$(Q)$(LINT_BIN)/ruff format --quiet --diff $(SOURCE_FOLDERS)
 	$(Q)$(LINT_BIN)/mypy $(filter-out tests/%,$(call sources,py))

@@ -4,8 +4,8 @@
 #     source PREFIX/share/libguard/slurm/guard.sh
 #
 # It sets LD_PRELOAD, GUARD_DIR, GUARD_RUN and GUARD_LAUNCH, and LIBGUARD_BIN to the folder of the
-# commands. "guard_report" prints the report of this attempt, and "srun" takes the guard into
-# containers. If the guard cannot run, the job ends here.
+# commands. "guard_report" prints the report of this attempt. Under pyxis it adds a folder to PATH.
+# If the guard cannot run, the job ends here.
 
 if [ -z "${BASH_VERSION:-}" ]; then
     echo "guard: guard.sh needs bash; begin the batch file with #!/bin/bash" >&2
@@ -75,64 +75,13 @@ libguard_reach_tasks() {
     done
 }
 
-# Whether srun, given these arguments, has pyxis start a container.
-libguard_wants_container() {
-    local word
-    for word in "$@" $(compgen -e); do
-        case ${word,,} in
-        --container-image* | --container-name* | *pyxis_container_image | *pyxis_container_name)
-            return 0
-            ;;
-        esac
-    done
-    return 1
-}
-
-# Whether that option of srun's takes the next word. Plugins add options, so its help is asked.
-libguard_takes_value() {
-    local help=$1 option=$2 entry
-    case $option in
-    -- | --*=*) return 1 ;;
-    --*)
-        entry=$'(^|\n) *(-., *)?'$option
-        [[ $help =~ $entry= || ! $help =~ ${entry}[[:space:][] && $help =~ ${entry}[a-z-]*= ]]
-        ;;
-    *)
-        # In a cluster of letters, the first that takes a value takes the rest.
-        while option=${option:1} && [[ -n $option ]]; do
-            entry=$'(^|\n) *-'${option:0:1}', *--[a-z-]*'
-            [[ ! $help =~ ${entry}\[ ]] || return 1
-            [[ ! $help =~ $entry= ]] || break
-        done
-        ((${#option} == 1))
-        ;;
-    esac
-}
-
-# pyxis lets an image's LD_PRELOAD replace the job's, and --container-env would drop the image's.
-# So each task adds the guard to whatever it finds, and runs as it is if it cannot.
-libguard_srun() {
-    # shellcheck disable=SC2016 # each task expands these
-    local merge='list=$("$0" run -- printenv LD_PRELOAD) && export LD_PRELOAD="$list"; exec "$@"'
-    local help word words=() place=options
-    # With these two options, the command is a file for srun to read.
-    if ! libguard_wants_container "$@" || [[ " $*" =~ \ --(multi-prog|bcast) ]]; then
-        command srun "$@"
-        return
-    fi
-    help=$(command srun --help) || return
-    for word; do
-        if [[ $word == : || $place == value ]]; then
-            place=options
-        elif [[ $place == options && $word == -* ]]; then
-            ! libguard_takes_value "$help" "$word" || place=value
-        elif [[ $place == options ]]; then
-            words+=(/bin/sh -c "$merge" "$LIBGUARD_BIN/guard")
-            place='command'
-        fi
-        words+=("$word")
-    done
-    command srun "${words[@]}"
+# Only where srun has pyxis, the one in that folder goes ahead of it.
+libguard_reach_containers() {
+    local folder
+    folder=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/pyxis
+    [[ $(command srun --help 2>/dev/null) == *--container-image* ]] || return 0
+    export LIBGUARD_BIN
+    [[ $(type -P srun) == "$folder/srun" ]] || export PATH=$folder:$PATH
 }
 
 libguard_turn_on() {
@@ -148,6 +97,7 @@ libguard_turn_on() {
         return 1
     fi
     libguard_reach_tasks
+    libguard_reach_containers
     printf 'guard: on; for the report, now or later: %q report %q --run %q\n' \
         "$LIBGUARD_BIN/guard" "$GUARD_DIR" "$GUARD_RUN" >&2
 }
@@ -161,9 +111,4 @@ if ! libguard_turn_on; then
     # A shell from salloc stays open.
     [[ $- == *i* ]] || exit 2
     return 2
-fi
-
-# A function of the user's own keeps its place.
-if ! declare -F srun >/dev/null; then
-    function srun { libguard_srun "$@"; }
 fi

@@ -112,13 +112,18 @@ def test_one_line_is_enough_even_when_nothing_is_exported(user):
         assert "UNSENT" not in environment
 
 
+def add_srun_with_pyxis(user, script):
+    listing = f"{program('srun')} --help; echo '      --container-image=PATH'; exit"
+    user.add_command("srun", f"[[ $1 != --help ]] || {{ {listing}; }}; {script}")
+
+
 @pytest.fixture
 def image(user):
     """In place of pyxis, which sets the image's variables over the job's as a task starts."""
     preload = f"libm.so.6:{simulator_variables()['LD_PRELOAD']}"
     user.add_command("enter", f"echo export LD_PRELOAD={preload}")
     replaced = f'"${{@/#--container-image=*/--task-prolog={user.bin}/enter}}"'
-    user.add_command("srun", f"exec {program('srun')} {replaced}")
+    add_srun_with_pyxis(user, f"exec {program('srun')} {replaced}")
     return preload
 
 
@@ -148,7 +153,7 @@ def test_a_container_that_lacks_the_guard_still_runs(user, image):
     ],
 )
 def test_the_command_is_found_behind_sruns_options(user, options):
-    user.add_command("srun", f'[[ $1 != --help ]] || exec {program("srun")} "$1"; echo "$@"')
+    add_srun_with_pyxis(user, 'echo "$@"')
     script = f'source "$0"; srun {options} train -n 1 : {options} serve'
     command = ["bash", "-euc", script, SLURM_FILES / "guard.sh"]
     plain = user.run(*command).stdout
@@ -156,6 +161,29 @@ def test_the_command_is_found_behind_sruns_options(user, options):
     contained = user.run(*command, PYXIS_CONTAINER_IMAGE="x").stdout
     marked = re.sub(f"/bin/sh -c .*? {re.escape(str(guarded.GUARD.resolve()))}", "@", contained)
     assert marked.split() == f"{options} @ train -n 1 : {options} @ serve".split()
+
+
+@pytest.mark.parametrize("options", ["", "--container-image=x"])
+@pytest.mark.usefixtures("image")
+def test_a_signal_to_the_pid_of_srun_reaches_its_tasks(user, options):
+    user.add_command("task", "trap 'echo saved; exit' USR1; touch up; while sleep 0.1; do :; done")
+    source = f"source {SLURM_FILES}/guard.sh"
+    start = [f"srun {options} task & pid=$!", "until [[ -e up ]]; do sleep 0.1; done"]
+    file = batch_file(user, source, source, *start, "kill -USR1 $pid", "wait $pid")
+    assert "saved" in Job(user, file).finish().output().splitlines()
+
+
+def test_another_program_that_runs_srun_takes_the_guard_into_the_container(user):
+    add_srun_with_pyxis(user, 'echo "$@"')
+    script = 'source "$0"; timeout 1h srun --container-image=x train'
+    output = user.run("bash", "-euc", script, SLURM_FILES / "guard.sh").stdout
+    assert output.endswith(f" {guarded.GUARD.resolve()} train\n")
+
+
+def test_without_pyxis_srun_is_left_alone(user):
+    script = 'source "$0"; type -t srun; printenv PATH LIBGUARD_BIN'
+    output = user.run("bash", "-c", script, SLURM_FILES / "guard.sh", status=1).stdout
+    assert output.splitlines() == ["file", user.variables["PATH"]]
 
 
 def test_a_requeue_keeps_the_logs_of_each_attempt_apart(user):
