@@ -10,7 +10,6 @@
 #include "common/options.h"
 #include "report/record.h"
 #include "report/scoreboard.h"
-#include "report/writer.h"
 
 enum {
     MICROSECONDS_PER_SECOND = 1000000,
@@ -74,13 +73,6 @@ void log_suppression(const char *rule, uint64_t hits)
     record_end_as(&line, LOG_NOTEWORTHY);
 }
 
-static void mark_errors(void)
-{
-    if (writer_error_count() > 0) {
-        scoreboards_mark(MARK_ERROR);
-    }
-}
-
 void log_coverage(const struct coverage *coverage, bool is_final)
 {
     struct text line = record_begin("coverage");
@@ -90,7 +82,6 @@ void log_coverage(const struct coverage *coverage, bool is_final)
         record_add_number(&line, coverage_field(counter), (int64_t)coverage->counts[counter]);
     }
     record_end_as(&line, is_final ? LOG_ESSENTIAL : LOG_NOTEWORTHY);
-    mark_errors();
 }
 
 /* Built by hand, since printf may not be used in a signal handler. */
@@ -106,7 +97,6 @@ void log_ending(const char *how, int status)
         }
     }
     stpcpy(end, "}\n");
-    mark_errors();
     log_append_in_haste(line);
     if (log_path() == NULL) {
         scoreboards_mark(MARK_LOST_LOG);

@@ -13,6 +13,7 @@
 #include "report/log_findings.h"
 #include "report/quota.h"
 #include "report/render.h"
+#include "report/scoreboard.h"
 #include "report/suppressions.h"
 
 enum {
@@ -111,6 +112,10 @@ static uint64_t *write_entry(const struct entry *entry, int rank)
     struct suppression *rule = suppression_for(rules, finding);
     if (rule != NULL) {
         return &rule->hits;
+    }
+    /* At once: it may find no room in the log, and the process may not live to another update. */
+    if (finding->severity == SEVERITY_ERROR) {
+        scoreboards_mark(MARK_ERROR);
     }
     struct shown *first = table_get(&shown_by_key, entry->key);
     if (first == NULL && quota_used(&kinds, finding) < FINDINGS_PER_KIND) {

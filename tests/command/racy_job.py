@@ -27,4 +27,6 @@ for _ in range(3):
 print("done", flush=True)
 if ending == "killed":
     os.kill(os.getpid(), signal.SIGKILL)
+if ending == "replaced":
+    os.execvp("true", ["true"])
 sys.exit(0 if ending == "fixed" else int(ending))

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import guarded
 import pytest
+from script import op, sight
 
 JOB = shlex.join([sys.executable, str(Path(__file__).parent / "racy_job.py")])
 GUARD = shlex.quote(str(guarded.GUARD))
 JUDGED = f"{GUARD} run --sim --error-exitcode=42"
+PLAYER = guarded.BUILD / "tests" / "command" / "player"
 SLURM_SWITCH = guarded.BUILD / "share" / "libguard" / "slurm" / "guard.sh"
 RACE = "guard: error: read of a buffer whose copy has not completed"
 CLOSING_LAUNCHER = (
@@ -42,6 +44,20 @@ def test_an_error_counts_without_its_log(shell, mishap):
     faulty = judge(shell, MISHAPS[mishap].format(job=JOB))
     assert (faulty.returncode, RACE in faulty.stderr) == (42, True)
     assert judge(shell, MISHAPS[mishap].format(job=f"{JOB} fixed")).returncode == 0
+
+
+@pytest.mark.parametrize("ending", ["killed", "replaced"])
+def test_an_error_counts_without_a_log_or_an_exit(shell, ending):
+    result = judge(shell, f"GUARD_DIR=/dev/null/logs {JOB} {ending}; true")
+    assert (result.returncode, RACE in result.stderr) == (42, True)
+
+
+def test_an_error_that_the_log_has_no_room_for_counts(shell):
+    long = op("x" * 200)
+    notes = [sight(long, long, key=key, kind=f"k{key}", severity="note") for key in range(2000)]
+    command = [guarded.GUARD, "run", "--error-exitcode=42", "--log-limit=1", PLAYER]
+    result = shell.execute(command, {}, "".join(notes) + sight(long, long, key=2000, kind="k" * 50))
+    assert (result.returncode, "guard: error" in result.stderr) == (42, False)
 
 
 @pytest.mark.parametrize("run", ["", "--run=same"])
