@@ -9,6 +9,10 @@
 #include "common/message.h"
 #include "report/command/log_source.h"
 
+enum {
+    TOP_LEVEL = FTS_ROOTLEVEL + 1
+};
+
 static const struct log_file *file_at(const struct log_paths *paths, const char *path)
 {
     return paths != NULL ? table_get(&paths->by_path, hash_string(0, path)) : NULL;
@@ -33,12 +37,22 @@ static void add_file(struct log_paths *paths, const FTSENT *entry, off_t size)
     if (old != NULL && old->size == size) {
         return;
     }
+    bool is_surely_log = entry->fts_level == FTS_ROOTLEVEL ||
+                         (entry->fts_level == TOP_LEVEL && is_name_of_new_log(entry->fts_name));
     struct log_file *file = HEAP_NEW(struct log_file);
-    *file = (struct log_file){heap_copy_string(entry->fts_path), size, entry->fts_level > 1};
+    *file = (struct log_file){heap_copy_string(entry->fts_path), size, !is_surely_log};
     paths->items = (struct log_file **)heap_make_room((void *)paths->items, paths->count,
                                                       &paths->capacity, sizeof(void *));
     paths->items[paths->count++] = file;
     table_put(&paths->by_path, hash_string(0, file->path), file);
+}
+
+/* A folder changes when a log is made in it, so a tree of data need not be walked. */
+static bool is_too_old(const struct log_paths *paths, const FTSENT *entry)
+{
+    int deepest_taken = entry->fts_info == FTS_D ? FTS_ROOTLEVEL : TOP_LEVEL;
+    return paths->since != 0 && entry->fts_level > deepest_taken &&
+           entry->fts_statp->st_mtime < paths->since;
 }
 
 static void visit(struct log_paths *paths, FTS *walk, FTSENT *entry)
@@ -47,7 +61,7 @@ static void visit(struct log_paths *paths, FTS *walk, FTSENT *entry)
     bool is_wanted = is_named || is_log_name(entry->fts_name);
     switch (entry->fts_info) {
     case FTS_D:
-        if (!is_first_visit(paths, entry->fts_statp)) {
+        if (is_too_old(paths, entry) || !is_first_visit(paths, entry->fts_statp)) {
             fts_set(walk, entry, FTS_SKIP);
         }
         break;
@@ -59,13 +73,13 @@ static void visit(struct log_paths *paths, FTS *walk, FTSENT *entry)
     case FTS_NS:
         if (is_named || entry->fts_info != FTS_NS) {
             message("cannot read the folder %s: %s", entry->fts_path, strerror(entry->fts_errno));
-            paths->is_incomplete = true;
+            paths->is_incomplete |= is_named;
         } else if (is_wanted) {
             add_file(paths, entry, 0); /* reading it will say what is wrong */
         }
         break;
     default:
-        if (is_wanted && is_first_visit(paths, entry->fts_statp)) {
+        if (is_wanted && !is_too_old(paths, entry) && is_first_visit(paths, entry->fts_statp)) {
             add_file(paths, entry, entry->fts_statp->st_size);
         }
     }

@@ -9,7 +9,7 @@
 struct log_file {
     char *path;
     off_t size;
-    bool is_in_subfolder; /* where other programs' files may have a log's name */
+    bool may_be_foreign; /* only its first bytes can tell it from another program's file */
 };
 
 /* A zeroed one is empty. It holds a file once, however many names lead to it. */
@@ -20,7 +20,8 @@ struct log_paths {
     struct table by_inode;
     struct table by_path;
     const struct log_paths *unwanted; /* files that are still as they were in these are left out */
-    bool is_incomplete;               /* a folder could not be read, and a message has said so */
+    time_t since; /* below the top, files and folders that last changed earlier are left out */
+    bool is_incomplete; /* a place could not be read, and a message has said so */
 };
 
 /* Takes a folder, or one file. */

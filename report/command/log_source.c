@@ -21,6 +21,7 @@
 enum {
     DECIMAL = 10,
     MARK_LENGTH = sizeof(FIRST_BYTES) - 1,
+    HEAD_SIZE = 4 << 10,
     CHUNK_SIZE = 64 << 10,
     SHORT_NAME_SIZE = 64
 };
@@ -35,6 +36,13 @@ bool is_log_name(const char *name)
     size_t length = strlen(name) - strlen(packed_suffix_of(name));
     return length >= strlen(LOG_SUFFIX) &&
            strncmp(name + length - strlen(LOG_SUFFIX), LOG_SUFFIX, strlen(LOG_SUFFIX)) == 0;
+}
+
+bool is_name_of_new_log(const char *name)
+{
+    const char *dash = strrchr(name, '-');
+    size_t digits = dash != NULL ? strspn(dash + 1, "0123456789") : 0;
+    return digits > 0 && dash[1] != '0' && strcmp(dash + 1 + digits, LOG_SUFFIX) == 0;
 }
 
 void log_source_forget(void)
@@ -132,9 +140,37 @@ static bool begins_as_log(int file)
            memcmp(first, FIRST_BYTES, MARK_LENGTH) == 0;
 }
 
+/* A tool such as jq may have changed the spacing and the order of the first record. */
+static bool is_head_of_log(char *head)
+{
+    head[strcspn(head, "\n")] = '\0';
+    return strncmp(head, FIRST_BYTES, MARK_LENGTH) == 0 ||
+           (strstr(head, "\"process\"") != NULL && strstr(head, "\"format\"") != NULL &&
+            strstr(head, "\"pid\"") != NULL);
+}
+
+/* Where that cannot be told, reading the file will say why. */
+static bool is_foreign(const char *path)
+{
+    char head[HEAD_SIZE] = "";
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0 && !is_name_of_new_log(path)) {
+        message("cannot read %s: %s", path, strerror(errno));
+        return true;
+    }
+    if (file < 0) {
+        return false;
+    }
+    bool is_packed = packed_suffix_of(path)[0] != '\0';
+    ssize_t length = is_packed ? unpack_head(path, head, sizeof(head) - 1)
+                               : pread(file, head, sizeof(head) - 1, 0);
+    close(file);
+    return (length > 0 || !is_packed) && !is_head_of_log(head);
+}
+
 struct log_names log_names_in(const char *path, bool may_be_foreign)
 {
-    if (may_be_foreign && packed_suffix_of(path)[0] != '\0' && !may_unpack_to(path, FIRST_BYTES)) {
+    if (may_be_foreign && is_foreign(path)) {
         return (struct log_names){.is_whole = true};
     }
     struct log_source source = open_whole(path);
@@ -144,7 +180,7 @@ struct log_names log_names_in(const char *path, bool may_be_foreign)
     }
     if (begins_as_log(source.file)) {
         add_parts(&names, path, source.file);
-    } else if (!may_be_foreign) {
+    } else {
         add_name(&names, path, 0, 0);
     }
     close(source.file);

@@ -25,6 +25,9 @@ struct log_names {
 
 bool is_log_name(const char *name);
 
+/* Whether it has the form HOST-PID.jsonl, as the library gives it. */
+bool is_name_of_new_log(const char *name);
+
 /* The logs in a file. If it `may_be_foreign` and does not begin as a log does, there are none. */
 struct log_names log_names_in(const char *path, bool may_be_foreign);
 void log_names_free(struct log_names *names);

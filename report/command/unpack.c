@@ -80,23 +80,22 @@ struct unpacked unpack(const char *path)
     return copy;
 }
 
-bool may_unpack_to(const char *path, const char *beginning)
+ssize_t unpack_head(const char *path, char *head, size_t size)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) {
-        return true;
+        return 0;
     }
     pid_t pid = 0;
     bool has_started = start_unpacking(path, ends[1], &pid) == 0;
     close(ends[1]);
-    char byte = 0;
-    bool differs = false;
-    for (; !differs && *beginning != '\0' && read(ends[0], &byte, 1) == 1; beginning++) {
-        differs = byte != *beginning;
+    size_t stored = 0;
+    for (ssize_t length; (length = read(ends[0], head + stored, size - stored)) > 0;) {
+        stored += (size_t)length;
     }
     close(ends[0]);
     if (has_started) {
         waitpid(pid, NULL, 0);
     }
-    return !differs;
+    return (ssize_t)stored;
 }

@@ -3,6 +3,7 @@
 #define GUARD_UNPACK_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 struct unpacked {
     int file;      /* a copy with no name, under TMPDIR; -1 if there is none */
@@ -14,8 +15,8 @@ const char *packed_suffix_of(const char *path);
 
 struct unpacked unpack(const char *path);
 
-/* False if it is seen to begin otherwise. It unpacks no more than that takes. */
-bool may_unpack_to(const char *path, const char *beginning);
+/* Unpacks little more than fits, and returns how many bytes it has stored. */
+ssize_t unpack_head(const char *path, char *head, size_t size);
 
 /* TMPDIR, or else the usual one. */
 const char *temporary_folder(void);

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import json
 import lzma
+import os
 import shutil
 from pathlib import Path
 
@@ -41,7 +42,8 @@ def beside_copies(logs):
 def among_other_files(logs):
     data = b'{"loss": 1}\n'
     others = {"data/a.jsonl": data, "data/b.jsonl.gz": gzip.compress(data * 100_000)}
-    return {**in_subfolders(logs), **others}
+    beside = {"train.jsonl": data, "train-1.jsonl.gz": gzip.compress(data * 100_000)}
+    return {**in_subfolders(logs), **others, **beside}
 
 
 FORMS = [
@@ -143,6 +145,29 @@ def test_what_cannot_be_unpacked_is_named_and_is_not_clean(shell):
     assert (status, "could not unpack all of guard-logs/cut.jsonl.gz" in complaint) == (2, True)
     result = shell.guard("report", PATH=str(shell.folder))
     assert (result.returncode, "cannot run gzip on" in result.stderr) == (2, True)
+
+
+def test_a_foreign_file_is_not_unpacked(shell):
+    shell.job(ending="fixed")
+    (shell.logs / "train.jsonl.gz").write_bytes(gzip.compress(b'{"loss": 1}\n' * 100_000))
+    result = shell.guard("report", TMPDIR="/dev/null")
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "status"),
+    [
+        ("lost+found", Path.mkdir, 0),
+        ("train.jsonl", Path.touch, 0),
+        ("node-7.jsonl", Path.touch, 2),
+    ],
+)
+def test_what_cannot_be_read_is_named_and_fails_only_if_it_is_a_log(shell, name, make, status):
+    shell.job(ending="fixed")
+    make(shell.logs / name, mode=0)
+    as_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.getuid() == 0)
+    result = shell.execute([*as_user, shell.program, "report"], {})
+    assert (result.returncode, f"{name}: Permission denied" in result.stderr) == (status, True)
 
 
 def test_joined_logs_that_were_reformatted_are_not_mixed_up(shell):

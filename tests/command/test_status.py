@@ -1,5 +1,6 @@
 """--error-exitcode tells of this run, whatever becomes of the logs and whatever else is there."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -136,3 +137,17 @@ def test_an_earlier_run_does_not_fill_in_for_an_unguarded_rank(shell):
 def test_one_task_of_many_does_not_answer_for_the_others(shell):
     result = judge(shell, f"{JOB} fixed", RANK="0", WORLD_SIZE="2")
     assert (result.returncode, "no log of rank 1" in result.stderr) == (0, True)
+
+
+def test_a_tree_of_data_is_not_walked(shell):
+    data = shell.folder / "data"
+    data.mkdir()
+    os.utime(data, (1, 1))
+    assert judge(shell, f"{JOB} fixed", GUARD_DIR=".").returncode == 0
+    assert data.stat().st_atime == 1
+
+
+def test_files_that_the_job_writes_beside_its_logs_do_not_count(shell):
+    script = f"{JOB} fixed; echo {{}} | tee loss.jsonl part-1.jsonl; touch empty.jsonl"
+    result = judge(shell, script, GUARD_DIR=".")
+    assert (result.returncode, ".jsonl is" in result.stderr) == (0, False)

@@ -34,7 +34,7 @@ static void read_file(void *context, size_t index)
     const struct reading *reading = context;
     const struct log_file *file = reading->paths->items[index];
     struct file_reading *result = &reading->files[index];
-    struct log_names names = log_names_in(file->path, file->is_in_subfolder);
+    struct log_names names = log_names_in(file->path, file->may_be_foreign);
     result->is_whole = names.is_whole;
     for (size_t i = 0; i < names.count; i++) {
         struct process *process = read_process(names.items[i], reading->run);

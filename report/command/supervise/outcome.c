@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "common/heap.h"
@@ -14,6 +15,11 @@
 #include "report/render.h"
 
 #define CANNOT_VOUCH "--error-exitcode cannot vouch for this run: "
+
+enum {
+    /* By how much a file server's clock may be behind. */
+    CLOCK_SLACK_SECONDS = 300
+};
 
 static struct scoreboard *open_scoreboard(const char *name)
 {
@@ -49,6 +55,7 @@ struct launch launch_begin(const char *name)
     text_add(&launches, "%s" LAUNCH_SEPARATOR "%s", outer, launch.board->name);
     setenv(LAUNCH_VARIABLE, launches.bytes, 1);
     heap_free(launches.bytes);
+    launch.earlier_logs.since = time(NULL) - CLOCK_SLACK_SECONDS;
     add_logs(&launch.earlier_logs, option_from_environment(OPTION_DIR));
     return launch;
 }
@@ -56,11 +63,16 @@ struct launch launch_begin(const char *name)
 static struct log_paths logs_written_since(const struct launch *launch)
 {
     const struct scoreboard *board = launch->board;
-    struct log_paths paths = {.unwanted = &launch->earlier_logs};
+    struct log_paths paths = {.unwanted = &launch->earlier_logs,
+                              .since = launch->earlier_logs.since};
     add_logs(&paths, option_from_environment(OPTION_DIR));
     const char *end = board->folders + min_u64(board->folders_size, sizeof(board->folders) - 1);
     for (const char *folder = board->folders; folder < end; folder += strlen(folder) + 1) {
         add_logs(&paths, folder);
+    }
+    /* The job may write files of its own there, under any name. */
+    for (size_t i = 0; i < paths.count; i++) {
+        paths.items[i]->may_be_foreign = true;
     }
     return paths;
 }
