@@ -10,6 +10,7 @@
 #define LOG_SUFFIX ".jsonl"
 
 enum {
+    LOG_CUT_MARK = 0x18, /* ASCII's CAN, which JSON never holds, ends a log that could not grow */
     LOG_SLOT_SIZE = 8 << 10,
     LOG_STALL_MILLISECONDS = 5000
 };

@@ -13,6 +13,7 @@
 #include "common/options.h"
 #include "common/text.h"
 #include "report/log_rewrite.h"
+#include "report/scoreboard.h"
 
 #define DRAFT_SUFFIX ".draft"
 
@@ -89,6 +90,7 @@ static void fail(const char *action)
 {
     complain("cannot %s the log %s: %s; findings go to stderr only", action, path, strerror(errno));
     is_usable = false;
+    scoreboards_mark(MARK_LOST_LOG);
 }
 
 void store_leave_jobs_descriptors(void)
@@ -170,6 +172,19 @@ static bool rewrite_slot(int file)
            write_quietly(file, slot, changed_slot_size);
 }
 
+/* It takes the place of the last byte, since there may be no room for another. */
+static void mark_as_cut(void)
+{
+    int file = open_file(path, O_WRONLY, 0);
+    if (file < 0) {
+        return;
+    }
+    if (lseek(file, -1, SEEK_END) >= 0) {
+        write_quietly(file, &(char){LOG_CUT_MARK}, 1);
+    }
+    close(file);
+}
+
 /* The file is not kept open: a file server is sure to get the bytes only when it is closed. */
 static void flush_with(const char *last, size_t last_size)
 {
@@ -182,6 +197,9 @@ static void flush_with(const char *last, size_t last_size)
     /* A file server tells of a full disk only now. */
     if (file >= 0 && close(file) != 0 && is_written) {
         fail("write");
+    }
+    if (!is_usable) {
+        mark_as_cut();
     }
     new_file = -1;
     waiting_size = 0;

@@ -150,7 +150,7 @@ static void write_ending(const char *how, int status)
     has_logged_ending = true;
     pulse_end_wait();
     text_add(&line, "; ");
-    render_coverage(&line, &coverage);
+    render_coverage(&line, &coverage, false);
     if (given_up_because() != NULL) {
         text_add(&line, "; stopped early: %s", given_up_because());
     }

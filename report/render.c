@@ -220,7 +220,7 @@ static void add_counter(struct text *text, const struct coverage *coverage, enum
               COUNTER_WORDS[counter].many);
 }
 
-void render_coverage(struct text *text, const struct coverage *coverage)
+void render_coverage(struct text *text, const struct coverage *coverage, bool is_cut_short)
 {
     for (enum counter counter = 0; counter <= SEEN_SCANS; counter++) {
         text_add(text, counter == 0 ? "saw " : ", ");
@@ -241,5 +241,9 @@ void render_coverage(struct text *text, const struct coverage *coverage)
             has_missed = true;
         }
     }
-    text_add(text, "%s", has_missed ? "" : "nothing");
+    if (is_cut_short) {
+        text_add(text, "%sall that came after the log was cut short", has_missed ? ", and " : "");
+    } else if (!has_missed) {
+        text_add(text, "nothing");
+    }
 }

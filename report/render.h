@@ -16,6 +16,7 @@ struct text render_finding(const struct described_finding *described, int rank, 
 void render_totals(struct text *text, const uint64_t by_severity[SEVERITY_COUNT]);
 
 /* "saw ...; missed ..." */
-void render_coverage(struct text *text, const struct coverage *coverage);
+/* `is_cut_short`: the counts come from a log that may lack the rest. */
+void render_coverage(struct text *text, const struct coverage *coverage, bool is_cut_short);
 
 #endif

@@ -66,7 +66,10 @@ void scoreboards_enter(const char *log)
             continue;
         }
         boards[board_count++] = board;
-        board->process_count++;
+        unsigned place = board->process_count++;
+        if (log != NULL && place < SCOREBOARD_LOG_LIMIT) {
+            board->logs[place] = scoreboard_key_of(log);
+        }
         if (log != NULL) {
             add_folder_of(board, log);
         }

@@ -9,14 +9,16 @@
 #define GUARD_SCOREBOARD_H
 
 #include <stdatomic.h>
+#include <string.h>
 
-#include "common/support.h"
+#include "common/table.h"
 
 #define LAUNCH_SEPARATOR ":"
 #define SEGMENT_MARK "@"
 
 enum {
     LAUNCH_NAME_SIZE = 64,
+    SCOREBOARD_LOG_LIMIT = 64 << 10,
     SCOREBOARD_FOLDERS_SIZE = 256 << 10
 };
 
@@ -31,9 +33,17 @@ struct scoreboard {
     char name[LAUNCH_NAME_SIZE]; /* on another host, the segment's number may be another's */
     atomic_bool marks[MARK_COUNT];
     atomic_uint process_count;
+    uint64_t logs[SCOREBOARD_LOG_LIMIT]; /* the key of each process's log */
     atomic_size_t folders_size;
     char folders[SCOREBOARD_FOLDERS_SIZE]; /* of the logs, each ended by a zero */
 };
+
+/* Only the file's name counts, since a folder may be reached by several paths. */
+static inline uint64_t scoreboard_key_of(const char *log)
+{
+    const char *slash = strrchr(log, '/');
+    return hash_string(0, slash != NULL ? slash + 1 : log);
+}
 
 /* Signs this process in. `log` is its log's absolute path, or NULL. */
 void scoreboards_enter(const char *log);

@@ -255,3 +255,15 @@ void read_finding_free(struct described_finding *described)
     }
     described_finding_free(described);
 }
+
+bool lacks_ending(const json_t *process)
+{
+    return !json_is_integer(json_object_get(process, "exit_status")) &&
+           !json_is_true(json_object_get(process, "finished")) &&
+           !json_is_true(json_object_get(process, "exec"));
+}
+
+bool has_cut_log(const json_t *process)
+{
+    return json_is_true(json_object_get(process, "cut_short"));
+}

@@ -26,4 +26,10 @@ struct described_op op_from(const json_t *record);
 struct described_finding finding_from(const json_t *record, struct finding *finding);
 void read_finding_free(struct described_finding *described);
 
+/* Whether a process's log does not say how it ended. */
+bool lacks_ending(const json_t *process);
+
+/* Whether that is because it could not grow. */
+bool has_cut_log(const json_t *process);
+
 #endif

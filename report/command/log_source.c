@@ -140,6 +140,20 @@ static bool begins_as_log(int file)
            memcmp(first, FIRST_BYTES, MARK_LENGTH) == 0;
 }
 
+bool is_stub_of_log(const char *path)
+{
+    char head[HEAD_SIZE] = "";
+    int file = is_name_of_new_log(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (file < 0) {
+        return false;
+    }
+    ssize_t length = pread(file, head, sizeof(head) - 1, 0);
+    close(file);
+    bool is_all_read = length >= 0 && (size_t)length < sizeof(head) - 1;
+    return is_all_read && strchr(head, '\n') == NULL &&
+           strncmp(head, FIRST_BYTES, min_u64(length, MARK_LENGTH)) == 0;
+}
+
 /* A tool such as jq may have changed the spacing and the order of the first record. */
 static bool is_head_of_log(char *head)
 {

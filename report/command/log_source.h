@@ -28,6 +28,9 @@ bool is_log_name(const char *name);
 /* Whether it has the form HOST-PID.jsonl, as the library gives it. */
 bool is_name_of_new_log(const char *name);
 
+/* Whether the library made this file, and could not write even its first record. */
+bool is_stub_of_log(const char *path);
+
 /* The logs in a file. If it `may_be_foreign` and does not begin as a log does, there are none. */
 struct log_names log_names_in(const char *path, bool may_be_foreign);
 void log_names_free(struct log_names *names);

@@ -31,6 +31,9 @@ static enum state state_of(const json_t *process)
 
 const char *state_phrase_of(const json_t *process)
 {
+    if (state_of(process) == STATE_KILLED && has_cut_log(process)) {
+        return "its log could not grow";
+    }
     return STATE_PHRASES[state_of(process)];
 }
 
@@ -103,13 +106,13 @@ static void print_process(const json_t *process, bool names_job)
         text_add(&line, "%s with status %lld; when it last wrote, it ", STATE_PHRASES[state],
                  (long long)status);
     } else if (state != STATE_FINISHED) {
-        text_add(&line, "%s; when it last wrote, it ", STATE_PHRASES[state]);
+        text_add(&line, "%s; when it last wrote, it ", state_phrase_of(process));
     } else if (status != 0) {
         text_add(&line, "exited with status %lld; it ", (long long)status);
     }
     struct coverage coverage = {0};
     add_coverage_of(process, &coverage);
-    render_coverage(&line, &coverage);
+    render_coverage(&line, &coverage, has_cut_log(process));
     if (string_field(process, "gave_up")[0] != '\0') {
         text_add(&line, "; stopped early: %s", string_field(process, "gave_up"));
     }
@@ -136,11 +139,13 @@ static void print_state(const json_t *processes, enum state state)
     json_t *ranks = json_array();
     struct coverage sum = {0};
     size_t count = 0;
+    bool is_cut_short = false;
     for (size_t i = 0; i < json_array_size(processes); i++) {
         const json_t *process = json_array_get(processes, i);
         if (state_of(process) == state) {
             json_array_append_new(ranks, json_integer(number_field(process, "rank")));
             add_coverage_of(process, &sum);
+            is_cut_short |= has_cut_log(process);
             count++;
         }
     }
@@ -150,7 +155,7 @@ static void print_state(const json_t *processes, enum state state)
     text_add(&line, "%zu %s (", count, STATE_PHRASES[state]);
     text_add_ranks(&line, ranks);
     text_add(&line, "): %s", count > 1 ? "together they " : "");
-    render_coverage(&line, &sum);
+    render_coverage(&line, &sum, is_cut_short);
     if (count > 0) {
         puts(storage);
     }

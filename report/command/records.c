@@ -132,6 +132,15 @@ static void cut_short(struct line *line, const char *unwanted_end)
     }
 }
 
+static bool take_cut_mark(struct line *line)
+{
+    if (!line->is_cut || line->length == 0 || line->bytes[line->length - 1] != LOG_CUT_MARK) {
+        return false;
+    }
+    line->bytes[--line->length] = '\0';
+    return true;
+}
+
 static json_t *parse(const struct line *line, json_error_t *error)
 {
     if (line->is_too_long) {
@@ -148,6 +157,9 @@ static bool read_lines(const char *path, struct lines *lines, struct record_read
     bool is_sound = true;
     struct line line;
     for (size_t number = 1; is_wanted && next_line(lines, &line); number++) {
+        if (take_cut_mark(&line) && reader.is_cut != NULL) {
+            *reader.is_cut = true;
+        }
         if (has_begun && !line.is_too_long && reader.skips != NULL && reader.skips(line.bytes)) {
             continue;
         }

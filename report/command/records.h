@@ -16,6 +16,7 @@ struct record_reader {
     /* Lines for which it is true are not parsed. It may be NULL. */
     bool (*skips)(const char *line);
     void *context;
+    bool *is_cut; /* if given, it is set for a log that could not grow */
     /* If given, later lines are cut short here, before a last field that is slow to parse. */
     const char *unwanted_end;
     bool is_lenient; /* damaged lines are passed over in silence */

@@ -2,8 +2,10 @@
 
 import ctypes
 import os
+import resource
 import signal
 import sys
+from pathlib import Path
 
 SIZE = ctypes.c_size_t(256)
 DEVICE_TO_DEVICE = 3
@@ -18,6 +20,9 @@ for stream in streams:
     assert runtime.cudaStreamCreateWithFlags(ctypes.byref(stream), NON_BLOCKING) == 0
 
 ending = sys.argv[1] if len(sys.argv) > 1 else "0"
+if "full" in sys.argv:
+    log = next(Path(os.environ["GUARD_DIR"]).glob(f"*-{os.getpid()}.jsonl"))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (log.stat().st_size,) * 2)
 for _ in range(3):
     runtime.cudaMemcpyAsync(buffers[1], buffers[0], SIZE, DEVICE_TO_DEVICE, streams[0])
     if ending == "fixed":
@@ -25,7 +30,7 @@ for _ in range(3):
     runtime.cudaMemcpyAsync(buffers[2], buffers[1], SIZE, DEVICE_TO_DEVICE, streams[1])
     runtime.cudaDeviceSynchronize()
 print("done", flush=True)
-if ending == "killed":
+if "killed" in sys.argv:
     os.kill(os.getpid(), signal.SIGKILL)
 if ending == "replaced":
     os.execvp("true", ["true"])

@@ -138,7 +138,7 @@ def test_a_log_that_cannot_be_made_costs_one_message(shell):
         b"kind:read-before-copy\n",
         b"\xef\xbb\xbf# known\r\n\r\n  Kind : read-* # why\r\n",
         b"# old Mac line ends\rkernel:cudaMemcpy*",
-        b"line:racy_job.py:25\n",
+        b"line:racy_job.py:30\n",
         b"line:command/racy_job.py:*\n",
     ],
 )

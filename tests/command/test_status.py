@@ -151,3 +151,43 @@ def test_files_that_the_job_writes_beside_its_logs_do_not_count(shell):
     script = f"{JOB} fixed; echo {{}} | tee loss.jsonl part-1.jsonl; touch empty.jsonl"
     result = judge(shell, script, GUARD_DIR=".")
     assert (result.returncode, ".jsonl is" in result.stderr) == (0, False)
+
+
+# No segment has that number, as on another host.
+FAR = 'GUARD_LAUNCH="${GUARD_LAUNCH}000000"'
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        (f"ulimit -f 0; {FAR} {JOB}", 2),
+        (f"{FAR} prlimit --fsize=100 {JOB}", 2),
+        (f"{FAR} {JOB} 0 full", 2),
+        (f"{FAR} RANK=0 {JOB} 0 full", 2),
+        (f"{FAR} RANK=0 {JOB} fixed killed; true", 2),
+        (f"{FAR} RANK=0 {JOB} fixed", 0),
+        (f"{FAR} {JOB} fixed killed; true", 0),
+        (f"RANK=0 {JOB} fixed killed; true", 0),
+        (f"{JOB} fixed; echo damage | tee -a $GUARD_DIR/*", 2),
+    ],
+    ids=["empty", "stub", "full", "full rank", "killed", "whole", "helper", "near", "damaged"],
+)
+def test_a_log_that_may_hide_an_error_does_not_pass(shell, script, status):
+    result = judge(shell, script)
+    assert (result.returncode, "cannot vouch" in result.stderr) == (status, status == 2)
+
+
+def test_a_worker_that_a_far_rank_kills_is_no_fault(shell):
+    work = "ctypes.CDLL('libcudart.so.12').cudaMalloc(ctypes.byref(ctypes.c_void_p()), 256)"
+    program = f"import ctypes, os, sys; {work}; os.system(sys.argv[1])"
+    rank = shlex.join([sys.executable, "-c", program])
+    result = judge(shell, f"{FAR} RANK=0 {rank} '{JOB} fixed killed'")
+    assert sorted(process["role"] for process in shell.report()["processes"]) == ["rank", "worker"]
+    assert result.returncode == 0
+
+
+def test_the_report_says_that_a_log_could_not_grow(shell):
+    judge(shell, f"{JOB} 0 full")
+    text = shell.guard("report").stdout
+    assert "its log could not grow" in text
+    assert "missed all that came after the log was cut short" in text

@@ -24,7 +24,7 @@ def odd_logs(shell):
     named = op(NAME, module=f"{NAME} {NAME}", region=NAME, stack=f"{NAME}.py:1 in f", step=1)
     options = {"GUARD_DIR": NAME, "GUARD_RUN": NAME, "GUARD_TRACE": "all", "GUARD_FRAMES": NAME}
     printed = shell.play(trace(named) + sight(named), f"kind:{NAME}", **options).stderr
-    (shell.folder / NAME / f"{NAME}.jsonl").write_text("not a log\n")
+    (shell.folder / NAME / f"{NAME}-1.jsonl").write_text("not a log\n")
     return printed
 
 

@@ -40,11 +40,11 @@ static enum interest interest_of(const json_t *process)
     return INTEREST_NONE;
 }
 
-static void put_coverage(FILE *out, const struct coverage *coverage)
+static void put_coverage(FILE *out, const struct coverage *coverage, bool is_cut_short)
 {
     char storage[RENDERED_SUMMARY_SIZE];
     struct text text = TEXT_IN(storage);
-    render_coverage(&text, coverage);
+    render_coverage(&text, coverage, is_cut_short);
     put(out, "%s", storage);
 }
 
@@ -79,7 +79,7 @@ static void put_process(FILE *out, const json_t *process, bool names_job)
     put_identity(out, process, names_job);
     put_state(out, process);
     put(out, "<td>%s", is_finished(process) ? "" : "when it last wrote, it ");
-    put_coverage(out, &coverage);
+    put_coverage(out, &coverage, has_cut_log(process));
     if (string_field(process, "gave_up")[0] != '\0') {
         put(out, "<br><span class=\"caveat\">stopped early: %s</span>",
             string_field(process, "gave_up"));
@@ -96,12 +96,14 @@ static void put_process(FILE *out, const json_t *process, bool names_job)
 static void put_sum(const struct page *page)
 {
     struct coverage sum = {0};
+    bool is_cut_short = false;
     size_t count = json_array_size(page->merged->processes);
     for (size_t i = 0; i < count; i++) {
         add_coverage_of(json_array_get(page->merged->processes, i), &sum);
+        is_cut_short |= has_cut_log(json_array_get(page->merged->processes, i));
     }
     put(page->out, "<p class=\"sum\">Together, %'zu processes ", count);
-    put_coverage(page->out, &sum);
+    put_coverage(page->out, &sum, is_cut_short);
     put(page->out, ".</p>");
 }
 

@@ -196,13 +196,17 @@ struct process *read_process(const char *path, const char *run)
     process->findings = json_array();
     process->bad_sends = json_object();
     struct reading reading = {.path = path, .run = run, .process = process};
+    bool is_cut = false;
     struct record_reader reader = {
-        .begin = begin, .visit = visit, .skips = skips, .context = &reading};
+        .begin = begin, .visit = visit, .skips = skips, .context = &reading, .is_cut = &is_cut};
     process->is_sound = read_records(path, reader);
     heap_free(reading.findings_by_id.slots);
     heap_free(reading.calls_by_id.slots);
     if (process->record != NULL) {
         finish(process);
+        if (is_cut && lacks_ending(process->record)) {
+            json_object_set_new(process->record, "cut_short", json_true());
+        }
     }
     return process;
 }

@@ -9,6 +9,7 @@
 #include "common/heap.h"
 #include "common/message.h"
 #include "common/options.h"
+#include "report/command/log_source.h"
 #include "report/command/merge.h"
 #include "report/command/print_report.h"
 #include "report/identity.h"
@@ -137,6 +138,53 @@ static bool has_whole_logs(const struct merged *merged, const struct launch *lau
     return true;
 }
 
+static bool is_on_scoreboard(const struct scoreboard *board, const char *log)
+{
+    uint64_t key = scoreboard_key_of(log);
+    for (size_t i = 0; i < min_u64(board->process_count, SCOREBOARD_LOG_LIMIT); i++) {
+        if (board->logs[i] == key) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A healthy job may kill those of its processes that are no ranks. */
+static bool may_hide_error(const json_t *process)
+{
+    bool is_rank = strcmp(string_field(process, "role"), "rank") == 0 &&
+                   string_field(process, "rank_source")[0] != '\0';
+    return has_cut_log(process) || (is_rank && lacks_ending(process));
+}
+
+/* A process that is not on the scoreboard has only its log to tell of an error. */
+static bool has_heard_from_all(const struct merged *merged, const struct log_paths *paths,
+                               const struct launch *launch)
+{
+    if (merged->is_incomplete) {
+        message(CANNOT_VOUCH "some logs could not be read");
+        return false;
+    }
+    for (size_t i = 0; i < json_array_size(merged->processes); i++) {
+        const json_t *process = json_array_get(merged->processes, i);
+        const char *log = merged->paths[i];
+        if (may_hide_error(process) && is_of_launch(process, log, launch) &&
+            !is_on_scoreboard(launch->board, log)) {
+            message(CANNOT_VOUCH "the log of rank %lld has no ending: %s",
+                    (long long)number_field(process, "rank"), log);
+            return false;
+        }
+    }
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *log = paths->items[i]->path;
+        if (is_stub_of_log(log) && !is_on_scoreboard(launch->board, log)) {
+            message(CANNOT_VOUCH "a process could not write its log: %s", log);
+            return false;
+        }
+    }
+    return true;
+}
+
 enum status launch_outcome(struct launch *launch)
 {
     struct log_paths paths = logs_written_since(launch);
@@ -148,7 +196,8 @@ enum status launch_outcome(struct launch *launch)
     }
     enum status status = STATUS_ERRORS_FOUND;
     if (merged.totals[SEVERITY_ERROR] == 0 && !launch->board->marks[MARK_ERROR]) {
-        bool is_whole = has_all_ranks(&merged) && has_whole_logs(&merged, launch);
+        bool is_whole = has_all_ranks(&merged) && has_whole_logs(&merged, launch) &&
+                        has_heard_from_all(&merged, &paths, launch);
         status = is_whole ? STATUS_CLEAN : STATUS_TROUBLE;
     }
     merged_free(&merged);
