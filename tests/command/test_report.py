@@ -101,3 +101,16 @@ def test_a_trace_of_format_1_opens_whole(shell):
     assert [op["op"] for op in ops] == ["gemm", "dropout", "mul", "gemm", "adam"]
     assert " 0.00e+00  6.55e+04      output fp16[2, 4], 2 inf\n" in shell.guard("trace").stdout
     assert "more than 10 times, 6.27e+04 against 2\n" in shell.guard("compare").stdout
+
+
+def test_every_counter_has_words(shell):
+    shell.job(ending="fixed")
+    log = only_log(shell)
+    records = [json.loads(line) for line in log.read_text().splitlines() if line.strip()]
+    for record in records:
+        if record["type"] == "coverage":
+            record |= {name: 7 for name, value in record.items() if type(value) is int}
+    log.write_text("".join(json.dumps(record) + "\n" for record in records))
+    text = shell.guard("report", shell.logs).stdout
+    assert "7 streams merged with others, 7 events followed inexactly, 7 stacks shortened" in text
+    assert "null" not in text
