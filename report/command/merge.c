@@ -2,6 +2,7 @@
 
 #include "report/command/ranks/agreement.h"
 #include "report/command/ranks/echoes.h"
+#include "report/command/ranks/excuses.h"
 #include "report/command/ranks/folding.h"
 #include "report/command/ranks/jobs.h"
 #include "report/command/ranks/liveness.h"
@@ -54,6 +55,9 @@ static void join_ranks(struct folder *folder)
         }
     }
     settle_remote_states(folder);
+    for (size_t i = 0; i < folder->jobs.count; i++) {
+        find_orders_to_stop(folder->jobs.items[i]);
+    }
     trace_echoes(folder);
     for (size_t i = 0; i < folder->teams.count; i++) {
         check_agreement(folder, folder->teams.items[i]);

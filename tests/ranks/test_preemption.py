@@ -18,8 +18,8 @@ def await_start(job):
         assert process.stdout.readline() == "paused\n"
 
 
-def told(seconds):
-    return {"signal": signal.SIGTERM, "signal_ms": int((LONG_AGO + seconds) * 1000)}
+def told(seconds, number=signal.SIGTERM):
+    return {"signal": number, "signal_ms": int((LONG_AGO + seconds) * 1000)}
 
 
 @pytest.mark.parametrize(
@@ -157,3 +157,20 @@ def test_a_rank_whose_log_is_a_few_seconds_old_is_not_absent(tmp_path, alive):
     busy = Log(0, 2, **alive).join().met(8).pulse(6)
     waiter = Log(1, 2, host="other", **alive).join().met(8, 9).pulse(10, quiet_ms=2500)
     assert report_of(tmp_path, [busy, waiter]).findings == []
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1", "SIGUSR2"])
+@pytest.mark.parametrize("status", [0, 99])
+def test_one_obeys_a_stop_signal_and_the_other_is_killed_as_it_saves(tmp_path, name, status):
+    notice = told(0, signal.Signals[name])
+    done = Log(0, 2).join().met(8).pulse(1, **notice).finish(status)
+    saver = Log(1, 2).join().met(8).pulse(9, quiet_ms=9000, **notice)
+    report = report_of(tmp_path, [done, saver])
+    assert (report.status, report.alarms, report.states) == (0, [], ["finished", "interrupted"])
+
+
+def test_a_signal_that_the_job_went_on_from_excuses_no_kill(tmp_path):
+    notice = told(0, signal.SIGUSR1)
+    waiter = Log(0, 2).join().met(8, 9).pulse(90, quiet_ms=60_000, **notice).finish(1)
+    victim = Log(1, 2).join().met(8).pulse(30, **notice)
+    assert report_of(tmp_path, [waiter, victim]).only("killed")["ranks"] == [1]

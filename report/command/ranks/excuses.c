@@ -3,6 +3,11 @@
 #include "report/command/ranks/deaths.h"
 #include "report/command/ranks/draft.h"
 
+enum {
+    /* A rank that ends later after a signal has ended for some other reason. */
+    LONGEST_SAVE_MILLISECONDS = 600 * 1000
+};
+
 bool has_lost_contact(const struct process *process)
 {
     for (size_t i = 0; i < process->members.count; i++) {
@@ -86,7 +91,39 @@ void doubt_silence_of_suspended(const struct job *job)
     }
 }
 
-/* SIGKILL follows SIGTERM for those that take too long, or that ignore it. */
+/* The SIGKILL that ends a grace period spares no rank. */
+static bool has_outlived_a_kill(const struct process *process)
+{
+    const process_array *ranks = &process->job->ranks;
+    for (size_t i = 0; i < ranks->count; i++) {
+        const struct process *other = ranks->items[i];
+        if (other->state == STATE_KILLED &&
+            last_seen(other, "time_ms") + OUTLIVING_MILLISECONDS < last_seen(process, "time_ms")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_ended_on_signal(const struct process *process)
+{
+    bool has_ended = process->state == STATE_FINISHED || process->state == STATE_EXITED ||
+                     process->state == STATE_INTERRUPTED;
+    return has_ended && last_signal_of(process) != 0 && !has_lost_contact(process) &&
+           last_seen(process, "time_ms") - time_of_signal(process) < LONGEST_SAVE_MILLISECONDS &&
+           !has_outlived_a_kill(process);
+}
+
+void find_orders_to_stop(struct job *job)
+{
+    for (size_t i = 0; i < job->ranks.count; i++) {
+        const struct process *process = job->ranks.items[i];
+        bool *has_ended = &job->has_ended_on[last_signal_of(process)];
+        *has_ended = *has_ended || has_ended_on_signal(process);
+    }
+}
+
+/* SIGKILL follows a stop signal for those that take too long, or that ignore it. */
 void excuse_deaths_after_signal(const struct job *job)
 {
     int64_t first_told = INT64_MAX;

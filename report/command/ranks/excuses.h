@@ -24,4 +24,7 @@ void excuse_deaths_after_failure(const struct job *job);
 /* Once the cause of a job's end is known, the other ranks that are gone only followed. */
 void excuse_other_deaths(const struct job *job);
 
+/* Notes the signals that ranks ended on, before anyone asks who was told to stop. */
+void find_orders_to_stop(struct job *job);
+
 #endif

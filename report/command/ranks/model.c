@@ -5,7 +5,7 @@
 #include "common/heap.h"
 
 enum {
-    /* A job that runs on for longer after SIGTERM has not taken it as an order to stop. */
+    /* A job that runs on for longer after a signal has not taken it as an order to stop. */
     LONGEST_GRACE_MILLISECONDS = 3600 * 1000
 };
 
@@ -32,11 +32,19 @@ bool is_alive(const struct process *process)
     return process->state == STATE_RUNNING || process->state == STATE_WAITING;
 }
 
+int last_signal_of(const struct process *process)
+{
+    int64_t number = last_seen(process, "signal");
+    return number < NSIG ? (int)number : 0;
+}
+
+/* Any signal but SIGTERM may only ask for a checkpoint or a stack. */
 bool was_told_to_stop(const struct process *process)
 {
     json_int_t status = number_field(process->record, "exit_status");
+    int number = last_signal_of(process);
     bool is_in_grace =
-        last_seen(process, "signal") == SIGTERM &&
+        (number == SIGTERM || process->job->has_ended_on[number]) &&
         last_seen(process, "time_ms") - time_of_signal(process) < LONGEST_GRACE_MILLISECONDS;
     return status == STATUS_OF_SIGINT || status == STATUS_OF_SIGTERM ||
            process->fatal_signal != 0 || is_in_grace;

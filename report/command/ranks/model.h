@@ -156,6 +156,7 @@ struct job {
     process_array ranks;
     struct table by_rank;
     ARRAY_OF(struct team *) teams;
+    bool has_ended_on[NSIG]; /* for each signal, whether a rank took it as an order to stop */
 };
 
 /* A finding. */
@@ -188,6 +189,9 @@ int64_t last_seen(const struct process *process, const char *field);
 bool is_gone_silently(const struct process *process);
 bool is_alive(const struct process *process);
 bool was_told_to_stop(const struct process *process);
+
+/* The number of the last stop signal that it got, or 0. */
+int last_signal_of(const struct process *process);
 
 /* When it got its last signal, or else when it was last seen. */
 int64_t time_of_signal(const struct process *process);
