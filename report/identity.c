@@ -107,7 +107,8 @@ void identity_add_launch(struct text *line)
     char storage[IDENTITY_NAME_SIZE];
     struct text name = TEXT_IN(storage);
     const char *launch = getenv(LAUNCH_VARIABLE);
-    if (launch == NULL && option_from_environment(OPTION_RUN) == NULL) {
+    /* An empty name comes from an interactive shell, whose commands share the run's. */
+    if (launch != NULL ? launch[0] == '\0' : option_from_environment(OPTION_RUN) == NULL) {
         name_first_guarded_ancestor(&name);
         launch = storage;
     }

@@ -166,7 +166,10 @@ static void name_launch(struct text *name)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     text_add(name, "%lld.%09ld-%d", (long long)now.tv_sec, now.tv_nsec, getpid());
-    setenv(LAUNCH_VARIABLE, name->bytes, 0);
+    const char *outer = getenv(LAUNCH_VARIABLE);
+    if (outer == NULL || outer[0] == '\0') {
+        setenv(LAUNCH_VARIABLE, name->bytes, 1);
+    }
     if (option_from_environment(OPTION_RUN) == NULL) {
         setenv(OPTIONS[OPTION_RUN].variable, name->bytes, 1);
     }

@@ -92,6 +92,8 @@ libguard_turn_on() {
         value=$(libguard_setting "$name") || return
         export "$name=$value"
     done
+    # Empty, it makes each command a launch of its own: at a prompt, one runs, fixes and runs again.
+    [[ $- != *i* ]] || export GUARD_LAUNCH=
     if ! mkdir -p "$GUARD_DIR" || [[ ! -w $GUARD_DIR ]]; then
         echo "guard: cannot write logs in $GUARD_DIR; set GUARD_DIR to a shared folder" >&2
         return 1

@@ -11,6 +11,7 @@ import pytest
 JOB = shlex.join([sys.executable, str(Path(__file__).parent / "racy_job.py")])
 RUN = f"{shlex.quote(str(guarded.GUARD))} run"
 OFFER = "this is the newest run; 1 older run, 1 with errors, is left out, and --all adds it"
+SLURM_SWITCH = guarded.BUILD / "share" / "libguard" / "slurm" / "guard.sh"
 LAUNCHERS = {
     "guard run": RUN,
     "one name": f"{RUN} --run=same",
@@ -81,3 +82,16 @@ def test_damage_to_an_older_run_does_not_fail_the_newest(shell):
         log.write("not json\n")
     shell.job(ending="fixed")
     assert shell.guard("report").returncode == 0
+
+
+@pytest.mark.parametrize("prefix", ["", RUN, f"{RUN} --error-exitcode=42"])
+@pytest.mark.parametrize(("flags", "statuses"), [("-ic", "1 0 1"), ("-c", "1 1 1")])
+def test_each_command_at_a_prompt_is_a_run(shell, prefix, flags, statuses):
+    stages = shlex.quote(f"{JOB}; {JOB} fixed; true")
+    commands = [JOB, f"{JOB} fixed", f"sh -c {stages}"]
+    lines = [f"{prefix} {each} >&2; guard_report >&2; echo $?" for each in commands]
+    script = "\n".join([f"source {SLURM_SWITCH}", *lines])
+    simulator = guarded.base_environment(1, "lazy")["LD_PRELOAD"]
+    variables = {"LD_PRELOAD": simulator, "SLURM_JOB_ID": "7"}
+    result = shell.execute(["setsid", "--wait", "bash", "--norc", flags, script], variables, "")
+    assert result.stdout.split() == statuses.split()

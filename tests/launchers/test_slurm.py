@@ -186,6 +186,13 @@ def test_without_pyxis_srun_is_left_alone(user):
     assert output.splitlines() == ["file", user.variables["PATH"]]
 
 
+def test_after_a_fix_in_an_interactive_shell_the_old_error_is_gone(user):
+    lines = [f"srun {JOB_LINE} {flag} >&2; guard_report >&2; echo $?" for flag in ("", "--fixed")]
+    script = "\n".join([f"source {SLURM_FILES}/guard.sh", *lines])
+    shell = ["setsid", "--wait", "bash", "--norc", "-ic", script]
+    assert user.run("salloc", *TASKS, *shell, **simulator_variables()).stdout.split() == ["1", "0"]
+
+
 def test_a_requeue_keeps_the_logs_of_each_attempt_apart(user):
     user.add_command(
         "attempt",
