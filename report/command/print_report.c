@@ -212,7 +212,11 @@ static void print_older_runs(const struct merged *merged)
     struct text line = TEXT_IN(storage);
     add_older_runs(&line, merged);
     print_line(&line);
-    json_t *names = json_pack("{s:b}", string_field(json_array_get(merged->jobs, 0), "run"), true);
+    json_t *names = json_object();
+    for (size_t i = 0; i < json_array_size(merged->jobs); i++) {
+        json_object_set_new(names, string_field(json_array_get(merged->jobs, i), "run"),
+                            json_true());
+    }
     for (size_t i = 0; i < min_u64(json_array_size(merged->older_runs), SHOWN_RUNS); i++) {
         print_older_run(json_array_get(merged->older_runs, i), names);
     }

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -95,3 +96,19 @@ def test_each_command_at_a_prompt_is_a_run(shell, prefix, flags, statuses):
     variables = {"LD_PRELOAD": simulator, "SLURM_JOB_ID": "7"}
     result = shell.execute(["setsid", "--wait", "bash", "--norc", flags, script], variables, "")
     assert result.stdout.split() == statuses.split()
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_run_beside_the_newest_is_judged_with_it(shell, has_ended):
+    launch(shell, "guard run", JOB)
+    waiting = "import runpy, atexit; atexit.register(input); runpy.run_path(%r)"
+    command = [guarded.GUARD, "run", "--sim", sys.executable, "-c", waiting % shlex.split(JOB)[1]]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=shell.folder, **pipes) as faulty:
+        assert faulty.stdout.readline() == b"done\n"
+        launch(shell, "guard run", f"{JOB} fixed")
+        if has_ended:
+            faulty.communicate(b"\n")
+        result = shell.guard("report")
+    assert (result.returncode, OFFER in result.stdout) == (1, True)
+    assert "1 error, 0 warnings, 0 notes in 2 processes" in result.stdout

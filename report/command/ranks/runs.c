@@ -1,11 +1,18 @@
 #include "report/command/ranks/runs.h"
 
+#include "report/pulse.h"
 #include "report/scoreboard.h"
+
+enum {
+    MICROSECONDS_PER_MILLISECOND = 1000
+};
 
 /* Jobs of one run lead to its newest job, which stands for it. They go by the jobs' numbers. */
 struct standing {
     size_t newer;
     bool is_kept;
+    int64_t start; /* of the whole run, in milliseconds */
+    int64_t end;
     json_t *summary;
 };
 
@@ -92,15 +99,42 @@ static void add_to_summary(struct standing *run, const struct process *process)
     }
 }
 
+static int64_t end_of(const struct process *process)
+{
+    int64_t last_pulse = last_seen(process, "time_ms");
+    if (is_alive(process)) {
+        return INT64_MAX;
+    }
+    /* On another host, it may have gone on since. */
+    if (process->state == STATE_UNKNOWN && last_pulse != 0) {
+        return last_pulse + LONGEST_PULSE_GAP_MILLISECONDS;
+    }
+    return last_pulse;
+}
+
+static void find_spans(const struct folder *folder, struct standing *standings)
+{
+    for (size_t i = 0; i < folder->processes.count; i++) {
+        const struct process *process = folder->processes.items[i];
+        struct standing *run = &standings[run_of(standings, process->job->number)];
+        run->start = (int64_t)min_u64(run->start, process->started / MICROSECONDS_PER_MILLISECOND);
+        run->end = (int64_t)max_u64(run->end, end_of(process));
+    }
+}
+
+/* Runs side by side, as in a sweep, are judged together. */
 static json_t *mark_newest_run(const struct folder *folder, struct standing *standings)
 {
     join_by_launch(folder, standings);
     join_by_attempt(folder, standings);
+    find_spans(folder, standings);
     for (size_t i = 0; i < folder->processes.count; i++) {
         const struct process *process = folder->processes.items[i];
+        size_t newest = folder->jobs.count - 1;
         size_t run = run_of(standings, process->job->number);
-        standings[process->job->number].is_kept = run + 1 == folder->jobs.count;
-        if (run + 1 < folder->jobs.count) {
+        bool is_older = run != newest && standings[run].end <= standings[newest].start;
+        standings[process->job->number].is_kept = !is_older;
+        if (is_older) {
             add_to_summary(&standings[run], process);
         }
     }
@@ -157,7 +191,7 @@ json_t *keep_chosen_jobs(struct folder *folder, struct choice choice, struct fol
     }
     struct standing *standings = heap_allocate(folder->jobs.count * sizeof(*standings));
     for (size_t i = 0; i < folder->jobs.count; i++) {
-        standings[i].newer = i;
+        standings[i] = (struct standing){.newer = i, .start = INT64_MAX};
     }
     json_t *older = NULL;
     if (choice.claims != NULL) {
