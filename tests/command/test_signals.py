@@ -21,6 +21,7 @@ CATCHABLE = sorted(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
 # Signals are passed on in order, so this one shows that those before it have been dealt with.
 LAST = signal.SIGRTMAX
 PATIENCE_SECONDS = 30
+LONG_DELAY_SECONDS = 1
 
 
 def state_of(pid):
@@ -115,6 +116,31 @@ def test_a_signal_to_those_with_a_word_in_their_command_reaches_the_job_once(sta
         if word in Path(f"/proc/{pid}/cmdline").read_text().replace("\0", " "):
             os.kill(pid, signal.SIGRTMIN)
     assert run.rest() == [signal.SIGRTMIN]
+
+
+@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGRTMIN])
+def test_a_signal_to_the_group_comes_once_however_late_guard_is(start, number):
+    run = start()
+    os.kill(run.guard, signal.SIGSTOP)
+    await_state(run.guard, "T")
+    for _ in range(2):
+        os.killpg(run.guard, number)
+        assert run.next_number() == number
+    time.sleep(LONG_DELAY_SECONDS)
+    os.kill(run.guard, signal.SIGCONT)
+    assert run.rest() == [signal.SIGCONT]
+    os.kill(run.guard, number)
+    assert run.rest() == [number]
+
+
+def test_a_signal_that_guard_did_not_get_swallows_no_later_one(start):
+    run = start()
+    for pid in run.children:
+        os.kill(pid, signal.SIGUSR1)
+    assert run.next_number() == signal.SIGUSR1
+    time.sleep(LONG_DELAY_SECONDS)
+    os.kill(run.guard, signal.SIGUSR1)
+    assert run.rest() == [signal.SIGUSR1]
 
 
 def test_a_job_that_has_left_the_group_still_gets_its_signals(start):

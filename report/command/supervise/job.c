@@ -8,7 +8,12 @@
 #include <unistd.h>
 
 #include "common/message.h"
+#include "common/system.h"
 #include "report/command/supervise/relay.h"
+
+enum {
+    LOOK_GAP_NANOSECONDS = SWEEP_MILLISECONDS * 1000 * 1000
+};
 
 /* As shells have them. */
 enum {
@@ -79,6 +84,19 @@ static bool is_from_outside(const siginfo_t *signal, pid_t job)
                    : signal->si_signo != SIGCHLD;
 }
 
+static bool has_pending_signal(void)
+{
+    sigset_t pending;
+    sigemptyset(&pending);
+    sigpending(&pending);
+    for (int number = 1; number < NSIG; number++) {
+        if (sigismember(&pending, number) == 1) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /*
  * A shell sees a job stop only if this process does. But one who stops the job by its own pid will
  * also continue it that way, so this process follows only a stop that it was sent itself.
@@ -86,15 +104,19 @@ static bool is_from_outside(const siginfo_t *signal, pid_t job)
 static void follow(const struct relay *relay)
 {
     const struct timespec no_wait = {0};
+    const struct timespec look_gap = {.tv_nsec = LOOK_GAP_NANOSECONDS};
     sigset_t all;
     sigfillset(&all);
     int wanted_stop = 0;
+    int64_t last_idle = 0;
     while (!has_changed(relay->job, WEXITED)) {
         bool is_due = wanted_stop != 0 && has_changed(relay->job, WSTOPPED);
+        int64_t now = milliseconds_on(CLOCK_MONOTONIC);
+        last_idle = has_pending_signal() ? last_idle : now;
         siginfo_t signal;
-        int number = sigtimedwait(&all, &signal, is_due ? &no_wait : NULL);
+        int number = sigtimedwait(&all, &signal, is_due ? &no_wait : &look_gap);
         if (number > 0 && is_from_outside(&signal, relay->job)) {
-            relay_pass_on(relay, &signal);
+            relay_pass_on(relay, &signal, last_idle);
         }
         if (number < 0 && is_due) {
             suffer(wanted_stop);

@@ -13,13 +13,9 @@
 
 #define TITLE "signal-relay"
 
-enum {
-    /* How long a sender may take to go through a job's processes one by one. */
-    SWEEP_MILLISECONDS = 100
-};
-
 struct errand {
     siginfo_t signal;
+    int64_t earliest; /* when guard may have been sent it */
     int64_t time;
 };
 
@@ -27,6 +23,7 @@ struct witness {
     int signals;
     pid_t guard;
     int64_t seen_at[NSIG];
+    int unmatched[NSIG]; /* the sightings that no errand has answered to yet */
 };
 
 static void deliver(pid_t job, const siginfo_t *signal)
@@ -52,9 +49,23 @@ static void note_signals(struct witness *witness)
     struct signalfd_siginfo signal;
     while (read(witness->signals, &signal, sizeof(signal)) == sizeof(signal)) {
         if ((pid_t)signal.ssi_pid != witness->guard) {
+            witness->unmatched[signal.ssi_signo]++;
             witness->seen_at[signal.ssi_signo] = milliseconds_on(CLOCK_MONOTONIC);
         }
     }
+}
+
+/* A sighting waits however late guard is. It lapses once guard is known not to have got the signal.
+ */
+static bool take_sighting(struct witness *witness, const struct errand *errand)
+{
+    int number = errand->signal.si_signo;
+    if (witness->seen_at[number] < errand->earliest - SWEEP_MILLISECONDS) {
+        witness->unmatched[number] = 0;
+    }
+    bool is_there = witness->unmatched[number] > 0;
+    witness->unmatched[number] -= is_there;
+    return is_there;
 }
 
 static bool has_reached_job(struct witness *witness, const struct errand *errand, pid_t job)
@@ -69,7 +80,7 @@ static bool has_reached_job(struct witness *witness, const struct errand *errand
     int number = errand->signal.si_signo;
     /* SIGCONT wipes out a stop that is still pending. */
     bool is_undone = is_stop_signal(number) && witness->seen_at[SIGCONT] >= errand->time;
-    bool was_seen = witness->seen_at[number] >= errand->time - SWEEP_MILLISECONDS;
+    bool was_seen = take_sighting(witness, errand);
     return (was_seen || is_undone) && getpgid(job) == getpgrp();
 }
 
@@ -119,9 +130,9 @@ static void wake(const struct relay *relay)
     }
 }
 
-void relay_pass_on(const struct relay *relay, const siginfo_t *signal)
+void relay_pass_on(const struct relay *relay, const siginfo_t *signal, int64_t earliest)
 {
-    struct errand errand = {*signal, milliseconds_on(CLOCK_MONOTONIC)};
+    struct errand errand = {*signal, earliest, milliseconds_on(CLOCK_MONOTONIC)};
     wake(relay);
     if (write(relay->pipe, &errand, sizeof(errand)) != sizeof(errand)) {
         deliver(relay->job, signal);

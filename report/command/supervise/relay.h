@@ -10,6 +10,12 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    /* How long a sender may take to go through a job's processes one by one. */
+    SWEEP_MILLISECONDS = 100
+};
 
 struct relay {
     pid_t pid;
@@ -19,7 +25,9 @@ struct relay {
 
 /* Every signal must be blocked. `command` is the end of this process's own arguments. */
 struct relay relay_start(pid_t job, char **command);
-void relay_pass_on(const struct relay *relay, const siginfo_t *signal);
+
+/* `earliest` is the last time, in monotonic milliseconds, at which it was not yet pending. */
+void relay_pass_on(const struct relay *relay, const siginfo_t *signal, int64_t earliest);
 
 /* Before the job is reaped, after which its pid may be another's. */
 void relay_end(const struct relay *relay);
