@@ -14,8 +14,8 @@
 #include "report/record.h"
 
 enum {
-    /* A worker may be started by a fork server, and a rank by a shell under its launcher. */
-    ANCESTOR_LIMIT = 4
+    /* Enough to reach the "guard run" above any chain of launchers and shells. */
+    ANCESTOR_LIMIT = 32
 };
 
 static uint64_t logged_gpus; /* a bit for each device */

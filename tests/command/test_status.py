@@ -191,3 +191,11 @@ def test_the_report_says_that_a_log_could_not_grow(shell):
     text = shell.guard("report").stdout
     assert "its log could not grow" in text
     assert "missed all that came after the log was cut short" in text
+
+
+@pytest.mark.parametrize("folder", ["guard-logs", "elsewhere"])
+@pytest.mark.parametrize("shells", [0, 8])
+def test_a_job_that_drops_the_variables_counts_by_its_ancestors(shell, folder, shells):
+    dropping = "env -u GUARD_DIR -u GUARD_RUN -u GUARD_LAUNCH" + " timeout 1h" * shells
+    commands = [f"{JUDGED} --dir={folder} -- {dropping} {JOB} {end}" for end in ("0", "fixed")]
+    assert statuses(shell, *commands) == [42, 0]

@@ -1,5 +1,10 @@
 #include "report/command/ranks/kinship.h"
 
+enum {
+    /* A worker may be started by a fork server, and a rank by a shell under its launcher. */
+    FURTHEST_RELATIVE = 4
+};
+
 bool has_company(const struct process *process)
 {
     for (size_t i = 0; i < process->members.count; i++) {
@@ -25,7 +30,7 @@ static uint64_t key_of(const struct process *neighbour, json_int_t pid)
 static struct process *nearest_ancestor(const struct process *process, const struct table *by_pid)
 {
     const json_t *pids = json_object_get(process->record, "ancestors");
-    for (size_t i = 0; i < json_array_size(pids); i++) {
+    for (size_t i = 0; i < min_u64(json_array_size(pids), FURTHEST_RELATIVE); i++) {
         struct process *found = table_get(by_pid, key_of(process, number_at(pids, i)));
         if (found != NULL && found != process &&
             number_field(found->record, "start_ticks") <=

@@ -9,10 +9,10 @@
 #include "common/heap.h"
 #include "common/message.h"
 #include "common/options.h"
+#include "common/system.h"
 #include "report/command/log_source.h"
 #include "report/command/merge.h"
 #include "report/command/print_report.h"
-#include "report/identity.h"
 #include "report/render.h"
 
 #define CANNOT_VOUCH "--error-exitcode cannot vouch for this run: "
@@ -46,6 +46,22 @@ static void add_logs(struct log_paths *paths, const char *folder)
     }
 }
 
+/* A process that has lost the guard's variables logs to the default folder. */
+static void add_usual_logs(struct log_paths *paths)
+{
+    add_logs(paths, option_from_environment(OPTION_DIR));
+    add_logs(paths, OPTIONS[OPTION_DIR].default_value);
+}
+
+static void note_own_process(struct launch *launch)
+{
+    struct text space = TEXT_IN(launch->pid_space);
+    add_pid_space(&space);
+    struct process_status status = {0};
+    process_status_of(getpid(), &status);
+    launch->start_ticks = status.start_ticks;
+}
+
 struct launch launch_begin(const char *name)
 {
     struct launch launch = {.board = open_scoreboard(name)};
@@ -57,7 +73,8 @@ struct launch launch_begin(const char *name)
     setenv(LAUNCH_VARIABLE, launches.bytes, 1);
     heap_free(launches.bytes);
     launch.earlier_logs.since = time(NULL) - CLOCK_SLACK_SECONDS;
-    add_logs(&launch.earlier_logs, option_from_environment(OPTION_DIR));
+    add_usual_logs(&launch.earlier_logs);
+    note_own_process(&launch);
     return launch;
 }
 
@@ -66,7 +83,7 @@ static struct log_paths logs_written_since(const struct launch *launch)
     const struct scoreboard *board = launch->board;
     struct log_paths paths = {.unwanted = &launch->earlier_logs,
                               .since = launch->earlier_logs.since};
-    add_logs(&paths, option_from_environment(OPTION_DIR));
+    add_usual_logs(&paths);
     const char *end = board->folders + min_u64(board->folders_size, sizeof(board->folders) - 1);
     for (const char *folder = board->folders; folder < end; folder += strlen(folder) + 1) {
         add_logs(&paths, folder);
@@ -83,10 +100,24 @@ static bool bears_name_of(const json_t *process, const struct launch *launch)
     return strstr(string_field(process, "launch"), launch->board->name) != NULL;
 }
 
+static bool is_descendant(const json_t *process, const struct launch *launch)
+{
+    const json_t *ancestors = json_object_get(process, "ancestors");
+    bool has_own_pid = false;
+    for (size_t i = 0; i < json_array_size(ancestors); i++) {
+        has_own_pid |= number_at(ancestors, i) == getpid();
+    }
+    return has_own_pid && strcmp(string_field(process, "pid_space"), launch->pid_space) == 0 &&
+           (uint64_t)number_field(process, "start_ticks") >= launch->start_ticks;
+}
+
 /* A launcher may have been told to forward the run's name, and not the launch's. */
 static bool is_of_launch(const json_t *process, const char *path, const void *context)
 {
     const struct launch *launch = context;
+    if (is_descendant(process, launch)) {
+        return true;
+    }
     if (string_field(process, "launch")[0] != '\0') {
         return bears_name_of(process, launch);
     }

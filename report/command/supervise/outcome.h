@@ -4,11 +4,14 @@
 
 #include "report/command/commands.h"
 #include "report/command/log_paths.h"
+#include "report/identity.h"
 #include "report/scoreboard.h"
 
 struct launch {
     struct scoreboard *board;
     struct log_paths earlier_logs;
+    char pid_space[IDENTITY_NAME_SIZE];
+    uint64_t start_ticks; /* of this process */
 };
 
 /* Before the job starts. It adds the launch to the environment. */
