@@ -185,6 +185,30 @@ void add_older_runs(struct text *line, const struct merged *merged)
              count == 1 ? " is left out, and --all adds it" : " are left out, and --all adds them");
 }
 
+static void add_shell_word(struct text *line, const char *word)
+{
+    static const char PLAIN[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:@_";
+    if (word[strspn(word, PLAIN)] == '\0') {
+        text_add(line, "%s", word);
+        return;
+    }
+    /* What must not reach the terminal is spelt out, as bash and zsh read it. */
+    text_add(line, "'");
+    while (*word != '\0') {
+        int length = printable_length(word);
+        if (length == 0) {
+            text_add(line, "'$'\\x%02x''", (unsigned char)*word);
+        } else if (*word == '\'') {
+            text_add(line, "'\\''");
+        } else {
+            text_add(line, "%.*s", length, word);
+        }
+        word += length > 0 ? length : 1;
+    }
+    text_add(line, "'");
+}
+
 /* A name that is used again leads to its newest run. */
 static void print_older_run(const json_t *run, json_t *names)
 {
@@ -200,7 +224,9 @@ static void print_older_run(const json_t *run, json_t *names)
              json_object_get(run, "has_errors") != NULL ? ", with errors" : "");
     const char *name = string_field(run, "run");
     if (name[0] != '\0') {
-        text_add(&line, ": --run %s%s", name, json_object_get(names, name) != NULL ? " --all" : "");
+        text_add(&line, ": --run ");
+        add_shell_word(&line, name);
+        text_add(&line, "%s", json_object_get(names, name) != NULL ? " --all" : "");
         json_object_set_new(names, name, json_true());
     }
     print_line(&line);

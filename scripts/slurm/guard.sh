@@ -12,6 +12,13 @@ if [ -z "${BASH_VERSION:-}" ]; then
     exit 2
 fi
 
+# As printf. In any other locale, %q lets direction characters through.
+libguard_say() {
+    local LC_ALL=C
+    # shellcheck disable=SC2059 # the callers' formats are constants
+    printf "guard: $1\n" "${@:2}" >&2
+}
+
 # PREFIX/bin, or the build of the checkout that this file lies in. A copy elsewhere goes by PATH.
 libguard_find_commands() {
     local here folder
@@ -26,7 +33,7 @@ libguard_find_commands() {
         echo "$folder/bin"
         return
     fi
-    echo "guard: no guard command belongs to $here, and none is on PATH" >&2
+    libguard_say 'no guard command belongs to %q, and none is on PATH' "$here"
     return 1
 }
 
@@ -94,14 +101,14 @@ libguard_turn_on() {
     done
     # Empty, it makes each command a launch of its own: at a prompt, one runs, fixes and runs again.
     [[ $- != *i* ]] || export GUARD_LAUNCH=
-    if ! mkdir -p "$GUARD_DIR" || [[ ! -w $GUARD_DIR ]]; then
-        echo "guard: cannot write logs in $GUARD_DIR; set GUARD_DIR to a shared folder" >&2
+    if ! mkdir -p "$GUARD_DIR" 2>/dev/null || [[ ! -w $GUARD_DIR ]]; then
+        libguard_say 'cannot write logs in %q; set GUARD_DIR to a shared folder' "$GUARD_DIR"
         return 1
     fi
     libguard_reach_tasks
     libguard_reach_containers
-    printf 'guard: on; for the report, now or later: %q report %q --run %q\n' \
-        "$LIBGUARD_BIN/guard" "$GUARD_DIR" "$GUARD_RUN" >&2
+    libguard_say 'on; for the report, now or later: %q report %q --run %q' \
+        "$LIBGUARD_BIN/guard" "$GUARD_DIR" "$GUARD_RUN"
 }
 
 # shellcheck disable=SC2120 # flags such as --json are optional

@@ -112,3 +112,11 @@ def test_a_run_beside_the_newest_is_judged_with_it(shell, has_ended):
         result = shell.guard("report")
     assert (result.returncode, OFFER in result.stdout) == (1, True)
     assert "1 error, 0 warnings, 0 notes in 2 processes" in result.stdout
+
+
+@pytest.mark.parametrize("name", ["my exp", "it's $HOME; *", "é\x1b\u202e"])
+def test_the_name_that_is_offered_can_be_pasted(shell, name):
+    shell.job("--run", name)
+    shell.job(ending="fixed")
+    flags = shell.guard("report").stdout.rpartition(", with errors: ")[2]
+    assert shell.execute(["bash", "-c", f'"$0" report {flags}', guarded.GUARD], {}).returncode == 1

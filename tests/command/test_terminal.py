@@ -71,3 +71,12 @@ def test_a_path_is_exact_for_a_script_and_harmless_on_a_terminal(tmp_path):
     assert_harmless(os.read(terminal, 4096).decode())
     os.close(terminal)
     os.close(device)
+
+
+@pytest.mark.parametrize(("folder", "status"), [(NAME, 0), (f"/dev/null/{NAME}", 2)])
+def test_the_slurm_file_does_not_print_them(shell, folder, status):
+    switch = guarded.BUILD / "share" / "libguard" / "slurm" / "guard.sh"
+    variables = {"GUARD_DIR": folder, "GUARD_RUN": NAME, "LC_ALL": "C.UTF-8"}
+    result = shell.execute(["bash", "-c", 'source "$0"', switch], variables)
+    assert (result.returncode, "[2J" in result.stderr) == (status, True)
+    assert_harmless(result.stderr)

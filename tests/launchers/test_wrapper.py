@@ -113,3 +113,10 @@ def test_a_comment_behind_a_value_is_dropped(user, line, kept):
     user.add_command("deepspeed", 'cat "$DS_ENV_FILE"')
     (user.folder / ".deepspeed_env").write_text(f"{line}\n")
     assert kept in user.run(WRAPPER, "train.py").stdout.splitlines()
+
+
+def test_a_files_name_cannot_drive_the_terminal(user):
+    user.add_command("deepspeed", "true")
+    (user.folder / "a\x1b\u202e").write_text("nonsense\n")
+    errors = user.run(WRAPPER, "train.py", DS_ENV_FILE="a\x1b\u202e").stderr
+    assert "a????:1 is not NAME=VALUE" in errors
