@@ -16,6 +16,7 @@ struct identity {
     int rank;
     int world_size;
     int local_rank;
+    int local_size; /* known only under a launcher that runs on each node */
     int requeues;
     int restarts;
     int master_port;

@@ -69,6 +69,13 @@ static void read_rank(struct identity *identity)
     }
 }
 
+/* torchrun's variable, or else DeepSpeed's. */
+static int read_local_size(void)
+{
+    int size = number_in("LOCAL_WORLD_SIZE");
+    return size != IDENTITY_UNKNOWN ? size : number_in("LOCAL_SIZE");
+}
+
 static void read_launch_id(struct identity *identity)
 {
     static const char *const PARTS[] = {"SLURM_JOB_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE",
@@ -101,6 +108,7 @@ struct identity identity_now(struct membership largest)
     struct identity identity = {
         .world_size = IDENTITY_UNKNOWN,
         .local_rank = IDENTITY_UNKNOWN,
+        .local_size = read_local_size(),
         .requeues = count_in("SLURM_RESTART_COUNT"),
         .restarts = count_in("TORCHELASTIC_RESTART_COUNT"),
         .master_port = number_in("MASTER_PORT"),

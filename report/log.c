@@ -42,6 +42,9 @@ void log_open(const struct identity *identity)
     record_add_string(&line, "host", host);
     record_add_number(&line, "pid", getpid());
     add_identity(&line, identity);
+    if (identity->local_size != IDENTITY_UNKNOWN) {
+        record_add_number(&line, "local_size", identity->local_size);
+    }
     record_add_string(&line, "program", program_invocation_short_name);
     record_add_string(&line, "mode", option_from_environment(OPTION_MODE));
     record_add_number(&line, "started", now.tv_sec);

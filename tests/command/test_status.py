@@ -199,3 +199,11 @@ def test_a_job_that_drops_the_variables_counts_by_its_ancestors(shell, folder, s
     dropping = "env -u GUARD_DIR -u GUARD_RUN -u GUARD_LAUNCH" + " timeout 1h" * shells
     commands = [f"{JUDGED} --dir={folder} -- {dropping} {JOB} {end}" for end in ("0", "fixed")]
     assert statuses(shell, *commands) == [42, 0]
+
+
+@pytest.mark.parametrize("variable", ["LOCAL_WORLD_SIZE", "LOCAL_SIZE"])
+@pytest.mark.parametrize(("local_ranks", "status"), [([0, 1], 0), ([0], 2), ([1], 2)])
+def test_one_node_answers_for_its_own_ranks(shell, variable, local_ranks, status):
+    ranks = [f"RANK={2 + each} LOCAL_RANK={each} {JOB} fixed" for each in local_ranks]
+    result = judge(shell, "; ".join([f"export WORLD_SIZE=6 {variable}=2", *ranks]))
+    assert (result.returncode, "there is no log of ranks" in result.stderr) == (status, True)

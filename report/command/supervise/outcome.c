@@ -125,26 +125,56 @@ static bool is_of_launch(const json_t *process, const char *path, const void *co
            !log_paths_hold(&launch->earlier_logs, path);
 }
 
-/* Where a launcher starts "guard run" several times, none of them answers for the others' ranks. */
-static bool has_started_whole_job(void)
+static bool is_rank(const json_t *process)
 {
-    return identity_now((struct membership){0}).world_size <= 1;
+    return strcmp(string_field(process, "role"), "rank") == 0 &&
+           string_field(process, "rank_source")[0] != '\0';
 }
 
-static bool has_all_ranks(const struct merged *merged)
+/* One that torchrun or DeepSpeed started on this node knows which ranks are its neighbours. */
+static bool may_share_launch_with(const json_t *process, json_int_t rank,
+                                  const struct launch *launch)
+{
+    json_int_t place = rank - number_field(process, "rank") + number_field(process, "local_rank");
+    json_int_t local_size = number_field(process, "local_size");
+    return local_size == 0 || !is_descendant(process, launch) || (place >= 0 && place < local_size);
+}
+
+/* Where each task or each node has a "guard run", none of them answers for the others' ranks. */
+static bool answers_for(const struct merged *merged, size_t job, const json_t *ranks,
+                        const struct launch *launch)
+{
+    if (identity_now((struct membership){0}).world_size > 1) {
+        return false;
+    }
+    for (size_t i = 0; i < json_array_size(merged->processes); i++) {
+        const json_t *process = json_array_get(merged->processes, i);
+        bool is_own = (size_t)number_field(process, "job") == job && is_rank(process) &&
+                      is_of_launch(process, merged->paths[i], launch);
+        for (size_t j = 0; is_own && j < json_array_size(ranks); j++) {
+            if (may_share_launch_with(process, number_at(ranks, j), launch)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool has_all_ranks(const struct merged *merged, const struct launch *launch)
 {
     bool has_all = true;
     for (size_t i = 0; i < json_array_size(merged->jobs); i++) {
         const json_t *job = json_array_get(merged->jobs, i);
-        if (json_array_size(json_object_get(job, "unguarded_ranks")) > 0) {
+        const json_t *unguarded = json_object_get(job, "unguarded_ranks");
+        if (json_array_size(unguarded) > 0) {
             char storage[RENDERED_SUMMARY_SIZE];
             struct text census = TEXT_IN(storage);
             add_census(&census, job);
             message(CANNOT_VOUCH "%s", storage);
-            has_all = false;
+            has_all = has_all && !answers_for(merged, i, unguarded, launch);
         }
     }
-    return has_all || !has_started_whole_job();
+    return has_all;
 }
 
 /* A process by itself needs no log, but only the logs show whether ranks agree. */
@@ -183,9 +213,7 @@ static bool is_on_scoreboard(const struct scoreboard *board, const char *log)
 /* A healthy job may kill those of its processes that are no ranks. */
 static bool may_hide_error(const json_t *process)
 {
-    bool is_rank = strcmp(string_field(process, "role"), "rank") == 0 &&
-                   string_field(process, "rank_source")[0] != '\0';
-    return has_cut_log(process) || (is_rank && lacks_ending(process));
+    return has_cut_log(process) || (is_rank(process) && lacks_ending(process));
 }
 
 /* A process that is not on the scoreboard has only its log to tell of an error. */
@@ -227,7 +255,7 @@ enum status launch_outcome(struct launch *launch)
     }
     enum status status = STATUS_ERRORS_FOUND;
     if (merged.totals[SEVERITY_ERROR] == 0 && !launch->board->marks[MARK_ERROR]) {
-        bool is_whole = has_all_ranks(&merged) && has_whole_logs(&merged, launch) &&
+        bool is_whole = has_all_ranks(&merged, launch) && has_whole_logs(&merged, launch) &&
                         has_heard_from_all(&merged, &paths, launch);
         status = is_whole ? STATUS_CLEAN : STATUS_TROUBLE;
     }
