@@ -154,7 +154,7 @@ def test_a_suppression_hides_a_finding_and_counts_it(shell, contents):
 @pytest.mark.parametrize(
     ("contents", "complaint"),
     [
-        (b"line:job.py:25\nline:racy_job.py:2\nread-before-copy\n", "rules:3 is ignored"),
+        (b"line:job.py:30\nline:racy_job.py:3\nread-before-copy\n", "rules:3 is ignored"),
         ("kind:*\n".encode("utf-16"), "is it UTF-16?"),
         (None, "cannot read"),
     ],
