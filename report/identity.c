@@ -14,8 +14,8 @@
 #include "report/log/record.h"
 
 enum {
-    /* A worker may be started by a fork server, and a rank by a shell under its launcher. */
-    ANCESTOR_LIMIT = 4
+    /* Enough to reach the "guard run" above any chain of launchers and shells. */
+    ANCESTOR_LIMIT = 32
 };
 
 static uint64_t logged_gpus; /* a bit for each device */
@@ -107,7 +107,8 @@ void identity_add_launch(struct text *line)
     char storage[IDENTITY_NAME_SIZE];
     struct text name = TEXT_IN(storage);
     const char *launch = getenv(LAUNCH_VARIABLE);
-    if (launch == NULL && option_from_environment(OPTION_RUN) == NULL) {
+    /* An empty name comes from an interactive shell, whose commands share the run's. */
+    if (launch != NULL ? launch[0] == '\0' : option_from_environment(OPTION_RUN) == NULL) {
         name_first_guarded_ancestor(&name);
         launch = storage;
     }

@@ -10,7 +10,6 @@
 #include "common/base/options.h"
 #include "report/log/record.h"
 #include "report/scoreboard.h"
-#include "report/writer.h"
 
 enum {
     MICROSECONDS_PER_SECOND = 1000000,
@@ -43,6 +42,9 @@ void log_open(const struct identity *identity)
     record_add_string(&line, "host", host);
     record_add_number(&line, "pid", getpid());
     add_identity(&line, identity);
+    if (identity->local_size != IDENTITY_UNKNOWN) {
+        record_add_number(&line, "local_size", identity->local_size);
+    }
     record_add_string(&line, "program", program_invocation_short_name);
     record_add_string(&line, "mode", option_from_environment(OPTION_MODE));
     record_add_number(&line, "started", now.tv_sec);
@@ -74,13 +76,6 @@ void log_suppression(const char *rule, uint64_t hits)
     record_end_as(&line, LOG_NOTEWORTHY);
 }
 
-static void mark_errors(void)
-{
-    if (writer_error_count() > 0) {
-        scoreboards_mark(MARK_ERROR);
-    }
-}
-
 void log_coverage(const struct coverage *coverage, bool is_final)
 {
     struct text line = record_begin("coverage");
@@ -90,7 +85,6 @@ void log_coverage(const struct coverage *coverage, bool is_final)
         record_add_number(&line, coverage_field(counter), (int64_t)coverage->counts[counter]);
     }
     record_end_as(&line, is_final ? LOG_ESSENTIAL : LOG_NOTEWORTHY);
-    mark_errors();
 }
 
 /* Built by hand, since printf may not be used in a signal handler. */
@@ -106,7 +100,6 @@ void log_ending(const char *how, int status)
         }
     }
     stpcpy(end, "}\n");
-    mark_errors();
     log_append_in_haste(line);
     if (log_path() == NULL) {
         scoreboards_mark(MARK_LOST_LOG);

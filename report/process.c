@@ -151,7 +151,7 @@ static void write_ending(const char *how, int status)
     has_logged_ending = true;
     pulse_end_wait();
     text_add(&line, "; ");
-    render_coverage(&line, &coverage);
+    render_coverage(&line, &coverage, false);
     if (given_up_because() != NULL) {
         text_add(&line, "; stopped early: %s", given_up_because());
     }
@@ -265,6 +265,7 @@ void process_write_footprint(const struct op *op)
     if (logs_footprints) {
         pthread_mutex_lock(&lock);
         log_footprint(op);
+        log_flush(); /* so that a reader can tell which call of the job's it belongs to */
         budget_forgive();
         pthread_mutex_unlock(&lock);
     }

@@ -2,6 +2,7 @@
 
 #include "command/causes/agreement.h"
 #include "command/causes/echoes.h"
+#include "command/causes/excuses.h"
 #include "command/causes/stalls.h"
 #include "command/merge/folding.h"
 #include "command/merge/read_folder.h"
@@ -54,6 +55,9 @@ static void join_ranks(struct folder *folder)
         }
     }
     settle_remote_states(folder);
+    for (size_t i = 0; i < folder->jobs.count; i++) {
+        find_orders_to_stop(folder->jobs.items[i]);
+    }
     trace_echoes(folder);
     for (size_t i = 0; i < folder->teams.count; i++) {
         check_agreement(folder, folder->teams.items[i]);

@@ -3,17 +3,25 @@
 #include <errno.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "command/logs/log_source.h"
 #include "command/merge/merge.h"
 #include "command/text/print_report.h"
 #include "common/base/heap.h"
 #include "common/base/message.h"
 #include "common/base/options.h"
+#include "common/system/system.h"
 #include "report/identity.h"
 #include "report/text/render.h"
 
 #define CANNOT_VOUCH "--error-exitcode cannot vouch for this run: "
+
+enum {
+    /* By how much a file server's clock may be behind. */
+    CLOCK_SLACK_SECONDS = 300
+};
 
 static struct scoreboard *open_scoreboard(const char *name)
 {
@@ -39,6 +47,22 @@ static void add_logs(struct log_paths *paths, const char *folder)
     }
 }
 
+/* A process that has lost the guard's variables logs to the default folder. */
+static void add_usual_logs(struct log_paths *paths)
+{
+    add_logs(paths, option_from_environment(OPTION_DIR));
+    add_logs(paths, OPTIONS[OPTION_DIR].default_value);
+}
+
+static void note_own_process(struct launch *launch)
+{
+    struct text space = TEXT_IN(launch->pid_space);
+    add_pid_space(&space);
+    struct process_status status = {0};
+    process_status_of(getpid(), &status);
+    launch->start_ticks = status.start_ticks;
+}
+
 struct launch launch_begin(const char *name)
 {
     struct launch launch = {.board = open_scoreboard(name)};
@@ -49,18 +73,25 @@ struct launch launch_begin(const char *name)
     text_add(&launches, "%s" LAUNCH_SEPARATOR "%s", outer, launch.board->name);
     setenv(LAUNCH_VARIABLE, launches.bytes, 1);
     heap_free(launches.bytes);
-    add_logs(&launch.earlier_logs, option_from_environment(OPTION_DIR));
+    launch.earlier_logs.since = time(NULL) - CLOCK_SLACK_SECONDS;
+    add_usual_logs(&launch.earlier_logs);
+    note_own_process(&launch);
     return launch;
 }
 
 static struct log_paths logs_written_since(const struct launch *launch)
 {
     const struct scoreboard *board = launch->board;
-    struct log_paths paths = {.unwanted = &launch->earlier_logs};
-    add_logs(&paths, option_from_environment(OPTION_DIR));
+    struct log_paths paths = {.unwanted = &launch->earlier_logs,
+                              .since = launch->earlier_logs.since};
+    add_usual_logs(&paths);
     const char *end = board->folders + min_u64(board->folders_size, sizeof(board->folders) - 1);
     for (const char *folder = board->folders; folder < end; folder += strlen(folder) + 1) {
         add_logs(&paths, folder);
+    }
+    /* The job may write files of its own there, under any name. */
+    for (size_t i = 0; i < paths.count; i++) {
+        paths.items[i]->may_be_foreign = true;
     }
     return paths;
 }
@@ -70,10 +101,24 @@ static bool bears_name_of(const json_t *process, const struct launch *launch)
     return strstr(string_field(process, "launch"), launch->board->name) != NULL;
 }
 
+static bool is_descendant(const json_t *process, const struct launch *launch)
+{
+    const json_t *ancestors = json_object_get(process, "ancestors");
+    bool has_own_pid = false;
+    for (size_t i = 0; i < json_array_size(ancestors); i++) {
+        has_own_pid |= number_at(ancestors, i) == getpid();
+    }
+    return has_own_pid && strcmp(string_field(process, "pid_space"), launch->pid_space) == 0 &&
+           (uint64_t)number_field(process, "start_ticks") >= launch->start_ticks;
+}
+
 /* A launcher may have been told to forward the run's name, and not the launch's. */
 static bool is_of_launch(const json_t *process, const char *path, const void *context)
 {
     const struct launch *launch = context;
+    if (is_descendant(process, launch)) {
+        return true;
+    }
     if (string_field(process, "launch")[0] != '\0') {
         return bears_name_of(process, launch);
     }
@@ -81,26 +126,56 @@ static bool is_of_launch(const json_t *process, const char *path, const void *co
            !log_paths_hold(&launch->earlier_logs, path);
 }
 
-/* Where a launcher starts "guard run" several times, none of them answers for the others' ranks. */
-static bool has_started_whole_job(void)
+static bool is_rank(const json_t *process)
 {
-    return identity_now((struct membership){0}).world_size <= 1;
+    return strcmp(string_field(process, "role"), "rank") == 0 &&
+           string_field(process, "rank_source")[0] != '\0';
 }
 
-static bool has_all_ranks(const struct merged *merged)
+/* One that torchrun or DeepSpeed started on this node knows which ranks are its neighbours. */
+static bool may_share_launch_with(const json_t *process, json_int_t rank,
+                                  const struct launch *launch)
+{
+    json_int_t place = rank - number_field(process, "rank") + number_field(process, "local_rank");
+    json_int_t local_size = number_field(process, "local_size");
+    return local_size == 0 || !is_descendant(process, launch) || (place >= 0 && place < local_size);
+}
+
+/* Where each task or each node has a "guard run", none of them answers for the others' ranks. */
+static bool answers_for(const struct merged *merged, size_t job, const json_t *ranks,
+                        const struct launch *launch)
+{
+    if (identity_now((struct membership){0}).world_size > 1) {
+        return false;
+    }
+    for (size_t i = 0; i < json_array_size(merged->processes); i++) {
+        const json_t *process = json_array_get(merged->processes, i);
+        bool is_own = (size_t)number_field(process, "job") == job && is_rank(process) &&
+                      is_of_launch(process, merged->paths[i], launch);
+        for (size_t j = 0; is_own && j < json_array_size(ranks); j++) {
+            if (may_share_launch_with(process, number_at(ranks, j), launch)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool has_all_ranks(const struct merged *merged, const struct launch *launch)
 {
     bool has_all = true;
     for (size_t i = 0; i < json_array_size(merged->jobs); i++) {
         const json_t *job = json_array_get(merged->jobs, i);
-        if (json_array_size(json_object_get(job, "unguarded_ranks")) > 0) {
+        const json_t *unguarded = json_object_get(job, "unguarded_ranks");
+        if (json_array_size(unguarded) > 0) {
             char storage[RENDERED_SUMMARY_SIZE];
             struct text census = TEXT_IN(storage);
             add_census(&census, job);
             message(CANNOT_VOUCH "%s", storage);
-            has_all = false;
+            has_all = has_all && !answers_for(merged, i, unguarded, launch);
         }
     }
-    return has_all || !has_started_whole_job();
+    return has_all;
 }
 
 /* A process by itself needs no log, but only the logs show whether ranks agree. */
@@ -125,6 +200,51 @@ static bool has_whole_logs(const struct merged *merged, const struct launch *lau
     return true;
 }
 
+static bool is_on_scoreboard(const struct scoreboard *board, const char *log)
+{
+    uint64_t key = scoreboard_key_of(log);
+    for (size_t i = 0; i < min_u64(board->process_count, SCOREBOARD_LOG_LIMIT); i++) {
+        if (board->logs[i] == key) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A healthy job may kill those of its processes that are no ranks. */
+static bool may_hide_error(const json_t *process)
+{
+    return has_cut_log(process) || (is_rank(process) && lacks_ending(process));
+}
+
+/* A process that is not on the scoreboard has only its log to tell of an error. */
+static bool has_heard_from_all(const struct merged *merged, const struct log_paths *paths,
+                               const struct launch *launch)
+{
+    if (merged->is_incomplete) {
+        message(CANNOT_VOUCH "some logs could not be read");
+        return false;
+    }
+    for (size_t i = 0; i < json_array_size(merged->processes); i++) {
+        const json_t *process = json_array_get(merged->processes, i);
+        const char *log = merged->paths[i];
+        if (may_hide_error(process) && is_of_launch(process, log, launch) &&
+            !is_on_scoreboard(launch->board, log)) {
+            message(CANNOT_VOUCH "the log of rank %lld has no ending: %s",
+                    (long long)number_field(process, "rank"), log);
+            return false;
+        }
+    }
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *log = paths->items[i]->path;
+        if (is_stub_of_log(log) && !is_on_scoreboard(launch->board, log)) {
+            message(CANNOT_VOUCH "a process could not write its log: %s", log);
+            return false;
+        }
+    }
+    return true;
+}
+
 enum status launch_outcome(struct launch *launch)
 {
     struct log_paths paths = logs_written_since(launch);
@@ -136,7 +256,8 @@ enum status launch_outcome(struct launch *launch)
     }
     enum status status = STATUS_ERRORS_FOUND;
     if (merged.totals[SEVERITY_ERROR] == 0 && !launch->board->marks[MARK_ERROR]) {
-        bool is_whole = has_all_ranks(&merged) && has_whole_logs(&merged, launch);
+        bool is_whole = has_all_ranks(&merged, launch) && has_whole_logs(&merged, launch) &&
+                        has_heard_from_all(&merged, &paths, launch);
         status = is_whole ? STATUS_CLEAN : STATUS_TROUBLE;
     }
     merged_free(&merged);

@@ -185,6 +185,30 @@ void add_older_runs(struct text *line, const struct merged *merged)
              count == 1 ? " is left out, and --all adds it" : " are left out, and --all adds them");
 }
 
+static void add_shell_word(struct text *line, const char *word)
+{
+    static const char PLAIN[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:@_";
+    if (word[strspn(word, PLAIN)] == '\0') {
+        text_add(line, "%s", word);
+        return;
+    }
+    /* What must not reach the terminal is spelt out, as bash and zsh read it. */
+    text_add(line, "'");
+    while (*word != '\0') {
+        int length = printable_length(word);
+        if (length == 0) {
+            text_add(line, "'$'\\x%02x''", (unsigned char)*word);
+        } else if (*word == '\'') {
+            text_add(line, "'\\''");
+        } else {
+            text_add(line, "%.*s", length, word);
+        }
+        word += length > 0 ? length : 1;
+    }
+    text_add(line, "'");
+}
+
 /* A name that is used again leads to its newest run. */
 static void print_older_run(const json_t *run, json_t *names)
 {
@@ -200,7 +224,9 @@ static void print_older_run(const json_t *run, json_t *names)
              json_object_get(run, "has_errors") != NULL ? ", with errors" : "");
     const char *name = string_field(run, "run");
     if (name[0] != '\0') {
-        text_add(&line, ": --run %s%s", name, json_object_get(names, name) != NULL ? " --all" : "");
+        text_add(&line, ": --run ");
+        add_shell_word(&line, name);
+        text_add(&line, "%s", json_object_get(names, name) != NULL ? " --all" : "");
         json_object_set_new(names, name, json_true());
     }
     print_line(&line);
@@ -212,7 +238,11 @@ static void print_older_runs(const struct merged *merged)
     struct text line = TEXT_IN(storage);
     add_older_runs(&line, merged);
     print_line(&line);
-    json_t *names = json_pack("{s:b}", string_field(json_array_get(merged->jobs, 0), "run"), true);
+    json_t *names = json_object();
+    for (size_t i = 0; i < json_array_size(merged->jobs); i++) {
+        json_object_set_new(names, string_field(json_array_get(merged->jobs, i), "run"),
+                            json_true());
+    }
     for (size_t i = 0; i < min_u64(json_array_size(merged->older_runs), SHOWN_RUNS); i++) {
         print_older_run(json_array_get(merged->older_runs, i), names);
     }

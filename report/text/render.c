@@ -209,6 +209,9 @@ static const struct {
     [MISSED_HOST_TRANSFERS] = {"pinned transfer not fully watched",
                                "pinned transfers not fully watched"},
     [MISSED_HISTORY] = {"access dropped from history", "accesses dropped from history"},
+    [MISSED_STREAMS] = {"stream merged with others", "streams merged with others"},
+    [MISSED_EVENTS] = {"event followed inexactly", "events followed inexactly"},
+    [MISSED_STACKS] = {"stack shortened", "stacks shortened"},
     [MISSED_TRACE_OPS] = {"op dropped from the trace", "ops dropped from the trace"},
     [MISSED_RECORDS] = {"record past the log's limit", "records past the log's limit"},
     [MISSED_FINDINGS] = {"finding past the limit", "findings past the limit"},
@@ -220,7 +223,7 @@ static void add_counter(struct text *text, const struct coverage *coverage, enum
               COUNTER_WORDS[counter].many);
 }
 
-void render_coverage(struct text *text, const struct coverage *coverage)
+void render_coverage(struct text *text, const struct coverage *coverage, bool is_cut_short)
 {
     for (enum counter counter = 0; counter <= SEEN_SCANS; counter++) {
         text_add(text, counter == 0 ? "saw " : ", ");
@@ -241,5 +244,9 @@ void render_coverage(struct text *text, const struct coverage *coverage)
             has_missed = true;
         }
     }
-    text_add(text, "%s", has_missed ? "" : "nothing");
+    if (is_cut_short) {
+        text_add(text, "%sall that came after the log was cut short", has_missed ? ", and " : "");
+    } else if (!has_missed) {
+        text_add(text, "nothing");
+    }
 }

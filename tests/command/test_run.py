@@ -138,7 +138,7 @@ def test_a_log_that_cannot_be_made_costs_one_message(shell):
         b"kind:read-before-copy\n",
         b"\xef\xbb\xbf# known\r\n\r\n  Kind : read-* # why\r\n",
         b"# old Mac line ends\rkernel:cudaMemcpy*",
-        b"line:racy_job.py:25\n",
+        b"line:racy_job.py:30\n",
         b"line:command/racy_job.py:*\n",
     ],
 )
@@ -154,7 +154,7 @@ def test_a_suppression_hides_a_finding_and_counts_it(shell, contents):
 @pytest.mark.parametrize(
     ("contents", "complaint"),
     [
-        (b"line:job.py:25\nline:racy_job.py:2\nread-before-copy\n", "rules:3 is ignored"),
+        (b"line:job.py:30\nline:racy_job.py:3\nread-before-copy\n", "rules:3 is ignored"),
         ("kind:*\n".encode("utf-16"), "is it UTF-16?"),
         (None, "cannot read"),
     ],

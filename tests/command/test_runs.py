@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 JOB = shlex.join([sys.executable, str(Path(__file__).parent / "racy_job.py")])
 RUN = f"{shlex.quote(str(guarded.GUARD))} run"
 OFFER = "this is the newest run; 1 older run, 1 with errors, is left out, and --all adds it"
+SLURM_SWITCH = guarded.BUILD / "share" / "libguard" / "slurm" / "guard.sh"
 LAUNCHERS = {
     "guard run": RUN,
     "one name": f"{RUN} --run=same",
@@ -81,3 +83,40 @@ def test_damage_to_an_older_run_does_not_fail_the_newest(shell):
         log.write("not json\n")
     shell.job(ending="fixed")
     assert shell.guard("report").returncode == 0
+
+
+@pytest.mark.parametrize("prefix", ["", RUN, f"{RUN} --error-exitcode=42"])
+@pytest.mark.parametrize(("flags", "statuses"), [("-ic", "1 0 1"), ("-c", "1 1 1")])
+def test_each_command_at_a_prompt_is_a_run(shell, prefix, flags, statuses):
+    stages = shlex.quote(f"{JOB}; {JOB} fixed; true")
+    commands = [JOB, f"{JOB} fixed", f"sh -c {stages}"]
+    lines = [f"{prefix} {each} >&2; guard_report >&2; echo $?" for each in commands]
+    script = "\n".join([f"source {SLURM_SWITCH}", *lines])
+    simulator = guarded.base_environment(1, "lazy")["LD_PRELOAD"]
+    variables = {"LD_PRELOAD": simulator, "SLURM_JOB_ID": "7"}
+    result = shell.execute(["setsid", "--wait", "bash", "--norc", flags, script], variables, "")
+    assert result.stdout.split() == statuses.split()
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_run_beside_the_newest_is_judged_with_it(shell, has_ended):
+    launch(shell, "guard run", JOB)
+    waiting = "import runpy, atexit; atexit.register(input); runpy.run_path(%r)"
+    command = [guarded.GUARD, "run", "--sim", sys.executable, "-c", waiting % shlex.split(JOB)[1]]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=shell.folder, **pipes) as faulty:
+        assert faulty.stdout.readline() == b"done\n"
+        launch(shell, "guard run", f"{JOB} fixed")
+        if has_ended:
+            faulty.communicate(b"\n")
+        result = shell.guard("report")
+    assert (result.returncode, OFFER in result.stdout) == (1, True)
+    assert "1 error, 0 warnings, 0 notes in 2 processes" in result.stdout
+
+
+@pytest.mark.parametrize("name", ["my exp", "it's $HOME; *", "é\x1b\u202e"])
+def test_the_name_that_is_offered_can_be_pasted(shell, name):
+    shell.job("--run", name)
+    shell.job(ending="fixed")
+    flags = shell.guard("report").stdout.rpartition(", with errors: ")[2]
+    assert shell.execute(["bash", "-c", f'"$0" report {flags}', guarded.GUARD], {}).returncode == 1

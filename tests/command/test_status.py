@@ -1,5 +1,6 @@
 """--error-exitcode tells of this run, whatever becomes of the logs and whatever else is there."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -7,10 +8,12 @@ from pathlib import Path
 
 import guarded
 import pytest
+from script import op, sight
 
 JOB = shlex.join([sys.executable, str(Path(__file__).parent / "racy_job.py")])
 GUARD = shlex.quote(str(guarded.GUARD))
 JUDGED = f"{GUARD} run --sim --error-exitcode=42"
+PLAYER = guarded.BUILD / "tests" / "command" / "player"
 SLURM_SWITCH = guarded.BUILD / "share" / "libguard" / "slurm" / "guard.sh"
 RACE = "guard: error: read of a buffer whose copy has not completed"
 CLOSING_LAUNCHER = (
@@ -42,6 +45,20 @@ def test_an_error_counts_without_its_log(shell, mishap):
     faulty = judge(shell, MISHAPS[mishap].format(job=JOB))
     assert (faulty.returncode, RACE in faulty.stderr) == (42, True)
     assert judge(shell, MISHAPS[mishap].format(job=f"{JOB} fixed")).returncode == 0
+
+
+@pytest.mark.parametrize("ending", ["killed", "replaced"])
+def test_an_error_counts_without_a_log_or_an_exit(shell, ending):
+    result = judge(shell, f"GUARD_DIR=/dev/null/logs {JOB} {ending}; true")
+    assert (result.returncode, RACE in result.stderr) == (42, True)
+
+
+def test_an_error_that_the_log_has_no_room_for_counts(shell):
+    long = op("x" * 200)
+    notes = [sight(long, long, key=key, kind=f"k{key}", severity="note") for key in range(2000)]
+    command = [guarded.GUARD, "run", "--error-exitcode=42", "--log-limit=1", PLAYER]
+    result = shell.execute(command, {}, "".join(notes) + sight(long, long, key=2000, kind="k" * 50))
+    assert (result.returncode, "guard: error" in result.stderr) == (42, False)
 
 
 @pytest.mark.parametrize("run", ["", "--run=same"])
@@ -120,3 +137,73 @@ def test_an_earlier_run_does_not_fill_in_for_an_unguarded_rank(shell):
 def test_one_task_of_many_does_not_answer_for_the_others(shell):
     result = judge(shell, f"{JOB} fixed", RANK="0", WORLD_SIZE="2")
     assert (result.returncode, "no log of rank 1" in result.stderr) == (0, True)
+
+
+def test_a_tree_of_data_is_not_walked(shell):
+    data = shell.folder / "data"
+    data.mkdir()
+    os.utime(data, (1, 1))
+    assert judge(shell, f"{JOB} fixed", GUARD_DIR=".").returncode == 0
+    assert data.stat().st_atime == 1
+
+
+def test_files_that_the_job_writes_beside_its_logs_do_not_count(shell):
+    script = f"{JOB} fixed; echo {{}} | tee loss.jsonl part-1.jsonl; touch empty.jsonl"
+    result = judge(shell, script, GUARD_DIR=".")
+    assert (result.returncode, ".jsonl is" in result.stderr) == (0, False)
+
+
+# No segment has that number, as on another host.
+FAR = 'GUARD_LAUNCH="${GUARD_LAUNCH}000000"'
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        (f"ulimit -f 0; {FAR} {JOB}", 2),
+        (f"{FAR} prlimit --fsize=100 {JOB}", 2),
+        (f"{FAR} {JOB} 0 full", 2),
+        (f"{FAR} RANK=0 {JOB} 0 full", 2),
+        (f"{FAR} RANK=0 {JOB} fixed killed; true", 2),
+        (f"{FAR} RANK=0 {JOB} fixed", 0),
+        (f"{FAR} {JOB} fixed killed; true", 0),
+        (f"RANK=0 {JOB} fixed killed; true", 0),
+        (f"{JOB} fixed; echo damage | tee -a $GUARD_DIR/*", 2),
+    ],
+    ids=["empty", "stub", "full", "full rank", "killed", "whole", "helper", "near", "damaged"],
+)
+def test_a_log_that_may_hide_an_error_does_not_pass(shell, script, status):
+    result = judge(shell, script)
+    assert (result.returncode, "cannot vouch" in result.stderr) == (status, status == 2)
+
+
+def test_a_worker_that_a_far_rank_kills_is_no_fault(shell):
+    work = "ctypes.CDLL('libcudart.so.12').cudaMalloc(ctypes.byref(ctypes.c_void_p()), 256)"
+    program = f"import ctypes, os, sys; {work}; os.system(sys.argv[1])"
+    rank = shlex.join([sys.executable, "-c", program])
+    result = judge(shell, f"{FAR} RANK=0 {rank} '{JOB} fixed killed'")
+    assert sorted(process["role"] for process in shell.report()["processes"]) == ["rank", "worker"]
+    assert result.returncode == 0
+
+
+def test_the_report_says_that_a_log_could_not_grow(shell):
+    judge(shell, f"{JOB} 0 full")
+    text = shell.guard("report").stdout
+    assert "its log could not grow" in text
+    assert "missed all that came after the log was cut short" in text
+
+
+@pytest.mark.parametrize("folder", ["guard-logs", "elsewhere"])
+@pytest.mark.parametrize("shells", [0, 8])
+def test_a_job_that_drops_the_variables_counts_by_its_ancestors(shell, folder, shells):
+    dropping = "env -u GUARD_DIR -u GUARD_RUN -u GUARD_LAUNCH" + " timeout 1h" * shells
+    commands = [f"{JUDGED} --dir={folder} -- {dropping} {JOB} {end}" for end in ("0", "fixed")]
+    assert statuses(shell, *commands) == [42, 0]
+
+
+@pytest.mark.parametrize("variable", ["LOCAL_WORLD_SIZE", "LOCAL_SIZE"])
+@pytest.mark.parametrize(("local_ranks", "status"), [([0, 1], 0), ([0], 2), ([1], 2)])
+def test_one_node_answers_for_its_own_ranks(shell, variable, local_ranks, status):
+    ranks = [f"RANK={2 + each} LOCAL_RANK={each} {JOB} fixed" for each in local_ranks]
+    result = judge(shell, "; ".join([f"export WORLD_SIZE=6 {variable}=2", *ranks]))
+    assert (result.returncode, "there is no log of ranks" in result.stderr) == (status, True)
