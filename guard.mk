@@ -25,9 +25,10 @@ LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(ASSEMBLY_OBJECTS)
 # What every op goes through is optimised as a whole when the library is linked. Those objects are
 # kept apart, so that the command and the unit tests link quickly.
 HOT_SOURCES := $(patsubst %,common/%.c,base/message $(addprefix containers/,clock intervals range_tree) \
-		launch/iterator_snapshot loader/native_stacks $(addprefix model/,op progress view) results/coverage) \
+		loader/native_stacks $(addprefix model/,op progress view) results/coverage results/lost_hooks) \
 	$(patsubst %,interpose/%.c,$(addprefix call/,call handles issue) core/hook core/stage \
-		$(addprefix callsite/,callsite place regions steps) kernels/kernel kernels/launches) \
+		$(addprefix callsite/,callsite place regions steps) kernels/kernel kernels/launches \
+		operators/stack torch/dispatcher torch/self_check) \
 	$(patsubst %,reducers/%.c,engine findings/ledger handlers/buffers handlers/work memory/aliases \
 		memory/memory operands/footprint operands/inference provenance/recent_ops provenance/version \
 		$(addprefix order/,backlog order sides streams unseen_waits) sampling/watch \
@@ -44,7 +45,7 @@ PAGE_STYLE := $(BUILD)/obj/command/html/style.o
 COMMAND_OBJECTS := $(COMMAND_OWN_OBJECTS) $(PAGE_STYLE) \
 	$(call objects,$(wildcard report/text/*.c) $(BASE_SOURCES)) \
 	$(call objects,$(patsubst %,common/%.c,containers/table model/dtype model/shape model/site \
-		results/coverage results/suppressions system/system))
+		results/coverage results/lost_hooks results/suppressions system/system))
 
 LIBRARY_DEPS := $(TOOLKIT) nccl cudnn nvtx libunwind
 GUARD_CFLAGS := -DGUARD_VERSION='"$(VERSION)"' $(call includes,$(LIBRARY_DEPS) jansson)

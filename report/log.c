@@ -84,6 +84,11 @@ void log_coverage(const struct coverage *coverage, bool is_final)
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
         record_add_number(&line, coverage_field(counter), (int64_t)coverage->counts[counter]);
     }
+    text_add(&line, ",\"unknown_op_names\":[");
+    for (size_t i = 0; coverage_unknown_op(i) != NULL; i++) {
+        record_add_item(&line, NULL, coverage_unknown_op(i));
+    }
+    text_add(&line, "]");
     record_end_as(&line, is_final ? LOG_ESSENTIAL : LOG_NOTEWORTHY);
 }
 

@@ -297,6 +297,7 @@ portable-extras) # what DeepSpeed imports; pydantic 2 has no pure-Python form
         py-cpuinfo==9.0.0 pydantic==1.10.27 tqdm==4.70.2
     ;;
 accelerate) provide_portable accelerate==1.15.0 ;;
+opinfo) provide_portable expecttest==0.3.0 ;;
 xdist) provide_portable pytest-xdist==3.9.0 execnet==2.1.2 ;;
 deepspeed-*) provide_deepspeed "${name#deepspeed-}" ;;
 torch-*) provide_torch_release "${name#torch-}" ;;

@@ -41,4 +41,5 @@ test-torch: $(INTERFACE_FILES) $(GUARD_FILES) $(SIM_FILES) $(call dep,torch xdis
 	$(Q)$(PYTEST_ENVIRONMENT) PYTHONPATH=$(abspath $(DEPS)/xdist/site) \
 		$(DEPS)/torch/bin/python -m pytest -q tests/torch $(FILES_SIDE_BY_SIDE)
 
+include tests/opinfo/opinfo.mk
 include tests/trials/trials.mk

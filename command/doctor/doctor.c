@@ -50,6 +50,7 @@ static const struct {
     {"nccl", check_nccl},
     {"preload", check_preloads},
     {"guard", check_guard},
+    {"hooks", check_hooks},
 };
 
 static const struct {

@@ -104,6 +104,7 @@ static struct scope scope_from(const json_t *object)
         .phase = PHASE_COUNT - 1,
         .module = module_from(object),
         .node = name_field(object, "node"),
+        .operator_name = name_field(object, "operator"),
         .region.name = name_field(object, "region"),
         .has_forward_site = json_is_true(json_object_get(object, "forward_site")),
     };

@@ -99,6 +99,7 @@ static void read_coverage(struct reading *reading, json_t *record)
 {
     move_field(record, "final", reading->process->record, "finished");
     move_field(record, "gave_up", reading->process->record, "gave_up");
+    move_field(record, "unknown_op_names", reading->process->record, "unknown_op_names");
     json_object_set(reading->process->record, "coverage", record);
 }
 

@@ -183,6 +183,25 @@ static void print_summed_suppressions(const json_t *processes)
     json_decref(sums);
 }
 
+static void print_unknown_ops(const json_t *processes)
+{
+    json_t *printed = json_object();
+    for (size_t i = 0; i < json_array_size(processes); i++) {
+        const json_t *names = json_object_get(json_array_get(processes, i), "unknown_op_names");
+        for (size_t j = 0; j < json_array_size(names); j++) {
+            const char *name = json_string_value(json_array_get(names, j));
+            if (name != NULL && json_object_get(printed, name) == NULL &&
+                json_object_size(printed) < NAMED_UNKNOWN_OPS) {
+                printf(json_object_size(printed) == 0 ? "ops of unknown footprint: " : ", ");
+                print_name(name);
+                json_object_set_new(printed, name, json_true());
+            }
+        }
+    }
+    printf("%s", json_object_size(printed) > 0 ? "\n" : "");
+    json_decref(printed);
+}
+
 const char *flags_for_all(const struct merged *merged)
 {
     return json_array_size(merged->older_runs) > 0 ? "--all --newest" : "--all";
@@ -190,6 +209,7 @@ const char *flags_for_all(const struct merged *merged)
 
 void print_processes(const struct merged *merged, bool shows_all)
 {
+    print_unknown_ops(merged->processes);
     if (shows_all) {
         print_each(merged);
         return;

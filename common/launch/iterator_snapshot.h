@@ -19,8 +19,4 @@ struct iterator_snapshot {
     struct operand operands[ITERATOR_MAX_OPERANDS];
 };
 
-/* Says once that the iterator is not as expected. No snapshot is taken from then on. */
-void iterator_step_down(const char *disagreement);
-bool iterator_has_stepped_down(void);
-
 #endif

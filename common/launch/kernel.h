@@ -3,7 +3,7 @@
 #define GUARD_KERNEL_H
 
 #include "common/loader/demangle.h"
-#include "common/model/dtype.h"
+#include "common/model/op.h"
 
 enum {
     MAX_TRACED_PARAMETERS = 63
@@ -34,7 +34,6 @@ struct parameter {
 };
 
 struct family;
-struct recipe;
 
 /* Kernels are never freed: findings keep their names. */
 struct kernel {
@@ -43,12 +42,19 @@ struct kernel {
     struct signature signature;
     bool is_classified; /* the engine looks up the next two at its first launch */
     const struct family *family;
-    const struct recipe *recipe;
     struct pointer_uses uses;
     bool has_layout;
     bool leads_overlap;
+    _Atomic enum outputs outputs;
     size_t parameter_count;
     struct parameter *parameters;
 };
+
+static inline void kernel_note_output(struct kernel *kernel, enum outputs seen)
+{
+    if (seen > kernel->outputs) {
+        kernel->outputs = seen;
+    }
+}
 
 #endif

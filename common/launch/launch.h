@@ -3,13 +3,7 @@
 #define GUARD_LAUNCH_H
 
 #include "common/launch/iterator_snapshot.h"
-#include "common/launch/kernel.h"
-
-/* A plain copy from pinned memory to a device. */
-struct upload {
-    uint64_t source;
-    struct range target;
-};
+#include "common/launch/operator.h"
 
 struct launch {
     struct kernel *kernel;
@@ -18,9 +12,8 @@ struct launch {
     void **arguments;
     const char *packed;
     size_t packed_size;
-    /* The latest on the launching thread. */
-    const struct upload *last_upload;
-    const struct iterator_snapshot *iterator;
+    const struct iterator_snapshot *iterator; /* the latest on the launching thread */
+    struct operator_call *operator_call;      /* that makes it, or NULL */
 };
 
 #endif

@@ -9,9 +9,11 @@
 #include "common/model/view.h"
 
 enum certainty {
-    CERTAINTY_EXACT,    /* these very bytes */
+    CERTAINTY_EXACT, /* these very bytes */
+    CERTAINTY_NAMED, /* a tensor that its operator uses whole, though this launch may use a part */
     CERTAINTY_SCRATCH,  /* these bytes, should the library use the workspace that it was given */
     CERTAINTY_INFERRED, /* a pointer parameter, with some evidence of its extent */
+    CERTAINTY_INDEXED,  /* some elements of a tensor that its operator names */
     CERTAINTY_LOCATED,  /* somewhere in the view, which runs from a pointer to its buffer's end */
     CERTAINTY_UNKNOWN,  /* a word in the parameters that looks like a pointer into the view */
 };
@@ -30,8 +32,9 @@ struct access {
     enum certainty certainty;
     uint32_t group;     /* accesses of two groups never mix, as in a foreach op; 0 mixes with all */
     bool may_only_read; /* a pointer that is not const, in code that does not use const */
-    bool is_probed;     /* it was scanned just before the op */
-    bool is_scanned;    /* set once the op is issued: its output gets a result */
+    bool is_padded_with_inf; /* +inf in it is no value to follow */
+    bool is_probed;          /* it was scanned just before the op */
+    bool is_scanned;         /* set once the op is issued: its output gets a result */
     /* In a graph. The buffer is as it was at capture, and may be read only during the replay. */
     bool is_first_use;
     const struct buffer *captured_in;
@@ -42,6 +45,35 @@ static inline bool access_is_inferred(const struct access *access)
 {
     return access->certainty >= CERTAINTY_INFERRED;
 }
+
+static inline bool access_is_whole(const struct access *access)
+{
+    return access->certainty <= CERTAINTY_NAMED;
+}
+
+static inline bool access_is_somewhere(const struct access *access)
+{
+    return access->certainty == CERTAINTY_INDEXED || access->certainty == CERTAINTY_LOCATED;
+}
+
+/* An op that may write only part of a view is judged by comparing scans from before and after. */
+static inline bool access_is_partial_write(const struct access *access)
+{
+    return access->direction == UPDATES && access->certainty != CERTAINTY_EXACT;
+}
+
+/* Whether the buffer is known to be used in that way, if not in which part. */
+static inline bool certainty_is_proof(enum certainty certainty)
+{
+    return certainty <= CERTAINTY_NAMED || certainty == CERTAINTY_INDEXED;
+}
+
+/* What a kernel has been seen to do with tensors that held nothing. It only ever rises. */
+enum outputs {
+    OUTPUTS_UNKNOWN,
+    OUTPUTS_FILLED,
+    OUTPUTS_MAY_BE_PARTIAL,
+};
 
 /* What an op can do to values. */
 enum effect {
@@ -93,7 +125,8 @@ struct op {
     bool is_unsampled;        /* watch mode leaves its values alone */
     bool may_scan_before;
     bool may_scan_after;
-    const struct race *race; /* that it is in, once its order has been checked */
+    const _Atomic enum outputs *outputs; /* of its kernel, which may be learnt after the launch */
+    const struct race *race;             /* that it is in, once its order has been checked */
     struct access *accesses;
     size_t access_count;
     size_t access_capacity;

@@ -31,6 +31,7 @@ struct scope {
     enum phase phase;
     const struct module *module; /* for a backward op, that of its forward op */
     const char *node;            /* autograd's name for a backward op */
+    const char *operator_name;   /* of PyTorch's innermost operator, such as aten::div */
     struct region region;
     bool has_forward_site; /* the op has no Python frames, and its site is its forward op's */
     const struct site *replay_site; /* of the launch, for an op in a graph */

@@ -1,9 +1,11 @@
 #include "common/results/coverage.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 static atomic_uint_fast64_t counts[COUNTER_COUNT];
 static atomic_uint_fast64_t locked_counts[COUNTER_COUNT];
+static _Atomic(const char *) unknown_ops[NAMED_UNKNOWN_OPS];
 
 void coverage_add(enum counter counter, int64_t amount)
 {
@@ -31,4 +33,20 @@ const char *coverage_field(enum counter counter)
 #define COUNTER_FIELD(name, field) field,
     static const char *const FIELDS[] = {COVERAGE_COUNTERS(COUNTER_FIELD)};
     return FIELDS[counter];
+}
+
+void coverage_name_unknown_op(const char *name)
+{
+    for (size_t i = 0; i < NAMED_UNKNOWN_OPS; i++) {
+        const char *known = unknown_ops[i];
+        if ((known == NULL && atomic_compare_exchange_strong(&unknown_ops[i], &known, name)) ||
+            strcmp(known, name) == 0) {
+            return;
+        }
+    }
+}
+
+const char *coverage_unknown_op(size_t index)
+{
+    return index < NAMED_UNKNOWN_OPS ? unknown_ops[index] : NULL;
 }

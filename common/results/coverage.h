@@ -28,7 +28,12 @@
     ROW(MISSED_STACKS, "shortened_stacks")            \
     ROW(MISSED_TRACE_OPS, "dropped_trace_ops")        \
     ROW(MISSED_RECORDS, "dropped_records")            \
-    ROW(MISSED_FINDINGS, "dropped_findings")
+    ROW(MISSED_FINDINGS, "dropped_findings")          \
+    ROW(LOST_ALLOCATOR, "lost_allocator_hook")        \
+    ROW(LOST_BIRTHS, "lost_birth_hook")               \
+    ROW(LOST_ITERATOR, "lost_iterator_hook")          \
+    ROW(LOST_DISPATCHER, "lost_dispatcher_hook")      \
+    ROW(LOST_AUTOGRAD, "lost_autograd_hook")
 
 #define COUNTER_ENUMERATOR(counter, field) counter,
 enum counter {
@@ -46,5 +51,13 @@ void coverage_count_locked(enum counter counter);
 
 struct coverage coverage_now(void);
 const char *coverage_field(enum counter counter);
+
+enum {
+    NAMED_UNKNOWN_OPS = 16
+};
+
+/* Keeps the first few names, which must live as long as the process. NULL past the last. */
+void coverage_name_unknown_op(const char *name);
+const char *coverage_unknown_op(size_t index);
 
 #endif

@@ -32,6 +32,7 @@ struct op *issue_begin(struct call *call, void *stream_handle)
     op_reset(op);
     op->name = call->hook->name;
     op_stamp(op, issue_stamp_here());
+    op->scope.operator_name = operators_note_work(&call->thread->operators);
     op->stream = call->stream;
     return op;
 }

@@ -10,6 +10,7 @@
 #include "interpose/core/hook.h"
 #include "interpose/kernels/kernel.h"
 #include "interpose/nccl/group.h"
+#include "interpose/operators/stack.h"
 #include "interpose/torch/query_source.h"
 
 struct thread {
@@ -24,7 +25,7 @@ struct thread {
     size_t own_stream_capacity;
     struct collective_group group;
     struct iterator_snapshot iterator;
-    struct upload last_upload;
+    struct operator_stack operators;
     struct autograd_state autograd;
     struct recent_events recent_events;
     uint64_t last_block; /* where PyTorch last allocated on this thread */

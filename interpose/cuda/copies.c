@@ -91,10 +91,6 @@ static void add_transfer(struct call *call, struct op *op, struct transfer trans
     } else if (is_on_host(target)) {
         op->reads_into = SINK_HOST;
     }
-    if (source == PLACE_PINNED && transfer.source.rank == 0 && transfer.target.rank == 0) {
-        call->thread->last_upload =
-            (struct upload){transfer.source.base, view_range(&transfer.target)};
-    }
     enum ordering blocks = how_copy_blocks(target, source, form);
     call->blocks_host = blocks > call->blocks_host ? blocks : call->blocks_host;
 

@@ -2,6 +2,7 @@
 
 #include "interpose/call/issue.h"
 #include "interpose/core/thread.h"
+#include "interpose/torch/self_check.h"
 
 _Static_assert(sizeof(cudaLaunchAttribute) == sizeof(CUlaunchAttribute) &&
                    (int)cudaLaunchAttributeProgrammaticEvent ==
@@ -54,7 +55,8 @@ static void submit(struct call *call, struct op *op, struct launch *launch,
 {
     op->name = launch->kernel->name;
     op->symbol = launch->kernel->symbol;
-    launch->last_upload = &call->thread->last_upload;
+    self_check_launch(launch->kernel, &call->thread->iterator);
+    launch->operator_call = operators_current_call(&call->thread->operators);
     launch->iterator = &call->thread->iterator;
     struct work work = {.launch = launch, .counter = SEEN_LAUNCHES};
     read_attributes(&work, attributes);

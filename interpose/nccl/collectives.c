@@ -97,7 +97,6 @@ void on_collective(struct call *call, struct collective_call asked, ncclComm_t c
         return;
     }
     call->thread->has_issued_work = true;
-    call->stream->last_kernel = NULL;
     struct element element = nccl_element(asked.type);
     uint64_t bytes = asked.count * element.size;
     bool is_root = rank == asked.root;

@@ -3,6 +3,8 @@
  * of each allocator block, the birth of each tensor and the operands of most kernels.
  * The real functions may throw, so nothing is held across them.
  */
+#include "interpose/torch/adapter.h"
+
 #include <errno.h>
 
 #include "common/base/escape.h"
@@ -12,31 +14,25 @@
 #include "interpose/companion/companion.h"
 #include "interpose/core/emit.h"
 #include "interpose/core/thread.h"
+#include "interpose/operators/scalar_type.h"
+#include "interpose/operators/tensor.h"
 #include "interpose/torch/bridge.h"
 #include "interpose/torch/current_stream.h"
 #include "interpose/torch/iterator.h"
 #include "interpose/torch/real.h"
-#include "interpose/torch/scalar_type.h"
+#include "interpose/torch/self_check.h"
+#include "interpose/torch/symbols.h"
 
-#define REPORT_MEMORY_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
-#define GET_HOST_ALLOCATOR "_ZN2at16getHostAllocatorEN3c1010DeviceTypeE"
-#define ITERATOR_DATA_PTR "_ZNK2at18TensorIteratorBase8data_ptrEl"
-#define EMPTY_GENERIC                                                                          \
-    "_ZN2at6detail13empty_genericEN3c108ArrayRefIlEEPNS1_9AllocatorENS1_14DispatchKeySetENS1_" \
-    "10ScalarTypeESt8optionalINS1_12MemoryFormatEE"
-#define EMPTY_STRIDED_GENERIC                                                        \
-    "_ZN2at6detail21empty_strided_genericEN3c108ArrayRefIlEES3_PNS1_9AllocatorENS1_" \
-    "14DispatchKeySetENS1_10ScalarTypeE"
+/* Bits of a c10::DispatchKeySet. */
+enum {
+    CPU_BACKEND = 1,
+    CUDA_BACKEND = 2
+};
 
-/* c10::Device and c10::IntArrayRef. */
+/* c10::Device. */
 struct device {
     int8_t type;
     int8_t index;
-};
-
-struct integers {
-    const int64_t *items;
-    size_t count;
 };
 
 /* A tensor is returned through a hidden first parameter. */
@@ -61,6 +57,7 @@ static void add_block(uint64_t address, uint64_t size, const void *stream)
     struct allocation block = {
         {address, address + size}, MEMORY_BLOCK, .site = site_here(), .own_stream = stream};
     this_thread()->last_block = address;
+    operators_note_block(&this_thread()->operators, address);
     /* PyTorch serves a stream that is being captured from the graph's pool, on any thread. */
     block.is_pooled = stream_may_be_captured(stream);
     emit(&(struct event){EVENT_ALLOCATION, .allocation = block});
@@ -69,6 +66,7 @@ static void add_block(uint64_t address, uint64_t size, const void *stream)
 
 static void remove_block(uint64_t address)
 {
+    operators_note_block_free(&this_thread()->operators, address);
     struct release block = {RELEASE_BLOCK, address, .name = "the caching allocator"};
     block.site = engine_wants_free_sites() ? site_here() : NULL;
     emit(&(struct event){EVENT_RELEASE, .release = block});
@@ -76,6 +74,7 @@ static void remove_block(uint64_t address)
 
 static void note_usage(uint64_t address, int64_t size, int8_t device, const void *allocator)
 {
+    self_check_note_call(CALLED_MEMORY_REPORT);
     if (size > 0) {
         housekeeping_locate_allocator((uintptr_t)allocator);
         add_block(address, (uint64_t)size, torch_current_stream(allocator, device));
@@ -108,6 +107,7 @@ void *get_host_allocator(int8_t device_type)
 void *iterator_data_ptr(const void *iterator, int64_t operand)
 {
     void *data = REAL(iterator_data_ptr)(iterator, operand);
+    self_check_note_call(CALLED_DATA_PTR);
     if (operand == 0 && guard_is_running()) {
         ESCAPABLE(
             iterator_take_snapshot(iterator, REAL(iterator_data_ptr), &this_thread()->iterator));
@@ -117,6 +117,7 @@ void *iterator_data_ptr(const void *iterator, int64_t operand)
 
 static void expect_birth(void)
 {
+    self_check_note_call(CALLED_EMPTY);
     if (guard_is_running()) {
         this_thread()->last_block = 0;
         this_thread()->last_pool_allocation = (struct range){0};
@@ -149,24 +150,34 @@ static uint64_t newborn_block(void)
     return thread->last_block;
 }
 
-/* The tensor lies in the block that was allocated while it was being made, if there was one. */
-static void note_birth(struct integers sizes, const int64_t *strides, int8_t type)
+void block_note_tensor(uint64_t address, struct tensor tensor)
 {
-    uint64_t address = guard_is_running() ? newborn_block() : 0;
-    if (address == 0) {
+    emit(&(struct event){EVENT_MEMORY_USE, .memory_use = {USE_TENSOR, address, .tensor = &tensor}});
+}
+
+/* The tensor lies in the block that was allocated while it was being made, if there was one. */
+static void note_birth(const void *const *made, struct integers sizes, const int64_t *strides,
+                       uint64_t keys, int8_t type)
+{
+    if (!guard_is_running() || !(keys & CUDA_BACKEND)) {
         return;
     }
-    struct tensor tensor = {.element = element_of_scalar_type((uint8_t)type)};
-    tensor.bytes = elements_spanned(sizes, strides) * tensor.element.size;
-    tensor.shape = shape_of_array(sizes.items, strides, sizes.count);
-    emit(&(struct event){EVENT_MEMORY_USE, .memory_use = {USE_TENSOR, address, .tensor = &tensor}});
+    uint64_t address = newborn_block();
+    tensor_learn_layout(*made, sizes, type, address);
+    if (address != 0) {
+        struct tensor tensor = {.element = element_of_scalar_type((uint8_t)type)};
+        tensor.bytes = elements_spanned(sizes, strides) * tensor.element.size;
+        tensor.shape = shape_of_array(sizes.items, strides, sizes.count);
+        block_note_tensor(address, tensor);
+    } else if (elements_spanned(sizes, NULL) != 0) {
+        self_check_tensor_without_block();
+    }
 }
 
 /* Pinned blocks are not reported, so a host tensor is asked where it lies. */
 static void note_host_birth(void *tensor, uint64_t keys)
 {
-    const uint64_t cpu_backend = 1;
-    if (!pages_are_watched() || !guard_is_running() || !(keys & cpu_backend)) {
+    if (!pages_are_watched() || !guard_is_running() || !(keys & CPU_BACKEND)) {
         return;
     }
     int job_errno = errno;
@@ -185,7 +196,7 @@ void *empty_generic(void *tensor, struct integers sizes, void *allocator, uint64
 {
     ESCAPABLE(expect_birth());
     void *made = REAL(empty_generic)(tensor, sizes, allocator, keys, type, memory_format);
-    ESCAPABLE(note_birth(sizes, NULL, type), note_host_birth(made, keys));
+    ESCAPABLE(note_birth(made, sizes, NULL, keys, type), note_host_birth(made, keys));
     return made;
 }
 
@@ -194,6 +205,6 @@ void *empty_strided_generic(void *tensor, struct integers sizes, struct integers
 {
     ESCAPABLE(expect_birth());
     void *made = REAL(empty_strided_generic)(tensor, sizes, strides, allocator, keys, type);
-    ESCAPABLE(note_birth(sizes, strides.items, type), note_host_birth(made, keys));
+    ESCAPABLE(note_birth(made, sizes, strides.items, keys, type), note_host_birth(made, keys));
     return made;
 }

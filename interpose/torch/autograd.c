@@ -14,13 +14,8 @@
 #include "interpose/core/emit.h"
 #include "interpose/core/thread.h"
 #include "interpose/torch/real.h"
-
-#define NEXT_SEQUENCE_NUMBER "_ZN2at15sequence_number17get_and_incrementEv"
-#define EVALUATE_FUNCTION                                                                      \
-    "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeE" \
-    "RNS0_11InputBufferERKS2_INS0_10ReadyQueueEE"
-#define CURRENT_THREAD_ID "_ZN2at14RecordFunction15currentThreadIdEv"
-#define CURRENT_GRAPH_TASK_ID "_ZN5torch8autograd25get_current_graph_task_idEv"
+#include "interpose/torch/self_check.h"
+#include "interpose/torch/symbols.h"
 
 enum {
     KEPT_NODES = 1 << 17,
@@ -84,6 +79,7 @@ uint64_t next_sequence_number(void)
 {
     uint64_t (*real)(void) = REAL(next_sequence_number);
     uint64_t sequence = real();
+    self_check_note_call(CALLED_SEQUENCE_NUMBER);
     if (guard_is_running()) {
         int job_errno = errno;
         ESCAPABLE(note_birth(sequence, (any_function)real));
@@ -156,6 +152,7 @@ static void enter_node(struct autograd_state *state, const void *node, any_funct
 void evaluate_function(void *engine, void *task, const void *node, void *inputs, const void *queue)
 {
     __typeof__(evaluate_function) *real = REAL(evaluate_function);
+    self_check_note_call(CALLED_EVALUATE);
     struct autograd_state *state = NULL;
     if (guard_is_running()) {
         ESCAPABLE(state = &this_thread()->autograd);
@@ -173,6 +170,7 @@ void evaluate_function(void *engine, void *task, const void *node, void *inputs,
 void autograd_note_backward(void)
 {
     if (autograd_node_of(&this_thread()->autograd) == NULL) {
+        self_check_backward();
         struct region region = region_here();
         pthread_mutex_lock(&lock);
         region_of_backward = region;

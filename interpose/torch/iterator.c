@@ -3,7 +3,8 @@
 
 #include <stdatomic.h>
 
-#include "interpose/torch/scalar_type.h"
+#include "common/results/lost_hooks.h"
+#include "interpose/operators/scalar_type.h"
 
 enum {
     SHAPE_OFFSET = 8, /* the first member, after the virtual table */
@@ -132,7 +133,7 @@ static size_t read_operands(const void *iterator, data_ptr_function data_ptr, st
         const struct operand_info *info =
             (const void *)((const char *)operands->items + i * operand_size);
         if (!is_plausible(info, data_ptr(iterator, i), shape->count)) {
-            iterator_step_down("an operand does not match its iterator");
+            torch_hook_lose(HOOK_ITERATOR, "an operand does not match its iterator");
             return 0;
         }
         if (info->has_device && info->device_type == TORCH_DEVICE_CUDA &&
@@ -146,6 +147,7 @@ static size_t read_operands(const void *iterator, data_ptr_function data_ptr, st
 void iterator_take_snapshot(const void *iterator, data_ptr_function data_ptr,
                             struct iterator_snapshot *snapshot)
 {
-    snapshot->operand_count =
-        iterator_has_stepped_down() ? 0 : read_operands(iterator, data_ptr, snapshot->operands);
+    snapshot->operand_count = torch_hook_is_lost(HOOK_ITERATOR)
+                                  ? 0
+                                  : read_operands(iterator, data_ptr, snapshot->operands);
 }

@@ -111,7 +111,7 @@ static void report_freed(const struct graph_use *use, const struct op_label *op,
                          const struct site *capture_site)
 {
     const struct graph_buffer *buffer = use->buffer;
-    bool is_guess = use->certainty != CERTAINTY_EXACT;
+    bool is_guess = !certainty_is_proof(use->certainty);
     const char *kind = "freed-graph-buffer";
     uint64_t key = hash_mix(hash_string(is_guess, kind), finding_scope_key(&op->scope));
     key = hash_mix(hash_mix(key, capture_site->digest), buffer->free_site->digest);

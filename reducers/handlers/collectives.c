@@ -77,6 +77,7 @@ static void commit(const struct collectives *group)
     }
     for (size_t i = 0; i < group->count; i++) {
         struct collective *member = &group->members[i];
+        member->stream->last_kernel = NULL;
         pass_through_communicator(member);
         member->race = work_check_order(op_of_collective(&op, member));
         pass_through_communicator(member);

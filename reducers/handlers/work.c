@@ -37,6 +37,7 @@ void work_count(const struct op *op, enum counter counter)
     }
     if (op->has_unseen_inputs) {
         coverage_count_locked(MISSED_UNKNOWN_OPS);
+        coverage_name_unknown_op(op->name);
     } else if (is_inferred) {
         coverage_count_locked(INFERRED_OPS);
     }

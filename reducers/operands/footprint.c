@@ -4,7 +4,8 @@
 
 #include "reducers/operands/families.h"
 #include "reducers/operands/inference.h"
-#include "reducers/operands/recipe.h"
+#include "reducers/operands/operator_footprint.h"
+#include "reducers/operands/tensor_lists.h"
 
 static bool has_arguments(const struct launch *launch)
 {
@@ -43,7 +44,6 @@ static void classify(struct kernel *kernel)
     if (!kernel->is_classified) {
         kernel->is_classified = true;
         kernel->family = family_of(kernel);
-        kernel->recipe = recipe_for(kernel);
     }
 }
 
@@ -57,10 +57,17 @@ void footprint_of_launch(struct op *op, const struct launch *launch,
         return;
     }
     const struct family *family = launch->kernel->family;
-    if (!iterator_footprint(op, launch, iterator,
-                            family != NULL ? family->iterator_use : ITERATES) &&
-        !family_footprint(op, launch)) {
+    if (iterator_footprint(op, launch, iterator,
+                           family != NULL ? family->iterator_use : ITERATES)) {
+        settle_effect(op, launch, NULL);
+        return;
+    }
+    const struct operator_call *call = operator_with_tensors(launch);
+    size_t first_parameter = tensor_lists_footprint(op, launch);
+    if (call != NULL) {
+        operator_footprint(op, launch, first_parameter);
+    } else if (first_parameter == 0) {
         infer_footprint(op, launch);
     }
-    family_set_effect(op, launch);
+    settle_effect(op, launch, launch->operator_call != NULL ? launch->operator_call->kind : NULL);
 }

@@ -8,7 +8,7 @@
 #include "common/model/op.h"
 #include "reducers/operands/iterator_footprint.h"
 
-/* Tries PyTorch's iterator, then the kernel's family, then its parameters alone. */
+/* Tries PyTorch's iterator, then its operator's tensors, then the kernel's parameters alone. */
 void footprint_of_launch(struct op *op, const struct launch *launch,
                          const struct iterator_snapshot *iterator);
 

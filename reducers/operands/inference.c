@@ -1,7 +1,6 @@
 #include "reducers/operands/inference.h"
 
 #include "reducers/memory/memory.h"
-#include "reducers/values/shadow_map.h"
 
 enum {
     POINTER_SIZE = sizeof(uint64_t)
@@ -76,7 +75,7 @@ static bool may_be_integer(const struct parameter *parameter)
            (parameter->kind == PARAMETER_UNTYPED && parameter->size == sizeof(int32_t));
 }
 
-static void read_arguments(const struct launch *launch)
+void infer_begin(const struct launch *launch)
 {
     size_t count = launch->kernel->parameter_count;
     if (count > room) {
@@ -98,8 +97,7 @@ static void read_arguments(const struct launch *launch)
     integer_count = found;
 }
 
-/* Whether the thread count, a parameter or the product of two says "this many elements". */
-static bool launch_is_sized_for(const struct launch *launch, uint64_t elements)
+bool launch_is_sized_for(const struct launch *launch, uint64_t elements)
 {
     uint64_t threads = launch->grid[0] * launch->grid[1] * launch->grid[2] * launch->block_threads;
     bool has_smaller_size = false;
@@ -131,30 +129,6 @@ static bool marks_its_inputs(const struct kernel *kernel)
     return pointer_count == 1;
 }
 
-/*
- * A tensor that grew by resize_ has no birth on record. If ops have only put one float type in its
- * block, that is its type, and they show where it ends.
- */
-static struct element element_held(const struct op *op, const struct buffer *block, uint64_t *end)
-{
-    struct range range = block->node.range;
-    struct access all = {.view = view_of_bytes(range.start, range.end - range.start)};
-    struct link *link = link_create(LINK_PROBE, op);
-    contents_gather(link, &all);
-    enum dtype dtype = link->input_count > 0 ? link->inputs[0].value->dtype : DTYPE_UNKNOWN;
-    uint64_t last_end = 0;
-    for (size_t i = 0; i < link->input_count; i++) {
-        dtype = link->inputs[i].value->dtype == dtype ? dtype : DTYPE_UNKNOWN;
-        last_end = max_u64(last_end, link->inputs[i].range.end);
-    }
-    link_free(link);
-    if (!dtype_is_float(dtype)) {
-        return (struct element){DTYPE_UNKNOWN, 0};
-    }
-    *end = min_u64(*end, last_end);
-    return (struct element){dtype, float_format_of(dtype)->size};
-}
-
 /* What the kernel's PTX does with a parameter, or 0 if that is not known. */
 static enum direction traced_direction(const struct kernel *kernel, size_t index)
 {
@@ -170,8 +144,7 @@ static void settle_traced(struct access *access, enum direction traced, bool is_
     access->certainty = is_born_for_launch ? CERTAINTY_INFERRED : access->certainty;
 }
 
-/* Addresses are kept as pointers, in structs, as 64-bit integers or as plain bytes. */
-static bool may_hold_pointers(struct element element)
+bool may_hold_pointers(struct element element)
 {
     return !dtype_is_float(element.dtype) &&
            (element.size <= sizeof(char) || element.size >= POINTER_SIZE);
@@ -189,12 +162,8 @@ static void add_pointer(struct op *op, const struct launch *launch, size_t index
         return;
     }
     uint64_t end = next_pointer_above(launch, address);
-    struct element element = parameter->element;
-    if (parameter->kind == PARAMETER_UNTYPED) {
-        bool was_resized = buffer->kind == MEMORY_BLOCK && buffer->tensor.bytes == 0 &&
-                           address == buffer->node.range.start;
-        element = was_resized ? element_held(op, buffer, &end) : buffer->tensor.element;
-    }
+    struct element element =
+        parameter->kind == PARAMETER_UNTYPED ? buffer->tensor.element : parameter->element;
     op->may_follow_pointers |= may_hold_pointers(element);
     /* The kernel may wait for a peer's write, which no scan ahead of it can see. */
     op->has_unseen_inputs |= buffer->is_shared;
@@ -228,37 +197,42 @@ static void add_pointer(struct op *op, const struct launch *launch, size_t index
 }
 
 /* Padding in a struct may hold a stale pointer, so a word found there is grounds for nothing. */
-static void add_sniffed_pointers(struct op *op, const struct launch *launch, size_t index)
+static void add_sniffed_pointer(struct op *op, uint64_t word)
 {
-    size_t size = launch->kernel->parameters[index].size;
-    for (size_t offset = 0; offset + POINTER_SIZE <= size; offset += POINTER_SIZE) {
-        const struct buffer *buffer =
-            memory_buffer_at(launch_read(launch, index, offset, POINTER_SIZE));
-        if (buffer == NULL) {
-            continue;
-        }
-        op->has_unseen_inputs = true;
-        op->may_follow_pointers |= may_hold_pointers(buffer->tensor.element);
-        op_add(op, (struct access){
-                       .view = rest_of(buffer, buffer->node.range.start, DTYPE_UNKNOWN),
-                       .direction = UPDATES,
-                       .certainty = CERTAINTY_UNKNOWN,
-                   });
+    const struct buffer *buffer = memory_buffer_at(word);
+    if (buffer == NULL) {
+        return;
+    }
+    op->has_unseen_inputs = true;
+    op->may_follow_pointers |= may_hold_pointers(buffer->tensor.element);
+    op_add(op, (struct access){
+                   .view = rest_of(buffer, buffer->node.range.start, DTYPE_UNKNOWN),
+                   .direction = UPDATES,
+                   .certainty = CERTAINTY_UNKNOWN,
+               });
+}
+
+void infer_word(struct op *op, const struct launch *launch, size_t index, size_t offset)
+{
+    const struct parameter *parameter = &launch->kernel->parameters[index];
+    if (pointers[index] != 0) {
+        add_pointer(op, launch, index);
+        op->has_unseen_inputs |= parameter->points_to_pointers;
+    } else if (parameter->kind == PARAMETER_AGGREGATE || parameter->kind == PARAMETER_UNTYPED) {
+        add_sniffed_pointer(op, launch_read(launch, index, offset, POINTER_SIZE));
     }
 }
 
 void infer_footprint(struct op *op, const struct launch *launch)
 {
-    read_arguments(launch);
+    infer_begin(launch);
     for (size_t i = 0; i < launch->kernel->parameter_count; i++) {
         const struct parameter *parameter = &launch->kernel->parameters[i];
-        if (pointers[i] != 0) {
-            add_pointer(op, launch, i);
-            op->has_unseen_inputs |= parameter->points_to_pointers;
-        } else if (parameter->kind == PARAMETER_AGGREGATE || parameter->kind == PARAMETER_UNTYPED) {
-            add_sniffed_pointers(op, launch, i);
-        } else if (parameter->kind == PARAMETER_FLOAT &&
-                   launch_has_nonfinite(launch, i, parameter->element.dtype)) {
+        for (size_t offset = 0; offset + POINTER_SIZE <= parameter->size; offset += POINTER_SIZE) {
+            infer_word(op, launch, i, offset);
+        }
+        if (parameter->kind == PARAMETER_FLOAT &&
+            launch_has_nonfinite(launch, i, parameter->element.dtype)) {
             op->effect = EFFECT_MOVE; /* it was handed the inf or NaN that it writes */
         }
     }

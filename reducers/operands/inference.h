@@ -6,6 +6,16 @@
 
 void infer_footprint(struct op *op, const struct launch *launch);
 
+/* The same one word at a time. The first must be called before the other two. */
+void infer_begin(const struct launch *launch);
+void infer_word(struct op *op, const struct launch *launch, size_t parameter, size_t offset);
+
+/* Whether the thread count, a parameter or the product of two says "this many elements". */
+bool launch_is_sized_for(const struct launch *launch, uint64_t elements);
+
+/* Addresses are kept as pointers, in structs, as 64-bit integers or as plain bytes. */
+bool may_hold_pointers(struct element element);
+
 /* Adds an access to somewhere between an address and the end of its buffer, if it has one. */
 void infer_located(struct op *op, uint64_t address, enum dtype dtype, enum direction direction);
 

@@ -1,7 +1,14 @@
 #include "reducers/operands/iterator_footprint.h"
 
+#include "common/results/lost_hooks.h"
 #include "reducers/memory/memory.h"
 #include "reducers/operands/inference.h"
+#include "reducers/operands/operator_footprint.h"
+
+/* An iterator whose offsets need over 31 bits is split, and each piece launched by itself. */
+enum {
+    SMALLEST_SPLIT = 1 << 28
+};
 
 static bool agrees_with_launch(const struct launch *launch,
                                const struct iterator_snapshot *snapshot)
@@ -13,7 +20,7 @@ static bool agrees_with_launch(const struct launch *launch,
     }
     for (size_t i = 0; i < snapshot->operand_count; i++) {
         if (!fits_its_block(&snapshot->operands[i].access.view)) {
-            iterator_step_down("an operand is larger than its block");
+            torch_hook_lose(HOOK_ITERATOR, "an operand is larger than its block");
             return false;
         }
     }
@@ -28,20 +35,53 @@ static bool is_whole_tensor(const struct view *view)
            range_contains(view_range(view), buffer_range(buffer));
 }
 
+/* A kernel may step along an axis that it has kept from its iterator, as that of cross does. */
+static bool leaves_out_an_axis(const struct launch *launch,
+                               const struct iterator_snapshot *snapshot)
+{
+    struct operator_call *call = launch->operator_call;
+    for (size_t i = 0; call != NULL && call->knows_tensors && i < snapshot->operand_count; i++) {
+        const struct view *view = &snapshot->operands[i].access.view;
+        const struct operator_tensor *tensor = operator_tensor_at(call, view->base);
+        if (tensor != NULL && tensor->element_size != 0 &&
+            view_size(view) < min_u64(view_size(&tensor->access.view), SMALLEST_SPLIT)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void add_indexed(struct op *op, const struct launch *launch, const struct access *access)
+{
+    struct operator_call *call = operator_with_tensors(launch);
+    const struct operator_tensor *tensor =
+        call != NULL ? operator_tensor_at(call, access->view.base) : NULL;
+    if (tensor == NULL) {
+        infer_located(op, access->view.base, access->dtype, access->direction | READS);
+        return;
+    }
+    op_add(op, (struct access){.view = tensor->access.view,
+                               .dtype = access->dtype,
+                               .direction = access->direction | READS,
+                               .certainty = CERTAINTY_INDEXED});
+}
+
 bool iterator_footprint(struct op *op, const struct launch *launch,
                         const struct iterator_snapshot *snapshot, enum iterator_use use)
 {
-    if (use == HIDES_AN_OPERAND || !agrees_with_launch(launch, snapshot)) {
+    if (use == HIDES_AN_OPERAND || !agrees_with_launch(launch, snapshot) ||
+        (use == ITERATES && leaves_out_an_axis(launch, snapshot))) {
         return false;
     }
     for (size_t i = 0; i < snapshot->operand_count; i++) {
         const struct access *access = &snapshot->operands[i].access;
         bool is_indexed = use == SCATTERS || (use == GATHERS && access->direction == READS);
         if (is_indexed && !is_whole_tensor(&access->view)) {
-            infer_located(op, access->view.base, access->dtype, access->direction | READS);
+            add_indexed(op, launch, access);
         } else {
             op_add(op, *access);
         }
     }
+    operator_add_captures(op, launch);
     return true;
 }

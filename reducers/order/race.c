@@ -137,8 +137,8 @@ const struct race *race_report(const struct race_side *earlier, const struct rac
                                const struct stream *later_stream, enum ordering ordering)
 {
     enum race_kind kind = kind_of(earlier, later, ordering);
-    bool is_guess =
-        earlier->access.certainty != CERTAINTY_EXACT || later->access.certainty != CERTAINTY_EXACT;
+    bool is_guess = !certainty_is_proof(earlier->access.certainty) ||
+                    !certainty_is_proof(later->access.certainty);
     uint64_t key = hash_side(hash_side(hash_string(is_guess, KINDS[kind]), earlier), later);
     struct finding *finding = finding_open_at(key, places_of(earlier, later));
     if (finding == NULL) {

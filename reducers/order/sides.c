@@ -26,7 +26,8 @@ void side_describe_access(struct race_side *side, const struct op *op, const str
     const struct buffer *buffer = memory_buffer_at(base);
     side_place(side, buffer, op->stream);
     /* A pointer into the middle of a buffer was worked out in order to use what it points at. */
-    if (buffer != NULL && side_is_located(side) && base != buffer->node.range.start) {
+    if (buffer != NULL && access->certainty == CERTAINTY_LOCATED &&
+        base != buffer->node.range.start) {
         side->access.view = view_of_bytes(base, 1);
         side->access.certainty = CERTAINTY_INFERRED;
     }
@@ -62,14 +63,14 @@ enum overlap sides_overlap(const struct race_side *a, const struct race_side *b)
         a->label.name == b->label.name) {
         return OVERLAP_UNDECIDED;
     }
-    if (!side_is_located(a) && !side_is_located(b)) {
+    if (!access_is_somewhere(&a->access) && !access_is_somewhere(&b->access)) {
         return view_overlap(&a->access.view, &b->access.view);
     }
     /* An access "somewhere in here" meets only one that takes in all of "here". */
-    const struct race_side *vague = side_is_located(a) ? a : b;
-    const struct race_side *other = side_is_located(a) ? b : a;
-    bool must_meet =
-        !side_is_located(other) && view_covers(&other->access.view, &vague->access.view);
+    const struct race_side *vague = access_is_somewhere(&a->access) ? a : b;
+    const struct race_side *other = access_is_somewhere(&a->access) ? b : a;
+    bool must_meet = !access_is_somewhere(&other->access) &&
+                     view_covers(&other->access.view, &vague->access.view);
     return must_meet ? OVERLAP_YES : OVERLAP_UNDECIDED;
 }
 
@@ -79,7 +80,7 @@ bool access_supersedes(const struct access *later, const struct access *earlier,
     if (ordering != ORDERED || (earlier->direction & WRITES && !(later->direction & WRITES))) {
         return false;
     }
-    if (later->certainty == CERTAINTY_EXACT) {
+    if (access_is_whole(later)) {
         return view_covers(&later->view, &earlier->view);
     }
     return later->certainty == earlier->certainty && view_equals(&later->view, &earlier->view);

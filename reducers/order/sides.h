@@ -22,9 +22,4 @@ enum overlap sides_overlap(const struct race_side *a, const struct race_side *b)
 bool access_supersedes(const struct access *later, const struct access *earlier,
                        enum ordering ordering);
 
-static inline bool side_is_located(const struct race_side *side)
-{
-    return side->access.certainty == CERTAINTY_LOCATED;
-}
-
 #endif

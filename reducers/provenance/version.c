@@ -16,7 +16,10 @@ struct value *value_create(const struct access *access, enum dtype dtype)
 {
     const struct view *view = &access->view;
     struct value *value = POOL_TAKE(&spare_values, struct value);
-    *value = (struct value){.references = 1, .view = *view, .dtype = dtype};
+    *value = (struct value){.references = 1,
+                            .view = *view,
+                            .dtype = dtype,
+                            .is_padded_with_inf = access->is_padded_with_inf};
     const struct buffer *buffer =
         access->captured_in != NULL ? access->captured_in : memory_buffer_at(view->base);
     if (buffer == NULL) {

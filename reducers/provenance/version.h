@@ -24,6 +24,7 @@ struct value {
     bool is_written;  /* false for a scan of memory that no op had touched */
     bool is_measured; /* a result is on its way, or here */
     bool is_shared;   /* a peer may write to it at any time, so no result stays true */
+    bool is_padded_with_inf;
     bool is_awaiting_scan;
     bool has_result;
     bool is_judged;
@@ -72,6 +73,7 @@ struct link {
     enum sink reads_into;
     bool writes_loss;
     bool fills_with_finite;
+    const _Atomic enum outputs *kernel_outputs;
     const struct race *race;
     bool is_bookkeeping; /* no op of the job's */
     bool is_unsampled;
@@ -86,12 +88,6 @@ struct link {
     size_t output_count;
     size_t output_capacity;
 };
-
-/* An op that may write only part of a view is judged by comparing scans from before and after. */
-static inline bool access_is_partial_write(const struct access *access)
-{
-    return access->direction == UPDATES && access->certainty != CERTAINTY_EXACT;
-}
 
 /* For the access's view, in the shape of its tensor. The caller holds the one reference. */
 struct value *value_create(const struct access *access, enum dtype dtype);

@@ -26,6 +26,9 @@ void value_complete(struct value *value, const struct scan_result *result)
     wake_waiters_of(value);
     if (result != NULL && !value->is_judged) {
         value->result = *result;
+        if (value->is_padded_with_inf) {
+            value->result.inf_count = result->negative_inf_count;
+        }
         value->has_result = true;
     } else {
         value->is_measured = false;

@@ -278,8 +278,24 @@ static void reach_sink(const struct link *link, const struct input *input, enum 
     }
 }
 
+/* What was there before does not matter, if the kernel has since been seen to fill its outputs. */
+static void forget_overwritten_garbage(struct link *link)
+{
+    if (link->kernel_outputs == NULL || *link->kernel_outputs != OUTPUTS_FILLED) {
+        return;
+    }
+    for (size_t i = 0; i < link->output_count; i++) {
+        struct output *output = &link->outputs[i];
+        if (output->before != NULL && !output->before->is_written) {
+            value_release(output->before);
+            output->before = NULL;
+        }
+    }
+}
+
 bool taint_propagate(struct link *link)
 {
+    forget_overwritten_garbage(link);
     if (link->reads_into == SINK_LOSS_SCALER) {
         scaling_note_step_from(link);
         return false;

@@ -24,7 +24,7 @@ static bool can_scan(const struct op *op, const struct access *access)
         access->view.run % float_format_of(access->dtype)->size != 0) {
         return false;
     }
-    if (access->certainty == CERTAINTY_LOCATED && view_size(&access->view) > LOCATED_SCAN_LIMIT) {
+    if (access_is_somewhere(access) && view_size(&access->view) > LOCATED_SCAN_LIMIT) {
         return false;
     }
     return memory_is_scannable_in(access->captured_in, view_range(&access->view),
@@ -48,8 +48,8 @@ static struct value *value_before(const struct access *access)
 static bool is_flat_weight(const struct op *op, const struct access *access)
 {
     return op->scope.phase == PHASE_FORWARD && op->effect != EFFECT_COPY &&
-           access->certainty == CERTAINTY_EXACT && access->view.rank == 0 &&
-           history_wants(op->step) && contents_are_weights(&access->view);
+           access_is_whole(access) && access->view.rank == 0 && history_wants(op->step) &&
+           contents_are_weights(&access->view);
 }
 
 static bool reads_only_weights(const struct link *link)
@@ -259,6 +259,7 @@ void values_commit(const struct op *op, struct scan_list *scans)
     link->reads_into = op->reads_into;
     link->race = op->race;
     link->writes_loss = op->writes_loss;
+    link->kernel_outputs = op->outputs;
     link->fills_with_finite = op->fills_with_finite;
     link->is_bookkeeping = op->reads_into >= SINK_LOSS && op->reads_into != SINK_CHECK;
     link->has_unseen_inputs = op->has_unseen_inputs;
@@ -280,7 +281,7 @@ void values_commit(const struct op *op, struct scan_list *scans)
         }
         if (access->dtype != DTYPE_OTHER) {
             add_output(link, op, access, alias, scans);
-        } else if (access->certainty != CERTAINTY_LOCATED) {
+        } else if (!access_is_somewhere(access)) {
             contents_erase(&access->view);
         }
     }

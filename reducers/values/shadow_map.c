@@ -190,7 +190,7 @@ static inline void gather_piece(struct link *link, const struct access *access, 
                    (struct input){
                        .value = piece->value,
                        .range = range_intersection(piece->node.range, view_range(&access->view)),
-                       .is_exact = access->certainty == CERTAINTY_EXACT,
+                       .is_exact = access_is_whole(access) && !access_is_partial_write(access),
                        .is_sized = access->certainty <= CERTAINTY_INFERRED,
                        .operand = operand,
                        .group = access->group,

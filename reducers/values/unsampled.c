@@ -73,7 +73,7 @@ bool unsampled_commit(const struct op *op)
         access->is_scanned = false;
         if (access->dtype != DTYPE_OTHER) {
             store_output(op, access, &inputs);
-        } else if (access->certainty != CERTAINTY_LOCATED) {
+        } else if (!access_is_somewhere(access)) {
             contents_erase(&access->view);
         }
     }

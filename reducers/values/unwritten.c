@@ -38,8 +38,8 @@ void unwritten_check(const struct op *op)
     }
     for (size_t i = 0; i < op->access_count; i++) {
         const struct access *access = &op->accesses[i];
-        if (access->certainty != CERTAINTY_EXACT || !(access->direction & READS) ||
-            !dtype_is_float(access->dtype)) {
+        if (!access_is_whole(access) || access_is_partial_write(access) ||
+            !(access->direction & READS) || !dtype_is_float(access->dtype)) {
             continue;
         }
         const struct buffer *block = memory_block_at(access->view.base);

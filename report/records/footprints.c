@@ -10,6 +10,7 @@ static const char *const DIRECTIONS[] = {
 static const char *const CERTAINTIES[] = {
     [CERTAINTY_EXACT] = "exact",       [CERTAINTY_SCRATCH] = "scratch",
     [CERTAINTY_INFERRED] = "inferred", [CERTAINTY_LOCATED] = "located",
+    [CERTAINTY_NAMED] = "named",       [CERTAINTY_INDEXED] = "indexed",
     [CERTAINTY_UNKNOWN] = "unknown",
 };
 
@@ -40,6 +41,7 @@ void log_footprint(const struct op *op)
     struct text line = record_begin("footprint");
     record_add_number(&line, "index", (int64_t)op->index);
     record_add_string(&line, "op", op->name);
+    record_add_string(&line, "operator", op->scope.operator_name);
     record_add_string(&line, "symbol", op->symbol);
     record_add_string(&line, "effect", EFFECTS[op->effect]);
     text_add(&line, ",\"unseen_inputs\":%s", op->has_unseen_inputs ? "true" : "false");

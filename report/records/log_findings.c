@@ -19,6 +19,7 @@ void record_add_scope(struct text *line, const struct scope *scope)
     record_add_string(line, "module", module_path_of(scope));
     record_add_string(line, "class", module_class_of(scope));
     record_add_string(line, "node", scope->node);
+    record_add_string(line, "operator", scope->operator_name);
     record_add_string(line, "region", scope->region.name);
     if (scope->has_forward_site) {
         text_add(line, ",\"forward_site\":true");

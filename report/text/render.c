@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/heap.h"
+#include "common/results/lost_hooks.h"
 #include "report/text/render_ops.h"
 
 #define MARGIN "           "
@@ -219,6 +220,11 @@ static const struct {
 
 static void add_counter(struct text *text, const struct coverage *coverage, enum counter counter)
 {
+    if (counter >= LOST_ALLOCATOR) {
+        text_add(text, "what PyTorch's %s hook tells",
+                 torch_hook_name((enum torch_hook)(counter - LOST_ALLOCATOR)));
+        return;
+    }
     add_count(text, coverage->counts[counter], COUNTER_WORDS[counter].one,
               COUNTER_WORDS[counter].many);
 }

@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,6 +41,8 @@ static struct {
     double value;
 } choice;
 
+static const char *order_path;
+static uint64_t runs;
 static bool is_due;
 
 static bool split_fields(const char *text)
@@ -78,6 +81,11 @@ static bool read_value(void)
 
 bool plant_choose(const char *text)
 {
+    if (text[0] == '/') {
+        order_path = sim_duplicate_text(text);
+        return true;
+    }
+    runs = 0;
     if (split_fields(text) && parse_number(choice.fields[FIELD_RUN], &choice.run) &&
         choice.run > 0 && parse_number(choice.fields[FIELD_OFFSET], &choice.offset) &&
         read_type() && read_value()) {
@@ -91,7 +99,7 @@ bool plant_choose(const char *text)
 
 bool plant_is_chosen(void)
 {
-    return choice.run > 0;
+    return choice.run > 0 || order_path != NULL;
 }
 
 bool plant_is_due(void)
@@ -99,10 +107,26 @@ bool plant_is_due(void)
     return is_due;
 }
 
+static void take_order(void)
+{
+    FILE *file = order_path != NULL ? fopen(order_path, "re") : NULL;
+    if (file == NULL) {
+        return;
+    }
+    char *text = NULL;
+    size_t room = 0;
+    if (getdelim(&text, &room, '\0', file) <= 0 || !plant_choose(text)) {
+        choice.run = 0;
+    }
+    free(text);
+    fclose(file);
+    remove(order_path);
+}
+
 void plant_before_launch(const char *name)
 {
-    static uint64_t runs;
-    if (plant_is_chosen() && strcmp(name, choice.fields[FIELD_NAME]) == 0) {
+    take_order();
+    if (choice.run > 0 && strcmp(name, choice.fields[FIELD_NAME]) == 0) {
         is_due = ++runs == choice.run;
     }
 }

@@ -4,7 +4,7 @@
 
 #include "sim/driver/task.h"
 
-/* False, with a message, if the text is not NAME:RUN:OFFSET:TYPE:VALUE. */
+/* False, with a message, if the text is not NAME:RUN:OFFSET:TYPE:VALUE or an absolute path. */
 bool plant_choose(const char *text);
 bool plant_is_chosen(void);
 

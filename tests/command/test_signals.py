@@ -210,6 +210,7 @@ def test_a_terminal_works_as_without_guard(tmp_path):
     if pid == 0:
         os.chdir(tmp_path)
         variables = {"PS1": "ready>", "PATH": os.defpath, "HISTFILE": ""}
+        variables |= {name: os.environ[name] for name in os.environ if "SAN_OPTIONS" in name}
         os.execvpe("bash", ["bash", "--norc", "--noediting", "-i"], variables)
 
     def enter(keys, awaited):

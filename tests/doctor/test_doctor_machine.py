@@ -23,7 +23,8 @@ def clinic(tmp_path):
 def test_a_healthy_machine_passes_every_check(clinic):
     verdict = clinic.examine(SIM_GPUS=2)
     results = [(check["check"], check["result"]) for check in verdict.checks]
-    assert results == [(name, "ok") for name in CHECKS.split()]
+    # The made-up PyTorch runs no job.
+    assert results == [*((name, "ok") for name in CHECKS.split()), ("hooks", "unchecked")]
     verdict.expect("driver", "ok", "for CUDA 13.0, with 2 x Simulated GPU")
     verdict.expect("guard", "ok", "found a planted NaN")
 
@@ -34,7 +35,7 @@ def test_lines_for_people_hold_the_fix_and_no_control_characters(clinic):
     assert "3 x Simulated GPU" in output
     assert "\x1b" not in output
     assert "fix: correct this entry" in output
-    assert output.endswith("0 problems, 1 warning, 1 unchecked\n")
+    assert output.endswith("0 problems, 1 warning, 2 unchecked\n")
 
 
 def test_json_survives_bytes_that_are_not_utf8(clinic):

@@ -43,7 +43,7 @@ class Launch:
         return ranges.of_views(access for access in self.accesses if access["scanned"])
 
     def exact(self):
-        return [access for access in self.accesses if access["certainty"] == "exact"]
+        return [access for access in self.accesses if access["certainty"] in ("exact", "named")]
 
 
 @dataclass
@@ -118,12 +118,17 @@ def float_writes(operator, launches):
 
 
 def is_true_to_bytes(access, launch):
-    """Every byte was used as claimed, and none that is only claimed as read was written."""
+    """Every byte was used as claimed, and none that is only claimed as read was written.
+
+    A named tensor is its operator's, and one launch need only use it whole if it claims to fill it.
+    """
     claim = ranges.of_views([access])
-    if access["direction"] in READING and ranges.subtract(claim, launch.reads):
+    is_named = access["certainty"] == "named"
+    if access["direction"] in READING and not is_named and ranges.subtract(claim, launch.reads):
         return False
     if access["direction"] in WRITING:
-        return not ranges.subtract(claim, launch.writes)
+        may_be_partial = is_named and (access["direction"] == "updates" or access["dtype"] is None)
+        return may_be_partial or not ranges.subtract(claim, launch.writes)
     return not ranges.subtract(ranges.intersect(claim, launch.writes), launch.claimed(WRITING))
 
 

@@ -9,7 +9,7 @@
 #include "common/launch/kernel_name.h"
 #include "reducers/memory/memory.h"
 #include "reducers/operands/families.h"
-#include "reducers/operands/recipe.h"
+#include "reducers/operands/footprint.h"
 #include "tests/fuzz/input.h"
 
 enum {
@@ -71,11 +71,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct kernel kernel = {.has_layout = true, .parameter_count = count, .parameters = parameters};
     kernel_describe(&kernel, symbol);
     kernel.family = family_of(&kernel);
-    kernel.recipe = recipe_for(&kernel);
     check_footprint(&(struct launch){.kernel = &kernel,
                                      .grid = {BLOCKS, BLOCKS, 1},
                                      .block_threads = THREADS,
-                                     .last_upload = &(struct upload){0},
                                      .arguments = arguments});
 
     heap_free((void *)kernel.symbol);

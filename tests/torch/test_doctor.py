@@ -28,7 +28,7 @@ def checks_of(folder, command, gpus=1, **variables):
 def test_what_it_learns_of_pytorch(tmp_path, record_property):
     _, checks = checks_of(tmp_path, [guarded.GUARD, "doctor"], TORCH_CUDA_ARCH_LIST="8.0,9.0")
     record_property("detail", checks["driver"]["found"])
-    for name in ("driver", "pytorch", "architecture", "guard"):
+    for name in ("driver", "pytorch", "architecture", "guard", "hooks"):
         assert checks[name]["result"] == "ok", checks[name]
     assert f"PyTorch {torch.__version__} " in checks["pytorch"]["found"]
     assert f"built for CUDA {torch.version.cuda}" in checks["pytorch"]["found"]

@@ -79,14 +79,14 @@ def test_none_of_it_raises_an_alarm(measured):
         ("operators:optimizers", "multi_tensor_apply_kernel<Fused lpmax"),
     ],
 )
-def test_families_are_decoded_and_not_merely_inferred(measured, case, kernels):
+def test_kernels_have_their_operators_tensors_and_are_not_merely_inferred(measured, case, kernels):
     results, _ = measured
     for start in kernels.split():
         for launch in launches_named(results[case], start):
             floats = [access for access in launch.accesses if access["dtype"] is not None]
             # A kernel that moves bytes has no types.
             decoded = floats or launch.accesses
-            assert {access["certainty"] for access in decoded} == {"exact"}, launch.name
+            assert {access["certainty"] for access in decoded} <= {"exact", "named"}, launch.name
 
 
 def test_attention_agrees_with_the_dispatcher_when_no_kernel_runs():
@@ -125,17 +125,16 @@ def test_a_compiled_model_meets_the_bar_and_its_kernels_have_their_true_directio
                 assert ranges.intersect(ranges.of_views([access]), launch.writes), launch.name
 
 
-def test_a_kernel_with_a_known_name_and_another_signature_is_only_inferred(tmp_path):
+def test_a_kernel_with_one_of_pytorchs_names_is_only_inferred_outside_an_operator(tmp_path):
     guarded.run([sys.executable, JOBS / "launch_ptx.py"], GUARD_DIR=tmp_path, GUARD_FOOTPRINTS="on")
-    known, *others = measure.read_launches(tmp_path)[-4:]
-    assert kinds_of(known) == [("writes", "exact"), ("reads", "exact")]
-    assert [len(launch.accesses) for launch in others] == [2, 2, 2]
-    assert [launch.exact() for launch in others] == [[], [], []]
+    launch = measure.read_launches(tmp_path)[-1]
+    assert kinds_of(launch) == [("updates", "inferred"), ("reads", "inferred")]
 
 
 def test_a_kernel_that_takes_pointers_to_pointers_is_counted_as_unknown():
     (process,) = guarded.run([sys.executable, JOBS / "launch_ptx.py"]).processes
     assert process["coverage"]["unknown_ops"] == 1
+    assert process["unknown_op_names"] == ["gather"]
 
 
 def test_a_triton_kernel_is_named_as_the_origin_of_its_nan(tmp_path):

@@ -23,9 +23,3 @@ $(UNIT_DIR)/check_%: $(call objects,tests/unit/check_%.c tests/unit/fixture.c te
 $(call objects,tests/unit/check_cudnn.c): OWN_CFLAGS += $(call includes,$(TOOLKIT) cudnn)
 $(call objects,tests/unit/check_cudnn.c): $(call dep,$(TOOLKIT) cudnn)
 $(UNIT_DIR)/check_cudnn: $(call objects,$(patsubst %,interpose/cudnn/%.c,descriptors layout roles summary))
-
-ATTENTION_CHECKS := $(call objects,tests/unit/check_attention.c tests/unit/check_flash.c)
-$(ATTENTION_CHECKS): OWN_CFLAGS += $(call includes,$(TOOLKIT))
-$(ATTENTION_CHECKS): $(call dep,$(TOOLKIT))
-$(UNIT_DIR)/check_attention $(UNIT_DIR)/check_flash: $(call objects, \
-	$(patsubst %,reducers/operands/%.c,efficient_layout flash_layout struct_parameter))

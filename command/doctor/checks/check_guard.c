@@ -1,4 +1,5 @@
-/* Whether the guard attaches to a process, and its scan finds a NaN that was put there. */
+/* Whether the guard attaches to a process, its scan finds a NaN, and its hooks into PyTorch work.
+ */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include "command/doctor/probes/probes.h"
 #include "command/shell/preload.h"
 #include "common/base/options.h"
+#include "common/results/lost_hooks.h"
 
 static const struct version OLDEST_DRIVER = {12, 0, 0};
 static const struct version OLDEST_DRIVER_FOR_KERNELS = {12, 4, 0};
@@ -100,15 +102,27 @@ static void judge_logs(const struct examination *examination, const struct child
     json_decref(report);
 }
 
-static void plant_nan(const struct examination *examination)
+enum {
+    SETTING_COUNT = OPTION_COUNT + 3
+};
+
+/* The user's options could stop the probe or silence its finding. */
+static void guard_with_defaults(const struct examination *examination, const char *folder,
+                                const char *settings[SETTING_COUNT])
 {
-    const char *folder = phrase("%s/logs", examination->scratch);
-    const char *settings[OPTION_COUNT + 3] = {examination->guard_preload};
-    /* The user's options could stop the probe or silence its finding. */
+    settings[0] = examination->guard_preload;
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
         settings[1 + id] = OPTIONS[id].variable;
     }
     settings[1 + OPTION_COUNT] = phrase("%s=%s", OPTIONS[OPTION_DIR].variable, folder);
+    settings[2 + OPTION_COUNT] = NULL;
+}
+
+static void plant_nan(const struct examination *examination)
+{
+    const char *folder = phrase("%s/logs", examination->scratch);
+    const char *settings[SETTING_COUNT];
+    guard_with_defaults(examination, folder, settings);
     struct child probe;
     start_probe(&probe, "scan", NULL, settings);
     if (child_finish(&probe, examination->seconds)) {
@@ -147,4 +161,47 @@ void check_guard(struct examination *examination)
     if (option_choice_from_environment(OPTION_MODE) == MODE_OFF) {
         add_result(RESULT_WARNING, "unset it", "GUARD_MODE is off, so a job would not be checked");
     }
+}
+
+static void judge_hooks(const json_t *coverage)
+{
+    for (enum torch_hook hook = 0; hook < TORCH_HOOK_COUNT; hook++) {
+        if (number_field(coverage, coverage_field((enum counter)(LOST_ALLOCATOR + hook))) != 0) {
+            add_result(
+                RESULT_WARNING,
+                "use a libguard that is newer than this PyTorch, and PyTorch's own allocator",
+                "PyTorch's %s hook is lost: %s", torch_hook_name(hook), torch_hook_loss(hook));
+        }
+    }
+    if (!check_has_result()) {
+        add_result(RESULT_OK, NULL, "all of the guard's hooks into PyTorch work");
+    }
+}
+
+void check_hooks(struct examination *examination)
+{
+    if (examination->torch == NULL || examination->gpus == NULL ||
+        examination->guard_preload == NULL || examination->scratch == NULL) {
+        add_result(RESULT_UNCHECKED, NULL, "PyTorch cannot be run under the guard here");
+        return;
+    }
+    const char *folder = phrase("%s/torch-logs", examination->scratch);
+    const char *settings[SETTING_COUNT];
+    guard_with_defaults(examination, folder, settings);
+    struct child job;
+    start_inquiry(&job, examination->python, "train", settings);
+    if (child_finish(&job, examination->seconds)) {
+        json_t *report = read_report(folder, examination->seconds);
+        const json_t *process = json_array_get(json_object_get(report, "processes"), 0);
+        const json_t *coverage = json_object_get(process, "coverage");
+        if (number_field(coverage, "launches") > 0) {
+            judge_hooks(coverage);
+        }
+        json_decref(report);
+    }
+    if (!check_has_result()) {
+        add_result(RESULT_UNCHECKED, NULL, "a small job %s, with no report on the hooks",
+                   child_ending(&job, examination->seconds));
+    }
+    child_free(&job);
 }

@@ -39,6 +39,7 @@ void check_arch_list(struct examination *examination);
 void check_nccl(struct examination *examination);
 void check_preloads(struct examination *examination);
 void check_guard(struct examination *examination);
+void check_hooks(struct examination *examination);
 
 /* How grave it is that nvcc builds no extension. Few PyTorch jobs build one, but DeepSpeed does. */
 enum result result_of_failing_builds(const struct examination *examination);

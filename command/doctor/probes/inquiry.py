@@ -1,4 +1,4 @@
-"""Tells 'guard doctor' about the job's PyTorch. It judges nothing, and starts no GPU.
+"""Tells 'guard doctor' about the job's PyTorch. It judges nothing, and only 'train' starts a GPU.
 
 It must run on Python 3.6, which is a RHEL 8 node's until an environment is activated.
 """
@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 FACT_MARK = "guard-doctor-fact "
+BACKWARD_PASSES = 4
 
 
 class SymbolPlace(ctypes.Structure):
@@ -100,6 +101,13 @@ def tell_of_extension_targets() -> None:
         tell(extension_targets=" ".join(flag.rpartition("code=")[2] for flag in flags))
 
 
+def train() -> None:
+    """The guard judges its hook into autograd at the fourth backward pass."""
+    weight = importlib.import_module("torch").ones(2, device="cuda", requires_grad=True)
+    for _ in range(BACKWARD_PASSES):
+        (weight * weight).sum().backward()
+
+
 def main() -> None:
     folder = package_folder("torch")
     tell(python=sys.executable, has_torch=folder is not None)
@@ -128,5 +136,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
-    os._exit(0)
+    if sys.argv[1] == "train":
+        train()
+    else:
+        main()
+        os._exit(0)

@@ -1,17 +1,12 @@
-"""Launches empty kernels that share a name with one of PyTorch's, on a tensor of 32 floats."""
+"""Launches empty kernels on tensors of 32 floats, outside any operator."""
 
 import ctypes
 
 import torch
 
 ELEMENTS = 32
-# cunn_SoftMaxForward, in at::native, with these parameters. PyTorch's has the first.
-KERNELS = {
-    "PfPKfi": ["u64", "u64", "u32"],  # float*, const float*, int
-    "PKfPfi": ["u64", "u64", "u32"],  # const float*, float*, int
-    "PfPKff": ["u64", "u64", "f32"],  # float*, const float*, float
-    "PfPKfii": ["u64", "u64", "u32", "u32"],  # float*, const float*, int, int
-}
+# cunn_SoftMaxForward(float*, const float*, int), in at::native.
+NAMESAKE = "_ZN2at6native19cunn_SoftMaxForwardEPfPKfi"
 
 
 def launch(driver, name, types, values):
@@ -28,8 +23,6 @@ def launch(driver, name, types, values):
 first, second = (torch.ones(ELEMENTS, device="cuda") for _ in range(2))
 # gather(float* const*), whose operands may be anywhere.
 launch(ctypes.CDLL("libcuda.so.1"), "_Z6gatherPKPf", ["u64"], [first.data_ptr()])
-for signature, types in KERNELS.items():
-    name = f"_ZN2at6native19cunn_SoftMaxForwardE{signature}"
-    values = [first.data_ptr(), second.data_ptr(), ELEMENTS, 0]
-    launch(ctypes.CDLL("libcuda.so.1"), name, types, values)
+values = [first.data_ptr(), second.data_ptr(), ELEMENTS]
+launch(ctypes.CDLL("libcuda.so.1"), NAMESAKE, ["u64", "u64", "u32"], values)
 torch.cuda.synchronize()

@@ -1,4 +1,4 @@
-#include "interpose/torch/scalar_type.h"
+#include "interpose/operators/scalar_type.h"
 
 static const struct element SCALAR_TYPES[] = {
     [0] = {DTYPE_OTHER, 1},    /* Byte */

@@ -1,0 +1,42 @@
+/* A running operator of PyTorch's dispatcher and its tensors, as plain data. */
+#ifndef GUARD_OPERATOR_H
+#define GUARD_OPERATOR_H
+
+#include "common/launch/kernel.h"
+#include "common/model/op.h"
+
+/* What holds for every call of an operator. It lives as long as the process. */
+struct operator_kind {
+    const char *name; /* "aten::div" */
+    enum effect effect;
+    bool is_builtin; /* its kernels use only its arguments and what it allocates */
+    bool writes_loss;
+    bool uses_tables;   /* its kernels find their tensors through addresses in device memory */
+    bool pads_log_sums; /* its outputs of lower rank than its first input may hold +inf */
+};
+
+/* An argument, or a block that was allocated while the operator ran. */
+struct operator_tensor {
+    uint64_t data;
+    struct access access; /* of an argument: the most that the operator does with it */
+    uint32_t element_size;
+    uint32_t rank;
+    bool is_in_list;
+    const void *handle;          /* of an argument that the operator may resize */
+    struct kernel *first_writer; /* that was given it before it held anything */
+};
+
+struct operator_call {
+    const struct operator_kind *kind;
+    bool knows_tensors;
+    bool has_unread_tensors; /* sparse or nested ones */
+    bool is_indexed;         /* which elements it uses depends on the values of an argument */
+    bool may_skip;           /* it does nothing if a loss scaler has found an overflow */
+    struct operator_tensor *arguments;
+    size_t argument_count;
+    struct operator_tensor *newborns;
+    size_t newborn_count;
+    bool has_needed_tensors; /* for a launch that PyTorch's iterator does not explain */
+};
+
+#endif

@@ -1,0 +1,198 @@
+#include "interpose/operators/stack.h"
+
+#include "interpose/operators/tensor.h"
+
+enum {
+    TAG_NONE,
+    TAG_TENSOR
+};
+
+enum {
+    /* An operator written in Python may run a whole model. */
+    NEWBORN_LIMIT = 4096
+};
+
+/* The start of c10::detail::ListImpl. */
+struct boxed_list {
+    const void *virtual_table;
+    uint64_t references;
+    const struct boxed_value *start;
+    const struct boxed_value *end;
+};
+
+static struct operator_tensor *add_tensor(struct tensor_list *list)
+{
+    list->items = heap_make_room(list->items, list->count, &list->capacity, sizeof(*list->items));
+    struct operator_tensor *tensor = &list->items[list->count++];
+    *tensor = (struct operator_tensor){0};
+    return tensor;
+}
+
+struct operator_frame *operators_push(struct operator_stack *stack, const void *record)
+{
+    stack->frames =
+        heap_make_room(stack->frames, stack->depth, &stack->capacity, sizeof(*stack->frames));
+    struct operator_frame *frame = &stack->frames[stack->depth++];
+    *frame = (struct operator_frame){
+        .record = record,
+        .first_argument = stack->arguments.count,
+        .first_newborn = stack->newborns.count,
+    };
+    return frame;
+}
+
+/* A flag that is set, a tensor on a GPU, or a list. */
+static bool is_given(const struct argument *declared, const struct boxed_value *value)
+{
+    struct operator_tensor unused;
+    if (value->tag == TAG_TENSOR) {
+        return tensor_read(value->payload, &unused) != TENSOR_ABSENT;
+    }
+    return value->tag != TAG_NONE && (declared->is_list || value->flag);
+}
+
+static void take_tensor(struct operator_stack *stack, const struct argument *declared,
+                        struct access use, const struct boxed_value *value)
+{
+    if (value->tag != TAG_TENSOR) {
+        return;
+    }
+    struct operator_tensor *tensor = add_tensor(&stack->arguments);
+    tensor->access = use;
+    tensor->is_in_list = declared->is_list;
+    tensor->handle = use.direction & WRITES && !declared->is_list ? value->payload : NULL;
+    enum tensor_reading reading = tensor_read(value->payload, tensor);
+    operators_top(stack)->call.has_unread_tensors |= reading == TENSOR_UNREADABLE;
+    if (reading != TENSOR_READ && (reading != TENSOR_EMPTY || tensor->handle == NULL)) {
+        stack->arguments.count--;
+    }
+}
+
+static struct access use_of(const struct operator_call *call, const struct schema *schema,
+                            const struct boxed_value *values, size_t index)
+{
+    const struct argument *declared = &schema->arguments[index];
+    int condition = declared->writes_only_with;
+    bool only_reads =
+        condition != NO_ARGUMENT && !is_given(&schema->arguments[condition], &values[condition]);
+    bool is_partly_used = declared->is_partly_used || (declared->is_indexed && call->is_indexed);
+    return (struct access){
+        .direction = only_reads ? READS : declared->direction,
+        .certainty = is_partly_used ? CERTAINTY_INDEXED : CERTAINTY_NAMED,
+        .is_padded_with_inf = declared->is_log_sum,
+    };
+}
+
+void operators_take_arguments(struct operator_stack *stack, const struct schema *schema,
+                              const struct boxed_value *values)
+{
+    struct operator_call *call = &operators_top(stack)->call;
+    call->knows_tensors = true;
+    for (size_t i = 0; i < schema->argument_count; i++) {
+        const struct argument *declared = &schema->arguments[i];
+        if (declared->is_tensor && (declared->is_index || declared->can_skip) &&
+            is_given(declared, &values[i])) {
+            call->is_indexed |= declared->is_index;
+            call->may_skip |= declared->can_skip;
+        }
+    }
+    for (size_t i = 0; i < schema->argument_count; i++) {
+        const struct argument *declared = &schema->arguments[i];
+        if (!declared->is_tensor || values[i].tag == TAG_NONE) {
+            continue;
+        }
+        struct access use = use_of(call, schema, values, i);
+        const struct boxed_list *list = declared->is_list ? values[i].payload : NULL;
+        const struct boxed_value *value = list != NULL ? list->start : &values[i];
+        for (; value < (list != NULL ? list->end : &values[i + 1]); value++) {
+            take_tensor(stack, declared, use, value);
+        }
+    }
+}
+
+/* An output that outlives its operator, and that no later launch may have written, was filled. */
+static void credit_first_writers(struct operator_tensor *tensors, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (tensors[i].first_writer != NULL) {
+            kernel_note_output(tensors[i].first_writer, OUTPUTS_FILLED);
+            tensors[i].first_writer = NULL;
+        }
+    }
+}
+
+void operators_pop(struct operator_stack *stack)
+{
+    const struct operator_frame *frame = operators_top(stack);
+    if (frame->call.has_needed_tensors) {
+        credit_first_writers(stack->arguments.items + frame->first_argument,
+                             stack->arguments.count - frame->first_argument);
+        credit_first_writers(stack->newborns.items + frame->first_newborn,
+                             stack->newborns.count - frame->first_newborn);
+    }
+    stack->arguments.count = frame->first_argument;
+    if (--stack->depth == 0) {
+        stack->newborns.count = 0;
+    }
+}
+
+void operators_free(struct operator_stack *stack)
+{
+    heap_free(stack->frames);
+    heap_free(stack->arguments.items);
+    heap_free(stack->newborns.items);
+}
+
+void operators_note_block(struct operator_stack *stack, uint64_t address)
+{
+    if (stack->depth > 0 && stack->newborns.count < NEWBORN_LIMIT) {
+        add_tensor(&stack->newborns)->data = address;
+    }
+}
+
+void operators_note_block_free(struct operator_stack *stack, uint64_t address)
+{
+    for (size_t i = stack->newborns.count; i-- > 0;) {
+        struct operator_tensor *newborn = &stack->newborns.items[i];
+        if (newborn->data != address) {
+            continue;
+        }
+        if (newborn->first_writer != NULL) {
+            kernel_note_output(newborn->first_writer, OUTPUTS_MAY_BE_PARTIAL);
+        }
+        *newborn = (struct operator_tensor){0};
+        return;
+    }
+}
+
+const char *operators_note_work(struct operator_stack *stack)
+{
+    struct operator_frame *frame = operators_top(stack);
+    if (frame == NULL || frame->call.kind == NULL) {
+        return NULL;
+    }
+    frame->has_issued_work = true;
+    return frame->call.kind->name;
+}
+
+struct operator_call *operators_current_call(struct operator_stack *stack)
+{
+    struct operator_frame *frame = operators_top(stack);
+    if (frame == NULL || frame->call.kind == NULL) {
+        return NULL;
+    }
+    struct operator_call *call = &frame->call;
+    if (!call->knows_tensors) {
+        return call;
+    }
+    call->arguments = stack->arguments.items + frame->first_argument;
+    call->argument_count = stack->arguments.count - frame->first_argument;
+    call->newborns = stack->newborns.items + frame->first_newborn;
+    call->newborn_count = stack->newborns.count - frame->first_newborn;
+    for (size_t i = 0; i < call->argument_count; i++) {
+        if (call->arguments[i].handle != NULL) {
+            tensor_read(call->arguments[i].handle, &call->arguments[i]);
+        }
+    }
+    return call;
+}
