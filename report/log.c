@@ -9,7 +9,7 @@
 #include "common/base/message.h"
 #include "common/base/options.h"
 #include "report/log/record.h"
-#include "report/scoreboard.h"
+#include "report/log/scoreboard.h"
 
 enum {
     MICROSECONDS_PER_SECOND = 1000000,

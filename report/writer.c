@@ -11,9 +11,9 @@
 #include "common/results/suppressions.h"
 #include "reducers/findings/ledger.h"
 #include "report/log.h"
+#include "report/log/scoreboard.h"
 #include "report/records/describe.h"
 #include "report/records/log_findings.h"
-#include "report/scoreboard.h"
 #include "report/text/render.h"
 #include "report/wording/wording.h"
 

@@ -1,7 +1,7 @@
 #include "command/ranks/runs.h"
 
+#include "report/log/scoreboard.h"
 #include "report/records/pulse.h"
-#include "report/scoreboard.h"
 
 enum {
     MICROSECONDS_PER_MILLISECOND = 1000

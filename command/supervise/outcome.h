@@ -5,7 +5,7 @@
 #include "command/commands.h"
 #include "command/logs/log_paths.h"
 #include "report/identity.h"
-#include "report/scoreboard.h"
+#include "report/log/scoreboard.h"
 
 struct launch {
     struct scoreboard *board;

@@ -13,7 +13,7 @@
 #include "common/base/text.h"
 #include "common/results/coverage.h"
 #include "report/log/log_rewrite.h"
-#include "report/scoreboard.h"
+#include "report/log/scoreboard.h"
 
 #define DRAFT_SUFFIX ".draft"
 

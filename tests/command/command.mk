@@ -14,6 +14,6 @@ $(PLAYER): $(call objects,tests/command/player.c) $(PLAYER).a
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -pthread $^ $(DEMANGLER) -ldl -lm -o $@
 
 # That program links the log's store on its own.
-$(BUILD)/tests/faults/shedding: $(call objects,report/log/log_rewrite.c report/scoreboard.c)
+$(BUILD)/tests/faults/shedding: $(call objects,report/log/log_rewrite.c report/log/scoreboard.c)
 
 include tests/ranks/log_load.mk

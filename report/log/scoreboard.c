@@ -1,4 +1,4 @@
-#include "report/scoreboard.h"
+#include "report/log/scoreboard.h"
 
 #include <limits.h>
 #include <stdlib.h>
