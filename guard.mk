@@ -25,13 +25,15 @@ LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(ASSEMBLY_OBJECTS)
 # What every op goes through is optimised as a whole when the library is linked. Those objects are
 # kept apart, so that the command and the unit tests link quickly.
 HOT_SOURCES := $(patsubst %,common/%.c,base/message $(addprefix containers/,clock intervals range_tree) \
-		loader/native_stacks $(addprefix model/,op progress view) results/coverage results/lost_hooks) \
+		loader/native_stacks $(addprefix model/,op progress view) results/coverage results/lost_hooks \
+		signals/pages) \
 	$(patsubst %,interpose/%.c,$(addprefix call/,call handles issue) core/hook core/stage \
 		$(addprefix callsite/,callsite place regions steps) kernels/kernel kernels/launches \
 		operators/stack torch/dispatcher torch/self_check) \
-	$(patsubst %,reducers/%.c,engine findings/ledger handlers/buffers handlers/work memory/aliases \
+	$(patsubst %,reducers/%.c,engine findings/ledger findings/trace_queue \
+		handlers/buffers handlers/work memory/aliases \
 		memory/memory operands/footprint operands/inference provenance/recent_ops provenance/version \
-		$(addprefix order/,backlog order sides streams unseen_waits) sampling/watch \
+		$(addprefix order/,backlog host_transfers order sides streams unseen_waits) sampling/watch \
 		$(addprefix scan/,held queue scans) \
 		$(addprefix values/,attribution pending_ops propagation scan_plan shadow_map unsampled unwritten)) \
 	report/process.c

@@ -25,7 +25,6 @@ enum {
 
 static void (*const HANDLERS[])(struct event *) = {
     [EVENT_LIFETIME] = handle_lifetime,
-    [EVENT_WORK] = handle_work,
     [EVENT_MARK] = handle_mark,
     [EVENT_SYNC] = handle_sync,
     [EVENT_HOST_WAIT] = handle_host_wait,
@@ -135,21 +134,41 @@ static void follow_up(const struct event *event)
     }
 }
 
-void engine_handle(struct event *event)
+static void drain_in_passing(const struct op *op)
+{
+    if (op->index % OPS_PER_DRAIN == 0) {
+        scan_queue_drain();
+        atomic_store_explicit(&job_has_drained, true, memory_order_relaxed);
+    }
+}
+
+__attribute__((noinline)) static void handle_other(struct event *event)
 {
     /* Ahead of the lock, which may be abandoned: the job must get its graph back as it was. */
     if (event->kind == EVENT_EXECUTABLE && event->when != BEFORE_CALL) {
         executable_remove_scan_nodes(event);
     }
     lock();
-    if (event->kind == EVENT_WORK && event->when == AFTER_SUCCESS &&
-        event->work.op->index % OPS_PER_DRAIN == 0) {
-        scan_queue_drain();
-        atomic_store_explicit(&job_has_drained, true, memory_order_relaxed);
-    }
     HANDLERS[event->kind](event);
     unlock();
     follow_up(event);
+}
+
+/* Every launch comes this way twice, so work is spared the table. */
+void engine_handle(struct event *event)
+{
+    if (event->kind != EVENT_WORK) {
+        handle_other(event);
+        return;
+    }
+    lock();
+    if (event->when == BEFORE_CALL) {
+        work_prepare(&event->work);
+    } else if (event->when == AFTER_SUCCESS) {
+        drain_in_passing(event->work.op);
+        work_commit(&event->work, event->awaited);
+    }
+    unlock();
 }
 
 /* A thread that sleeps on the lock costs its holder a system call, so the job is spared that. */

@@ -136,9 +136,8 @@ void call_emit_on_success(struct call *call, struct event event)
     call->finish = emit_if_succeeded;
 }
 
-void call_announce(struct call *call, struct event event)
+void call_announce(struct call *call)
 {
-    call->event = event;
     call->event.when = BEFORE_CALL;
     call_emit(call, &call->event);
     call->finish = call_emit_outcome;

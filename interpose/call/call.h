@@ -65,8 +65,8 @@ void call_emit(struct call *call, struct event *event);
 /* Tells it should the call succeed. */
 void call_emit_on_success(struct call *call, struct event event);
 
-/* Tells it now, and again with the outcome. A handler may put its own finish around the latter. */
-void call_announce(struct call *call, struct event event);
+/* Tells of the call's event now, and again with the outcome, which another finish may wrap. */
+void call_announce(struct call *call);
 void call_emit_outcome(struct call *call);
 
 /* Notes what the host will have passed, should the call succeed. */

@@ -4,7 +4,7 @@
 #include "interpose/callsite/steps.h"
 #include "interpose/core/thread.h"
 
-struct stamp issue_stamp_here(void)
+__attribute__((always_inline)) inline struct stamp issue_stamp_here(void)
 {
     struct stamp stamp = stamp_at(place_here());
     if (stamp.place.scope.phase == PHASE_FORWARD) {
@@ -34,6 +34,8 @@ struct op *issue_begin(struct call *call, void *stream_handle)
     op_stamp(op, issue_stamp_here());
     op->scope.operator_name = operators_note_work(&call->thread->operators);
     op->stream = call->stream;
+    call->event.kind = EVENT_WORK;
+    call->event.work = (struct work){op, .captured = call->captured, .is_late = call->has_returned};
     return op;
 }
 
@@ -45,21 +47,14 @@ static void finish(struct call *call)
     }
 }
 
-void issue_work(struct call *call, struct work work)
+void issue_submit(struct call *call, enum counter counter)
 {
-    work.op = &call->thread->op;
-    work.captured = call->captured;
-    work.blocks_host = call->blocks_host;
-    work.is_late = call->has_returned;
     if (call->captured == NULL && call->blocks_host == UNORDERED) {
         call_hold_stream(call);
     }
-    call_announce(call, (struct event){EVENT_WORK, .work = work});
+    call->event.work.counter = counter;
+    call->event.work.blocks_host = call->blocks_host;
+    call_announce(call);
     call->thread->iterator.operand_count = 0; /* it described this op, or none */
     call->finish = finish;
-}
-
-void issue_submit(struct call *call, enum counter counter)
-{
-    issue_work(call, (struct work){.counter = counter});
 }

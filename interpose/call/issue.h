@@ -4,11 +4,11 @@
 
 #include "interpose/call/call.h"
 
-/* The thread's op, emptied and named after the call. NULL when the call is not to become an op. */
+/*
+ * The thread's op, emptied and named after the call, whose event is then that work. NULL when the
+ * call is not to become an op.
+ */
 struct op *issue_begin(struct call *call, void *stream_handle);
-
-/* Hands that op to the engine. The second is for one whose accesses the handler has added. */
-void issue_work(struct call *call, struct work work);
 void issue_submit(struct call *call, enum counter counter);
 
 /* As call_find_stream, but where a capture is being recorded it sets call->captured too. */

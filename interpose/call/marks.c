@@ -18,9 +18,10 @@ struct op *mark_begin(struct call *call, enum sink sink, const char *name, void 
     return op;
 }
 
-void mark_end(struct call *call, struct op *op)
+void mark_end(struct call *call)
 {
-    emit(&(struct event){EVENT_MARK, .work = {op, .captured = call->captured}});
+    call->event.kind = EVENT_MARK;
+    call_emit_outcome(call);
     call_leave(call);
 }
 
@@ -30,6 +31,6 @@ void mark_buffer(enum sink sink, const char *name, struct view view, enum dtype 
     struct op *op = mark_begin(&call, sink, name, stream);
     if (op != NULL) {
         op_add_exact(op, view, dtype, READS);
-        mark_end(&call, op);
+        mark_end(&call);
     }
 }

@@ -13,6 +13,6 @@ void mark_buffer(enum sink sink, const char *name, struct view view, enum dtype 
 
 /* The same for several buffers, which the caller adds to the op. After NULL there is no end. */
 struct op *mark_begin(struct call *call, enum sink sink, const char *name, void *stream);
-void mark_end(struct call *call, struct op *op);
+void mark_end(struct call *call);
 
 #endif

@@ -100,7 +100,8 @@ static void finish_release(struct call *call)
 static void begin_release(struct call *call, struct release release)
 {
     release.name = call->hook->name;
-    call_announce(call, (struct event){EVENT_RELEASE, .release = release});
+    call->event = (struct event){EVENT_RELEASE, .release = release};
+    call_announce(call);
     call->finish = finish_release;
 }
 

@@ -17,7 +17,8 @@ static void announce(struct call *call, struct executable_change change, struct 
     change.topology = &topology;
     change.blamed_nodes[0] = blamed.node;
     change.blamed_nodes[1] = blamed.dependency;
-    call_announce(call, (struct event){EVENT_EXECUTABLE, .executable = change});
+    call->event = (struct event){EVENT_EXECUTABLE, .executable = change};
+    call_announce(call);
     call->event.executable.topology = NULL;
     topology_free(&topology);
 }
@@ -79,8 +80,9 @@ void on_graph_launch(struct call *call, CUgraphExec executable, void *stream)
         call->thread->has_issued_work = true;
     }
     struct place place = place_here();
-    call_announce(
-        call, (struct event){EVENT_REPLAY, .replay = {executable, call->stream, .place = &place}});
+    call->event =
+        (struct event){EVENT_REPLAY, .replay = {executable, call->stream, .place = &place}};
+    call_announce(call);
     call->event.replay.place = NULL;
     step_note_forward_op(call->event.replay.forward_step);
 }

@@ -58,9 +58,9 @@ static void submit(struct call *call, struct op *op, struct launch *launch,
     self_check_launch(launch->kernel, &call->thread->iterator);
     launch->operator_call = operators_current_call(&call->thread->operators);
     launch->iterator = &call->thread->iterator;
-    struct work work = {.launch = launch, .counter = SEEN_LAUNCHES};
-    read_attributes(&work, attributes);
-    issue_work(call, work);
+    call->event.work.launch = launch;
+    read_attributes(&call->event.work, attributes);
+    issue_submit(call, SEEN_LAUNCHES);
 }
 
 static struct launch launch_of(struct kernel *kernel, dim3 grid, dim3 block, void **arguments)

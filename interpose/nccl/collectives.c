@@ -63,8 +63,9 @@ static void finish_group(struct call *call)
 static void begin_issuing_group(struct call *call)
 {
     const struct collective_group *group = &call->thread->group;
-    call_announce(call, (struct event){EVENT_COLLECTIVES,
-                                       .collectives = {group->members, .count = group->count}});
+    call->event =
+        (struct event){EVENT_COLLECTIVES, .collectives = {group->members, .count = group->count}};
+    call_announce(call);
     call->finish = finish_group;
 }
 

@@ -48,7 +48,7 @@ static void mark(int sink, const struct marked_tensor *tensors, size_t count, vo
             struct view view = view_of_bytes(tensors[i].address, tensors[i].size);
             op_add_exact(op, view, (enum dtype)tensors[i].dtype, READS);
         }
-        mark_end(&call, op);
+        mark_end(&call);
     }
 }
 
@@ -66,7 +66,7 @@ static void mark_scaler(const uint64_t *addresses, size_t count, void *stream)
         for (size_t i = 0; i < count; i++) {
             op_add_exact(op, view_of_bytes(addresses[i], sizeof(float)), DTYPE_F32, READS);
         }
-        mark_end(&call, op);
+        mark_end(&call);
     }
 }
 
@@ -78,7 +78,7 @@ static void note_scaler(uint64_t scaler, double scale, bool is_skipped, bool is_
     if (op != NULL) {
         tell((struct training){TRAINING_SCALES_LOSS,
                                .scaler = {{scaler, scale, is_skipped, is_last}, op}});
-        mark_end(&call, op);
+        mark_end(&call);
     }
 }
 

@@ -6,7 +6,6 @@
 #include "common/model/event.h"
 
 void handle_lifetime(struct event *event);
-void handle_work(struct event *event);
 void handle_mark(struct event *event);
 void handle_sync(struct event *event);
 void handle_host_wait(struct event *event);
@@ -25,7 +24,11 @@ struct stream *known_stream(uint64_t key);
 /* For the scans that follow no op. */
 struct stream *own_stream_in(struct context *context, void *handle);
 
-/* The parts of handle_work, for ops that no one call issues. */
+/* Before its call, and once that has succeeded. */
+void work_prepare(struct work *work);
+void work_commit(const struct work *work, struct awaited *awaited);
+
+/* Parts of the latter, for ops that no one call issues. */
 const struct race *work_check_order(const struct op *op);
 void work_count(const struct op *op, enum counter counter);
 

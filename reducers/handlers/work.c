@@ -96,7 +96,7 @@ static void capture(const struct work *work)
     captured_op_describe(work->captured, work->op);
 }
 
-static void prepare(struct work *work)
+void work_prepare(struct work *work)
 {
     struct op *op = work->op;
     sample(work);
@@ -121,7 +121,7 @@ static void prepare(struct work *work)
     scans_ahead_of(op, !work->scans_inputs_late);
 }
 
-static void commit(const struct work *work, struct awaited *awaited)
+void work_commit(const struct work *work, struct awaited *awaited)
 {
     struct op *op = work->op;
     if (work->event_ahead != 0) {
@@ -136,15 +136,6 @@ static void commit(const struct work *work, struct awaited *awaited)
     if (work->blocks_host != UNORDERED) {
         note_work_of_stream(op->stream, &awaited->work);
         awaited->ordering = work->blocks_host;
-    }
-}
-
-void handle_work(struct event *event)
-{
-    if (event->when == BEFORE_CALL) {
-        prepare(&event->work);
-    } else if (event->when == AFTER_SUCCESS) {
-        commit(&event->work, event->awaited);
     }
 }
 

@@ -65,7 +65,8 @@ void host_transfers_note_birth(uint64_t address)
 
 void host_transfers_watch(const struct op *op)
 {
-    for (size_t i = 0; pages_are_watched() && i < op->access_count; i++) {
+    bool is_on = pages_are_watched();
+    for (size_t i = 0; is_on && i < op->access_count; i++) {
         const struct access *access = &op->accesses[i];
         const struct buffer *allocation = memory_allocation_at(access->view.base);
         if (allocation == NULL || allocation->kind != MEMORY_PINNED) {

@@ -7,8 +7,10 @@ static struct scan_list requests;
 
 void scans_ahead_of(const struct op *op, bool with_inputs)
 {
-    if (with_inputs) {
+    if (with_inputs && op->may_scan_before) {
         values_prepare(op, &requests);
+    } else if (!scans_are_held()) {
+        return;
     }
     if (requests.count > 0 && !op_holds_up_kernels(op)) {
         stream_advance(op->stream); /* the inputs are ready only after the stream's latest waits */
