@@ -63,7 +63,7 @@ static void unlock(void)
 
 void engine_begin(void)
 {
-    history_set_depth(option_number_from_environment(OPTION_FRAMES));
+    recent_ops_set_depth(option_number_from_environment(OPTION_FRAMES));
     if (option_choice_from_environment(OPTION_QUERIES) == QUERIES_ERROR) {
         race_distrust_queries();
     }
@@ -200,10 +200,10 @@ void engine_finish(void)
 {
     if (lock_take_within(&state_lock, EXIT_WAIT_MILLISECONDS)) {
         scan_queue_drain();
-        lineage_flush();
-        history_flush();
+        pending_ops_flush();
+        recent_ops_flush();
         scaling_flush();
-        contents_erase_all();
+        shadow_erase_all();
         unlock();
     }
 }

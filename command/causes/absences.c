@@ -31,9 +31,9 @@ static uint64_t last_reached(const member_array *members, uint64_t least)
     return reached;
 }
 
-static void find_in_collectives(const struct team *team, absence_array *absences)
+static void find_in_collectives(const struct joined_communicator *joined, absence_array *absences)
 {
-    const member_array *members = &team->members;
+    const member_array *members = &joined->members;
     uint64_t least = UINT64_MAX;
     uint64_t most = 0;
     for (size_t i = 0; i < members->count; i++) {
@@ -45,7 +45,7 @@ static void find_in_collectives(const struct team *team, absence_array *absences
         return;
     }
     struct absence absence = {
-        .team = team, .sequence = reached + 1, .is_log_behind = reached > least};
+        .joined = joined, .sequence = reached + 1, .is_log_behind = reached > least};
     for (size_t i = 0; i < members->count; i++) {
         struct member *member = members->items[i];
         if (member->issued == least) {
@@ -81,11 +81,11 @@ static void find_in_transfers(struct member *member, absence_array *absences)
 {
     for (size_t i = 0; i < member->channels.count; i++) {
         const struct channel_end *end = &member->channels.items[i];
-        struct member *peer = member_of_rank(member->team, end->peer);
+        struct member *peer = member_of_rank(member->joined, end->peer);
         uint64_t matched = peer != NULL ? count_at_far_end(peer, member->rank, end->kind) : 0;
         if (peer != NULL && matched < end->count) {
             struct absence absence = {
-                .team = member->team,
+                .joined = member->joined,
                 .sequence = matched + 1,
                 .is_transfer = true,
                 .row = transfer_of(member, end->peer, end->kind, matched + 1),
@@ -101,11 +101,11 @@ static void find_in_transfers(struct member *member, absence_array *absences)
 absence_array absences_in(const struct job *job)
 {
     absence_array absences = {0};
-    for (size_t i = 0; i < job->teams.count; i++) {
-        const struct team *team = job->teams.items[i];
-        find_in_collectives(team, &absences);
-        for (size_t j = 0; j < team->members.count; j++) {
-            find_in_transfers(team->members.items[j], &absences);
+    for (size_t i = 0; i < job->communicators.count; i++) {
+        const struct joined_communicator *joined = job->communicators.items[i];
+        find_in_collectives(joined, &absences);
+        for (size_t j = 0; j < joined->members.count; j++) {
+            find_in_transfers(joined->members.items[j], &absences);
         }
     }
     return absences;

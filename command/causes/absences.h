@@ -5,7 +5,7 @@
 #include "command/ranks/model.h"
 
 struct absence {
-    const struct team *team;
+    const struct joined_communicator *joined;
     uint64_t sequence;
     bool is_transfer;
     bool is_log_behind;    /* the absent ranks took part in rounds that their logs lack */

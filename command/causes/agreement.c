@@ -3,10 +3,10 @@
 #include "command/causes/mismatches.h"
 
 struct comparison {
-    struct team *team;
-    struct dispute poll;
-    struct dispute mismatch;
-    struct dispute difference;
+    struct joined_communicator *joined;
+    struct mismatch poll;
+    struct mismatch mismatch;
+    struct mismatch difference;
 };
 
 static bool is_cut_short(const struct member *member)
@@ -17,12 +17,12 @@ static bool is_cut_short(const struct member *member)
 }
 
 /* A collective that one rank left unfinished leaves garbage on the others. */
-static uint64_t last_sound_collective(const struct team *team)
+static uint64_t last_sound_collective(const struct joined_communicator *joined)
 {
     uint64_t last = UINT64_MAX;
-    for (size_t i = 0; i < team->members.count; i++) {
-        const struct member *member = team->members.items[i];
-        if (member->has_failed && team->members.count < (size_t)team->size) {
+    for (size_t i = 0; i < joined->members.count; i++) {
+        const struct member *member = joined->members.items[i];
+        if (member->has_failed && joined->members.count < (size_t)joined->size) {
             return 0; /* nothing says how far the rank with no log got */
         }
         last = min_u64(last, is_cut_short(member) ? member->done : member->issued);
@@ -31,15 +31,15 @@ static uint64_t last_sound_collective(const struct team *team)
 }
 
 /* Keeps the votes if they are the first to differ, and clears them. */
-static bool close_poll(struct dispute *poll, struct dispute *kept, uint64_t first, uint64_t last)
+static bool close_poll(struct mismatch *poll, struct mismatch *kept, uint64_t first, uint64_t last)
 {
     bool differ = false;
     for (size_t i = 1; i < poll->votes.count; i++) {
         differ = differ || poll->votes.items[i].key != poll->votes.items[0].key;
     }
     if (differ && kept->count++ == 0) {
-        *kept = (struct dispute){poll->votes, first, last, .count = 1};
-        *poll = (struct dispute){0};
+        *kept = (struct mismatch){poll->votes, first, last, .count = 1};
+        *poll = (struct mismatch){0};
     }
     poll->votes.count = 0;
     return differ;
@@ -48,7 +48,7 @@ static bool close_poll(struct dispute *poll, struct dispute *kept, uint64_t firs
 static void poll_on_bytes(struct comparison *comparison, const struct row *const *rows,
                           uint64_t sequence)
 {
-    const member_array *members = &comparison->team->members;
+    const member_array *members = &comparison->joined->members;
     for (size_t i = 0; i < members->count; i++) {
         if (rows[i] != NULL && rows[i]->flags & ROUND_UNSTEADY) {
             comparison->poll.votes.count = 0;
@@ -66,7 +66,7 @@ static void poll_on_bytes(struct comparison *comparison, const struct row *const
 static bool poll_on_calls(struct comparison *comparison, const struct row *const *rows,
                           uint64_t sequence)
 {
-    const member_array *members = &comparison->team->members;
+    const member_array *members = &comparison->joined->members;
     for (size_t i = 0; i < members->count; i++) {
         const struct row *row = rows[i];
         if (row != NULL) {
@@ -99,7 +99,7 @@ static uint64_t take_next_rows(const member_array *members, size_t *cursors,
 /* After a mismatch, nothing means anything. */
 static void compare_collective_rows(struct comparison *comparison, uint64_t last_sound)
 {
-    const member_array *members = &comparison->team->members;
+    const member_array *members = &comparison->joined->members;
     size_t *cursors = heap_allocate(members->count * sizeof(*cursors));
     const struct row **rows = heap_allocate(members->count * sizeof(void *));
     for (uint64_t sequence; (sequence = take_next_rows(members, cursors, rows)) != 0;) {
@@ -123,10 +123,10 @@ static int compare_blocks(const void *left, const void *right)
 }
 
 /* Rows say more, so a block only adds that the trouble is older than they are. */
-static void close_poll_of_block(struct dispute *poll, struct dispute *kept,
+static void close_poll_of_block(struct mismatch *poll, struct mismatch *kept,
                                 const struct block *block)
 {
-    struct dispute ignored = {.count = 1};
+    struct mismatch ignored = {.count = 1};
     if (close_poll(poll, kept->count == 0 ? kept : &ignored, block->first, block->last) &&
         block->last < kept->sequence && kept->before == NULL) {
         kept->before = block;
@@ -136,7 +136,7 @@ static void close_poll_of_block(struct dispute *poll, struct dispute *kept,
 static void poll_on_block(struct comparison *comparison, struct block *const *blocks, size_t count,
                           uint64_t last_sound)
 {
-    struct dispute *poll = &comparison->poll;
+    struct mismatch *poll = &comparison->poll;
     for (size_t i = 0; i < count; i++) {
         APPEND(poll->votes, (struct vote){.key = blocks[i]->calls, .member = blocks[i]->member});
     }
@@ -158,8 +158,8 @@ static void poll_on_block(struct comparison *comparison, struct block *const *bl
 static void compare_digests(struct comparison *comparison, uint64_t last_sound)
 {
     ARRAY_OF(struct block *) all = {0};
-    for (size_t i = 0; i < comparison->team->members.count; i++) {
-        struct member *member = comparison->team->members.items[i];
+    for (size_t i = 0; i < comparison->joined->members.count; i++) {
+        struct member *member = comparison->joined->members.items[i];
         for (size_t j = 0; j < member->blocks.count; j++) {
             APPEND(all, &member->blocks.items[j]);
         }
@@ -178,7 +178,7 @@ static void compare_digests(struct comparison *comparison, uint64_t last_sound)
 static const struct row *receive_for(const struct member *sender, const struct row *sent,
                                      struct member **receiver)
 {
-    *receiver = member_of_rank(sender->team, sent->root);
+    *receiver = member_of_rank(sender->joined, sent->root);
     if (*receiver == NULL || sent->call->kind != ROUND_SEND) {
         return NULL;
     }
@@ -188,7 +188,7 @@ static const struct row *receive_for(const struct member *sender, const struct r
 /* Newest first: where a rank was cut short, a pair that agrees vouches for the earlier ones. */
 static void compare_sends(struct comparison *comparison, struct member *sender)
 {
-    struct dispute *poll = &comparison->poll;
+    struct mismatch *poll = &comparison->poll;
     int vouched_peer = NO_PEER;
     for (size_t i = sender->transfers.count; i-- > 0;) {
         const struct row *sent = &sender->transfers.items[i];
@@ -203,7 +203,7 @@ static void compare_sends(struct comparison *comparison, struct member *sender)
         } else if (vouched_peer == sent->root || !(is_cut_short(sender) || receiver->has_failed)) {
             uint64_t count = comparison->difference.count;
             heap_free(comparison->difference.votes.items);
-            comparison->difference = (struct dispute){0};
+            comparison->difference = (struct mismatch){0};
             APPEND(poll->votes, (struct vote){sent->checksum, sender, sent, true});
             APPEND(poll->votes, (struct vote){got->checksum, receiver, got, false});
             close_poll(poll, &comparison->difference, sent->sequence, sent->sequence);
@@ -214,7 +214,7 @@ static void compare_sends(struct comparison *comparison, struct member *sender)
 
 static void compare_sizes(struct comparison *comparison, struct member *sender)
 {
-    struct dispute *poll = &comparison->poll;
+    struct mismatch *poll = &comparison->poll;
     for (size_t i = 0; i < sender->transfers.count && comparison->mismatch.count == 0; i++) {
         const struct row *sent = &sender->transfers.items[i];
         struct member *receiver = NULL;
@@ -232,28 +232,28 @@ static void compare_sizes(struct comparison *comparison, struct member *sender)
 static void tell_and_clear(struct folder *folder, struct comparison *comparison)
 {
     if (comparison->difference.count > 0) {
-        tell_of_difference(folder, comparison->team, &comparison->difference);
+        tell_of_difference(folder, comparison->joined, &comparison->difference);
     }
     if (comparison->mismatch.count > 0) {
-        tell_of_mismatch(folder, comparison->team, &comparison->mismatch);
+        tell_of_mismatch(folder, comparison->joined, &comparison->mismatch);
     }
     heap_free(comparison->poll.votes.items);
     heap_free(comparison->mismatch.votes.items);
     heap_free(comparison->difference.votes.items);
-    *comparison = (struct comparison){.team = comparison->team};
+    *comparison = (struct comparison){.joined = comparison->joined};
 }
 
-void check_agreement(struct folder *folder, struct team *team)
+void check_agreement(struct folder *folder, struct joined_communicator *joined)
 {
-    struct comparison comparison = {.team = team};
-    for (size_t i = 0; i < team->members.count; i++) {
-        compare_sizes(&comparison, team->members.items[i]);
+    struct comparison comparison = {.joined = joined};
+    for (size_t i = 0; i < joined->members.count; i++) {
+        compare_sizes(&comparison, joined->members.items[i]);
     }
-    for (size_t i = 0; i < team->members.count && comparison.mismatch.count == 0; i++) {
-        compare_sends(&comparison, team->members.items[i]);
+    for (size_t i = 0; i < joined->members.count && comparison.mismatch.count == 0; i++) {
+        compare_sends(&comparison, joined->members.items[i]);
     }
     tell_and_clear(folder, &comparison);
-    uint64_t last_sound = team->has_mismatch ? 0 : last_sound_collective(team);
+    uint64_t last_sound = joined->has_mismatch ? 0 : last_sound_collective(joined);
     compare_collective_rows(&comparison, last_sound);
     compare_digests(&comparison, last_sound);
     tell_and_clear(folder, &comparison);

@@ -4,6 +4,6 @@
 
 #include "command/ranks/model.h"
 
-void check_agreement(struct folder *folder, struct team *team);
+void check_agreement(struct folder *folder, struct joined_communicator *joined);
 
 #endif

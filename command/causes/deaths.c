@@ -84,7 +84,7 @@ void tell_of_deaths(struct folder *folder, const process_array *victims, enum se
     }
     draft_add_last_op(&draft, first);
     if (absence != NULL) {
-        draft_set_round(&draft, absence->team, absence->is_transfer, absence->sequence,
+        draft_set_round(&draft, absence->joined, absence->is_transfer, absence->sequence,
                         absence->sequence);
         draft_add_call(&draft, "waiting", &absence->waiters, absence->row, NULL);
     } else {

@@ -65,11 +65,11 @@ static int merit_of(const json_t *run, const struct member *sender, struct arriv
 
 static struct source best_sender(struct arrival arrival)
 {
-    const struct team *team = arrival.member->team;
+    const struct joined_communicator *joined = arrival.member->joined;
     struct source best = {.round = arrival};
     int best_merit = 0;
-    for (size_t i = 0; i < team->members.count; i++) {
-        struct member *sender = team->members.items[i];
+    for (size_t i = 0; i < joined->members.count; i++) {
+        struct member *sender = joined->members.items[i];
         if (arrival.peer != NO_PEER && sender->rank != arrival.peer) {
             continue;
         }
@@ -91,7 +91,7 @@ static struct source best_sender(struct arrival arrival)
 
 static const struct source *source_of(struct tracing *tracing, struct arrival arrival)
 {
-    uint64_t key = hash_mix(hash_mix(0, (uintptr_t)arrival.member->team), arrival.sequence);
+    uint64_t key = hash_mix(hash_mix(0, (uintptr_t)arrival.member->joined), arrival.sequence);
     if (arrival.peer != NO_PEER) {
         key = hash_mix(hash_mix(key, arrival.peer), arrival.member->rank);
     }
@@ -147,7 +147,7 @@ static struct entry *tell_of_spread(struct folder *folder, const struct source *
         json_object_set(draft.record, "step", json_object_get(run, "step"));
     }
     bool is_transfer = round.peer != NO_PEER;
-    draft_set_round(&draft, sender->team, is_transfer, round.sequence, round.sequence);
+    draft_set_round(&draft, sender->joined, is_transfer, round.sequence, round.sequence);
     draft_add_call(&draft, "sent", &(member_array){&sender, 1, 1},
                    is_transfer ? transfer_of(sender, round.member->rank, ROUND_SEND, round.sequence)
                                : collective_of(sender, round.sequence),

@@ -19,12 +19,12 @@ bool has_lost_contact(const struct process *process)
 }
 
 /* One that has met all ranks in a later round than any other has, and was not stuck afterwards. */
-static const struct member *furthest_of(const struct team *team, uint64_t *met)
+static const struct member *furthest_of(const struct joined_communicator *joined, uint64_t *met)
 {
     const struct member *furthest = NULL;
     *met = 0;
-    for (size_t i = 0; i < team->members.count; i++) {
-        const struct member *member = team->members.items[i];
+    for (size_t i = 0; i < joined->members.count; i++) {
+        const struct member *member = joined->members.items[i];
         const struct process *process = member->process;
         bool has_succeeded =
             process->state == STATE_FINISHED && number_field(process->record, "exit_status") == 0;
@@ -40,12 +40,12 @@ static const struct member *furthest_of(const struct team *team, uint64_t *met)
 
 void doubt_logs_that_stop_early(const struct job *job)
 {
-    for (size_t i = 0; i < job->teams.count; i++) {
-        const struct team *team = job->teams.items[i];
+    for (size_t i = 0; i < job->communicators.count; i++) {
+        const struct joined_communicator *joined = job->communicators.items[i];
         uint64_t met = 0;
-        const struct member *furthest = furthest_of(team, &met);
-        for (size_t j = 0; furthest != NULL && j < team->members.count; j++) {
-            const struct member *member = team->members.items[j];
+        const struct member *furthest = furthest_of(joined, &met);
+        for (size_t j = 0; furthest != NULL && j < joined->members.count; j++) {
+            const struct member *member = joined->members.items[j];
             struct process *process = member->process;
             int64_t last_work =
                 last_seen(furthest->process, "time_ms") - last_seen(furthest->process, "quiet_ms");

@@ -39,12 +39,12 @@ static int compare_sides(const void *left, const void *right)
                                           : COMPARE(a->first.member->rank, b->first.member->rank);
 }
 
-static struct sides sides_of(struct dispute *dispute)
+static struct sides sides_of(struct mismatch *mismatch)
 {
     struct sides sides = {0};
-    SORT(dispute->votes, compare_votes);
-    for (size_t i = 0; i < dispute->votes.count; i++) {
-        const struct vote *vote = &dispute->votes.items[i];
+    SORT(mismatch->votes, compare_votes);
+    for (size_t i = 0; i < mismatch->votes.count; i++) {
+        const struct vote *vote = &mismatch->votes.items[i];
         if (i == 0 || vote->key != vote[-1].key) {
             APPEND(sides.all, (struct side){.first = *vote});
         }
@@ -76,24 +76,25 @@ static void add_side(struct draft *draft, const struct side *side, bool shows_ch
 }
 
 /* The odd ones come first, and the largest side last. */
-static void publish(struct draft *draft, struct folder *folder, const struct team *team,
-                    const struct dispute *dispute, struct sides *sides, bool shows_checksums)
+static void publish(struct draft *draft, struct folder *folder,
+                    const struct joined_communicator *joined, const struct mismatch *mismatch,
+                    struct sides *sides, bool shows_checksums)
 {
     const struct row *row = sides->all.items[0].first.row;
     size_t shown = min_u64(sides->all.count, FINDING_MAX_ACCESSES);
     for (size_t i = 0; i < shown; i++) {
         add_side(draft, &sides->all.items[(i + sides->has_norm) % shown], shows_checksums);
     }
-    draft_set_round(draft, team, row != NULL && is_transfer(row->call->kind), dispute->sequence,
-                    dispute->last);
+    draft_set_round(draft, joined, row != NULL && is_transfer(row->call->kind), mismatch->sequence,
+                    mismatch->last);
     if (row == NULL) {
         text_add(&draft->advice, " The logs keep only a digest of those collectives.");
-    } else if (dispute->before != NULL) {
+    } else if (mismatch->before != NULL) {
         text_add(&draft->advice,
                  " They already differed in collectives %" PRIu64 " to %" PRIu64 ".",
-                 dispute->before->first, dispute->before->last);
+                 mismatch->before->first, mismatch->before->last);
     }
-    json_object_set_new(draft->record, "count", json_integer((json_int_t)dispute->count));
+    json_object_set_new(draft->record, "count", json_integer((json_int_t)mismatch->count));
     draft_publish(draft, folder, sides->odd.items[0]->process, sides->odd.items[0]->device);
     for (size_t i = 0; i < sides->all.count; i++) {
         heap_free(sides->all.items[i].members.items);
@@ -123,9 +124,10 @@ static const char *what_differs(const struct row *a, const struct row *b)
     return a->root != b->root ? "root" : "reduction";
 }
 
-void tell_of_mismatch(struct folder *folder, struct team *team, struct dispute *dispute)
+void tell_of_mismatch(struct folder *folder, struct joined_communicator *joined,
+                      struct mismatch *mismatch)
 {
-    struct sides sides = sides_of(dispute);
+    struct sides sides = sides_of(mismatch);
     const struct row *row = sides.all.items[0].first.row;
     const char *what = what_differs(row, sides.all.items[1].first.row);
     bool is_sure = is_fully_counted(&sides.odd) && is_fully_counted(&sides.all.items[0].members);
@@ -143,8 +145,8 @@ void tell_of_mismatch(struct folder *folder, struct team *team, struct dispute *
              "NCCL matches calls by their order alone, and hangs or returns garbage when they "
              "differ. Look for a branch, a shape or a skipped batch that depends on the rank.%s",
              is_sure ? "" : " This is a guess: an unknown graph may hold collectives too.");
-    team->has_mismatch = true;
-    publish(&draft, folder, team, dispute, &sides, false);
+    joined->has_mismatch = true;
+    publish(&draft, folder, joined, mismatch, &sides, false);
 }
 
 static bool is_race_of(const json_t *finding, const char *op)
@@ -163,10 +165,10 @@ static bool is_race_of(const json_t *finding, const char *op)
 }
 
 /* The op that races with a round may come after it, too late to mark it. */
-static const struct process *racing_process(const struct dispute *dispute)
+static const struct process *racing_process(const struct mismatch *mismatch)
 {
-    for (size_t i = 0; i < dispute->votes.count; i++) {
-        const struct vote *vote = &dispute->votes.items[i];
+    for (size_t i = 0; i < mismatch->votes.count; i++) {
+        const struct vote *vote = &mismatch->votes.items[i];
         const json_t *findings = vote->member->process->findings;
         const char *op = vote->row != NULL ? string_field(vote->row->call->record, "op") : "nccl";
         for (size_t j = 0; j < json_array_size(findings); j++) {
@@ -178,10 +180,10 @@ static const struct process *racing_process(const struct dispute *dispute)
     return NULL;
 }
 
-static bool may_have_hidden_race(const struct dispute *dispute)
+static bool may_have_hidden_race(const struct mismatch *mismatch)
 {
-    for (size_t i = 0; i < dispute->votes.count; i++) {
-        const json_t *process = dispute->votes.items[i].member->process->record;
+    for (size_t i = 0; i < mismatch->votes.count; i++) {
+        const json_t *process = mismatch->votes.items[i].member->process->record;
         const json_t *rules = json_object_get(process, "suppressions");
         for (size_t j = 0; j < json_array_size(rules); j++) {
             if (number_field(json_array_get(rules, j), "hits") > 0) {
@@ -192,12 +194,13 @@ static bool may_have_hidden_race(const struct dispute *dispute)
     return false;
 }
 
-void tell_of_difference(struct folder *folder, const struct team *team, struct dispute *dispute)
+void tell_of_difference(struct folder *folder, const struct joined_communicator *joined,
+                        struct mismatch *mismatch)
 {
-    struct sides sides = sides_of(dispute);
+    struct sides sides = sides_of(mismatch);
     const struct row *row = sides.all.items[1].first.row;
-    const struct process *racing = racing_process(dispute);
-    bool is_guess = may_have_hidden_race(dispute);
+    const struct process *racing = racing_process(mismatch);
+    bool is_guess = may_have_hidden_race(mismatch);
     enum severity unless_racing = is_guess ? SEVERITY_WARNING : SEVERITY_ERROR;
     struct draft draft;
     draft_begin(&draft, "different-bytes", racing != NULL ? SEVERITY_NOTE : unless_racing,
@@ -220,9 +223,9 @@ void tell_of_difference(struct folder *folder, const struct team *team, struct d
         text_add(&draft.advice, "No race on the buffer was seen, and no majority says which is "
                                 "right. Suspect these ranks' GPUs or the link between them.");
     }
-    if (racing == NULL && team->members.count < (size_t)team->size) {
+    if (racing == NULL && joined->members.count < (size_t)joined->size) {
         text_add(&draft.advice, " A rank with no log may have failed or made another call, which "
                                 "looks the same.");
     }
-    publish(&draft, folder, team, dispute, &sides, true);
+    publish(&draft, folder, joined, mismatch, &sides, true);
 }

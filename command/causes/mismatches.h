@@ -12,7 +12,7 @@ struct vote {
     bool is_source;        /* it sent what the others should hold */
 };
 
-struct dispute {
+struct mismatch {
     ARRAY_OF(struct vote) votes; /* empty: there is none */
     uint64_t sequence;
     uint64_t last;
@@ -20,7 +20,9 @@ struct dispute {
     const struct block *before; /* an earlier block that differs too, or NULL */
 };
 
-void tell_of_mismatch(struct folder *folder, struct team *team, struct dispute *dispute);
-void tell_of_difference(struct folder *folder, const struct team *team, struct dispute *dispute);
+void tell_of_mismatch(struct folder *folder, struct joined_communicator *joined,
+                      struct mismatch *mismatch);
+void tell_of_difference(struct folder *folder, const struct joined_communicator *joined,
+                        struct mismatch *mismatch);
 
 #endif

@@ -5,14 +5,14 @@
 #include "command/causes/absences.h"
 
 /* In the order of how much each explains. */
-enum fate {
-    FATE_NONE,
-    FATE_BUSY, /* with GPU work of its own */
-    FATE_MAYBE_KILLED,
-    FATE_LATE,
-    FATE_HUNG,
-    FATE_LEFT,
-    FATE_KILLED,
+enum rank_status {
+    RANK_UNEXPLAINED,
+    RANK_BUSY, /* with GPU work of its own */
+    RANK_MAYBE_KILLED,
+    RANK_LATE,
+    RANK_HUNG,
+    RANK_LEFT,
+    RANK_KILLED,
 };
 
 /* What the ranks that did arrive have been through. Waits are by each one's own clock. */
@@ -30,7 +30,7 @@ struct wait {
 
 struct wait wait_in(const struct absence *absence);
 
-enum fate fate_of(const struct folder *folder, const struct member *member,
-                  const struct absence *absence, const struct wait *wait);
+enum rank_status rank_status_of(const struct folder *folder, const struct member *member,
+                                const struct absence *absence, const struct wait *wait);
 
 #endif

@@ -12,16 +12,16 @@ enum {
     REMARK_SIZE = 64
 };
 
-static void add_fate(struct draft *draft, enum fate fate, const struct process *process)
+static void add_status(struct draft *draft, enum rank_status status, const struct process *process)
 {
-    json_int_t status = number_field(process->record, "exit_status");
-    if (fate == FATE_LEFT) {
+    json_int_t code = number_field(process->record, "exit_status");
+    if (status == RANK_LEFT) {
         text_add(&draft->advice, "Rank %d %s with status %lld before it got there. %s",
                  process->rank, process->state == STATE_EXITED ? "left through _exit" : "exited",
-                 (long long)status,
-                 status != 0 ? "See its output."
-                             : "Look for ranks with different numbers of batches, or a collective "
-                               "in a branch that only some take.");
+                 (long long)code,
+                 code != 0 ? "See its output."
+                           : "Look for ranks with different numbers of batches, or a collective "
+                             "in a branch that only some take.");
         return;
     }
     if (is_gone_silently(process)) {
@@ -31,7 +31,7 @@ static void add_fate(struct draft *draft, enum fate fate, const struct process *
         text_add(&draft->advice, "It is suspended, and goes on with SIGCONT.");
     } else if (process->has_called_exec) {
         text_add(&draft->advice, "It called exec, and is another program now.");
-    } else if (fate == FATE_BUSY) {
+    } else if (status == RANK_BUSY) {
         text_add(&draft->advice, "It had GPU work of its own meanwhile, as in an evaluation.");
     } else if (process->is_held_up) {
         text_add(&draft->advice, "It is waiting in another round itself: the ranks use their "
@@ -40,22 +40,22 @@ static void add_fate(struct draft *draft, enum fate fate, const struct process *
         text_add(&draft->advice, "It was alive meanwhile. Look for what follows its last op: a "
                                  "data loader, a checkpoint, or a branch that only it takes.");
     }
-    if (fate == FATE_LATE) {
+    if (status == RANK_LATE) {
         text_add(&draft->advice, " This is a guess: it may only be slow.");
     }
 }
 
-static enum severity severity_for(enum fate fate, bool is_counted)
+static enum severity severity_for(enum rank_status status, bool is_counted)
 {
-    if (fate == FATE_BUSY) {
+    if (status == RANK_BUSY) {
         return SEVERITY_NOTE;
     }
-    return fate != FATE_LATE && is_counted ? SEVERITY_ERROR : SEVERITY_WARNING;
+    return status != RANK_LATE && is_counted ? SEVERITY_ERROR : SEVERITY_WARNING;
 }
 
-static const char *verb_for(enum fate fate, const member_array *culprits)
+static const char *verb_for(enum rank_status status, const member_array *culprits)
 {
-    if (fate > FATE_LATE) {
+    if (status > RANK_LATE) {
         return "never arrived";
     }
     if (!is_alive(culprits->items[0]->process)) {
@@ -65,20 +65,20 @@ static const char *verb_for(enum fate fate, const member_array *culprits)
 }
 
 static void tell_of_absence(struct folder *folder, const struct absence *absence,
-                            const member_array *culprits, enum fate fate)
+                            const member_array *culprits, enum rank_status status)
 {
     struct wait wait = wait_in(absence);
     struct process *first = culprits->items[0]->process;
     bool is_counted = is_fully_counted(culprits);
     struct draft draft;
-    draft_begin(&draft, "never-arrived", severity_for(fate, is_counted), rank_list_of(culprits));
+    draft_begin(&draft, "never-arrived", severity_for(status, is_counted), rank_list_of(culprits));
     text_add_ranks(&draft.message, json_object_get(draft.record, "ranks"));
-    text_add(&draft.message, " %s at %s", verb_for(fate, culprits),
+    text_add(&draft.message, " %s at %s", verb_for(status, culprits),
              absence->row != NULL ? string_field(absence->row->call->record, "op") : "a round");
-    if (fate <= FATE_LATE && !is_alive(first) && !first->has_called_exec) {
+    if (status <= RANK_LATE && !is_alive(first) && !first->has_called_exec) {
         text_add(&draft.message, " when the job was ended");
     }
-    draft_set_round(&draft, absence->team, absence->is_transfer, absence->sequence,
+    draft_set_round(&draft, absence->joined, absence->is_transfer, absence->sequence,
                     absence->sequence);
     char storage[REMARK_SIZE];
     struct text remark = TEXT_IN(storage);
@@ -87,31 +87,31 @@ static void tell_of_absence(struct folder *folder, const struct absence *absence
     }
     draft_add_call(&draft, "waiting", &absence->waiters, absence->row, storage);
     draft_add_last_op(&draft, first);
-    add_fate(&draft, fate, first);
+    add_status(&draft, status, first);
     if (!is_counted) {
         text_add(&draft.advice, " It may have run the collective in a graph that was not known.");
     }
     draft_publish(&draft, folder, first, culprits->items[0]->device);
 }
 
-/* Those of the absent with the most telling fate, which it returns. */
-static enum fate find_culprits(const struct folder *folder, const struct absence *absence,
-                               bool takes_held_up, member_array *culprits)
+/* Those of the absent with the most telling status, which it returns. */
+static enum rank_status find_culprits(const struct folder *folder, const struct absence *absence,
+                                      bool takes_held_up, member_array *culprits)
 {
     struct wait wait = wait_in(absence);
-    enum fate gravest = FATE_NONE;
+    enum rank_status gravest = RANK_UNEXPLAINED;
     culprits->count = 0;
     for (size_t i = 0; i < absence->absent.count; i++) {
         struct member *member = absence->absent.items[i];
-        enum fate fate = fate_of(folder, member, absence, &wait);
+        enum rank_status status = rank_status_of(folder, member, absence, &wait);
         if (member->process->is_blamed || (member->process->is_held_up && !takes_held_up)) {
             continue;
         }
-        if (fate > gravest) {
-            gravest = fate;
+        if (status > gravest) {
+            gravest = status;
             culprits->count = 0;
         }
-        if (fate == gravest && fate != FATE_NONE) {
+        if (status == gravest && status != RANK_UNEXPLAINED) {
             APPEND(*culprits, member);
         }
     }
@@ -119,33 +119,34 @@ static enum fate find_culprits(const struct folder *folder, const struct absence
 }
 
 static void blame(struct folder *folder, const struct absence *absence,
-                  const member_array *culprits, enum fate fate)
+                  const member_array *culprits, enum rank_status status)
 {
     process_array processes = {0};
     for (size_t i = 0; i < culprits->count; i++) {
         culprits->items[i]->process->is_blamed = true;
         APPEND(processes, culprits->items[i]->process);
     }
-    if (fate == FATE_KILLED || fate == FATE_MAYBE_KILLED) {
-        tell_of_deaths(folder, &processes, fate == FATE_KILLED ? SEVERITY_ERROR : SEVERITY_WARNING,
-                       absence);
+    if (status == RANK_KILLED || status == RANK_MAYBE_KILLED) {
+        tell_of_deaths(folder, &processes,
+                       status == RANK_KILLED ? SEVERITY_ERROR : SEVERITY_WARNING, absence);
     } else {
-        tell_of_absence(folder, absence, culprits, fate);
+        tell_of_absence(folder, absence, culprits, status);
     }
     heap_free(processes.items);
 }
 
-/* Tells only of the most telling fate in the job, since the lesser ones follow from it. */
-static enum fate blame_gravest(struct folder *folder, const absence_array *absences,
-                               bool takes_held_up)
+/* Tells only of the most telling status in the job, since the lesser ones follow from it. */
+static enum rank_status blame_gravest(struct folder *folder, const absence_array *absences,
+                                      bool takes_held_up)
 {
     member_array culprits = {0};
-    enum fate gravest = FATE_NONE;
+    enum rank_status gravest = RANK_UNEXPLAINED;
     for (size_t i = 0; i < absences->count; i++) {
-        enum fate fate = find_culprits(folder, &absences->items[i], takes_held_up, &culprits);
-        gravest = fate > gravest ? fate : gravest;
+        enum rank_status status =
+            find_culprits(folder, &absences->items[i], takes_held_up, &culprits);
+        gravest = status > gravest ? status : gravest;
     }
-    for (size_t i = 0; i < absences->count && gravest != FATE_NONE; i++) {
+    for (size_t i = 0; i < absences->count && gravest != RANK_UNEXPLAINED; i++) {
         const struct absence *absence = &absences->items[i];
         if (find_culprits(folder, absence, takes_held_up, &culprits) == gravest) {
             blame(folder, absence, &culprits, gravest);
@@ -159,7 +160,7 @@ static enum fate blame_gravest(struct folder *folder, const absence_array *absen
 static void mark_waiters(const struct folder *folder, const struct absence *absence)
 {
     member_array culprits = {0};
-    bool is_stall = find_culprits(folder, absence, true, &culprits) != FATE_NONE;
+    bool is_stall = find_culprits(folder, absence, true, &culprits) != RANK_UNEXPLAINED;
     for (size_t i = 0; i < absence->waiters.count && is_stall; i++) {
         struct process *process = absence->waiters.items[i]->process;
         process->is_held_up = true;
@@ -180,8 +181,8 @@ static bool has_live_rank(const struct job *job)
 
 void check_stalls(struct folder *folder, const struct job *job)
 {
-    for (size_t i = 0; i < job->teams.count; i++) {
-        if (job->teams.items[i]->has_mismatch) {
+    for (size_t i = 0; i < job->communicators.count; i++) {
+        if (job->communicators.items[i]->has_mismatch) {
             excuse_other_deaths(job);
             return;
         }
@@ -194,14 +195,14 @@ void check_stalls(struct folder *folder, const struct job *job)
     for (size_t i = 0; i < absences.count; i++) {
         mark_waiters(folder, &absences.items[i]);
     }
-    enum fate gravest = blame_gravest(folder, &absences, false);
-    if (gravest == FATE_NONE) {
+    enum rank_status gravest = blame_gravest(folder, &absences, false);
+    if (gravest == RANK_UNEXPLAINED) {
         /* If every absent rank is waiting too, they wait for each other. */
         gravest = blame_gravest(folder, &absences, true);
     }
-    if (gravest == FATE_MAYBE_KILLED || gravest > FATE_LATE) {
+    if (gravest == RANK_MAYBE_KILLED || gravest > RANK_LATE) {
         excuse_other_deaths(job);
-    } else if (gravest == FATE_NONE || has_live_rank(job)) {
+    } else if (gravest == RANK_UNEXPLAINED || has_live_rank(job)) {
         check_deaths(folder, job);
     }
     absences_free(&absences);

@@ -4,7 +4,7 @@
 
 #include "command/ranks/model.h"
 
-/* After the job's teams have been checked for agreement. */
+/* After the job's communicators have been checked for agreement. */
 void check_stalls(struct folder *folder, const struct job *job);
 
 #endif

@@ -38,7 +38,7 @@ static struct folder read_chosen_jobs(const struct log_paths *paths, struct choi
     *merged = (struct merged){.jobs = json_array()};
     struct folder folder = folder_read(paths, choice.run, &merged->is_incomplete);
     struct folder rest = {0};
-    join_teams(&folder);
+    join_communicators(&folder);
     find_jobs(&folder);
     merged->older_runs = keep_chosen_jobs(&folder, choice, &rest);
     folder_close(&rest);
@@ -59,8 +59,8 @@ static void join_ranks(struct folder *folder)
         find_orders_to_stop(folder->jobs.items[i]);
     }
     trace_echoes(folder);
-    for (size_t i = 0; i < folder->teams.count; i++) {
-        check_agreement(folder, folder->teams.items[i]);
+    for (size_t i = 0; i < folder->communicators.count; i++) {
+        check_agreement(folder, folder->communicators.items[i]);
     }
     for (size_t i = 0; i < folder->jobs.count; i++) {
         check_stalls(folder, folder->jobs.items[i]);

@@ -31,10 +31,10 @@ void draft_begin(struct draft *draft, const char *kind, enum severity severity, 
                   "accesses", "buffer_stack", "phase", "module", "class", "node", "region");
 }
 
-void draft_set_round(struct draft *draft, const struct team *team, bool is_transfer,
-                     uint64_t sequence, uint64_t last)
+void draft_set_round(struct draft *draft, const struct joined_communicator *joined,
+                     bool is_transfer, uint64_t sequence, uint64_t last)
 {
-    json_object_set_new(draft->record, "communicator", json_sprintf("%016" PRIx64, team->id));
+    json_object_set_new(draft->record, "communicator", json_sprintf("%016" PRIx64, joined->id));
     json_object_set_new(draft->record, "sequence", json_integer((json_int_t)sequence));
     if (last != sequence) {
         json_object_set_new(draft->record, "last_sequence", json_integer((json_int_t)last));
@@ -42,11 +42,11 @@ void draft_set_round(struct draft *draft, const struct team *team, bool is_trans
     } else {
         text_add(&draft->where, "%s %" PRIu64, is_transfer ? "transfer" : "collective", sequence);
     }
-    json_t *ranks = rank_list_of(&team->members);
-    text_add(&draft->where, " of communicator %016" PRIx64 ", which has ", team->id);
+    json_t *ranks = rank_list_of(&joined->members);
+    text_add(&draft->where, " of communicator %016" PRIx64 ", which has ", joined->id);
     text_add_ranks(&draft->where, ranks);
-    if (team->members.count < (size_t)team->size) {
-        text_add(&draft->where, " and %zu with no log", team->size - team->members.count);
+    if (joined->members.count < (size_t)joined->size) {
+        text_add(&draft->where, " and %zu with no log", joined->size - joined->members.count);
     }
     json_decref(ranks);
 }
@@ -67,7 +67,8 @@ static void set_step_once(struct draft *draft, int64_t step)
     }
 }
 
-static void add_arguments(struct text *detail, const struct row *row, const struct team *team)
+static void add_arguments(struct text *detail, const struct row *row,
+                          const struct joined_communicator *joined)
 {
     const json_t *call = row->call->record;
     text_add(detail, "%" PRIu64 " %s", row->count, string_field(call, "dtype"));
@@ -78,7 +79,7 @@ static void add_arguments(struct text *detail, const struct row *row, const stru
         text_add(detail, ", %s %d", is_transfer(row->call->kind) ? "peer" : "root", row->root);
     }
     /* A subgroup numbers its ranks in its own way. */
-    const struct member *root = member_of_rank(team, row->root);
+    const struct member *root = member_of_rank(joined, row->root);
     if (root != NULL && root->process->rank != row->root) {
         text_add(detail, " (rank %d)", root->process->rank);
     }
@@ -93,7 +94,7 @@ json_t *draft_add_call(struct draft *draft, const char *role, const member_array
     json_t *ranks = rank_list_of(members);
     json_t *call = row != NULL ? row->call->record : NULL;
     if (row != NULL) {
-        add_arguments(&detail, row, members->items[0]->team);
+        add_arguments(&detail, row, members->items[0]->joined);
     }
     text_add(&detail, "on ");
     text_add_ranks(&detail, ranks);

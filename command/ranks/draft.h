@@ -17,8 +17,8 @@ struct draft {
 void draft_begin(struct draft *draft, const char *kind, enum severity severity, json_t *ranks);
 
 /* A peer is given for a transfer. For a block of collectives, `last` differs from `sequence`. */
-void draft_set_round(struct draft *draft, const struct team *team, bool is_transfer,
-                     uint64_t sequence, uint64_t last);
+void draft_set_round(struct draft *draft, const struct joined_communicator *joined,
+                     bool is_transfer, uint64_t sequence, uint64_t last);
 
 /* An access for what these ranks called. The row may be NULL, and so may the remark. */
 json_t *draft_add_call(struct draft *draft, const char *role, const member_array *members,

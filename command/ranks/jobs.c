@@ -20,11 +20,11 @@ static struct process *chief_of(struct process *process)
     return process;
 }
 
-static void join_partners(const struct team *team)
+static void join_partners(const struct joined_communicator *joined)
 {
-    for (size_t i = 1; i < team->members.count; i++) {
-        struct process *a = chief_of(team->members.items[0]->process);
-        struct process *b = chief_of(team->members.items[i]->process);
+    for (size_t i = 1; i < joined->members.count; i++) {
+        struct process *a = chief_of(joined->members.items[0]->process);
+        struct process *b = chief_of(joined->members.items[i]->process);
         if (a != b) {
             b->partner = a;
         }
@@ -225,10 +225,10 @@ static int compare_jobs(const void *a, const void *b)
 
 void find_jobs(struct folder *folder)
 {
-    for (size_t i = 0; i < folder->teams.count; i++) {
-        join_partners(folder->teams.items[i]);
+    for (size_t i = 0; i < folder->communicators.count; i++) {
+        join_partners(folder->communicators.items[i]);
     }
-    find_kinship(folder);
+    find_process_roles(folder);
     place_ranks(folder);
     for (size_t i = 0; i < folder->processes.count; i++) {
         place_relative(folder, folder->processes.items[i]);
@@ -238,9 +238,9 @@ void find_jobs(struct folder *folder)
         folder->jobs.items[i]->number = i;
         SORT(folder->jobs.items[i]->ranks, compare_ranks);
     }
-    for (size_t i = 0; i < folder->teams.count; i++) {
-        struct team *team = folder->teams.items[i];
-        APPEND(team->members.items[0]->process->job->teams, team);
+    for (size_t i = 0; i < folder->communicators.count; i++) {
+        struct joined_communicator *joined = folder->communicators.items[i];
+        APPEND(joined->members.items[0]->process->job->communicators, joined);
     }
 }
 
@@ -253,8 +253,8 @@ json_t *describe_job(const struct job *job)
         }
     }
     json_int_t unjoined = 0;
-    for (size_t i = 0; i < job->teams.count; i++) {
-        unjoined += job->teams.items[i]->id == 0;
+    for (size_t i = 0; i < job->communicators.count; i++) {
+        unjoined += job->communicators.items[i]->id == 0;
     }
     json_t *first = job->ranks.items[0]->record;
     return json_pack("{s:O?,s:O?,s:I,s:o?,s:I,s:o,s:I}", "run", json_object_get(first, "run"),

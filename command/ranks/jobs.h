@@ -4,7 +4,7 @@
 
 #include "command/ranks/model.h"
 
-/* After the teams have been joined. The jobs come in the order in which they started. */
+/* After the communicators have been joined. The jobs come in the order in which they started. */
 void find_jobs(struct folder *folder);
 
 /* As --json prints it. */

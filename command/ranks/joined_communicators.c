@@ -18,21 +18,21 @@ static int compare_members(const void *left, const void *right)
  */
 static void join_one_id(struct folder *folder, struct member **members, size_t count)
 {
-    size_t first_team = folder->teams.count;
+    size_t first_joined = folder->communicators.count;
     size_t use = 0;
     for (size_t i = 0; i < count; i++) {
         use = i > 0 && members[i]->rank == members[i - 1]->rank ? use + 1 : 0;
-        if (first_team + use == folder->teams.count) {
-            struct team *team = HEAP_NEW(struct team);
-            *team = (struct team){.id = members[i]->id, .size = members[i]->size};
-            APPEND(folder->teams, team);
+        if (first_joined + use == folder->communicators.count) {
+            struct joined_communicator *joined = HEAP_NEW(struct joined_communicator);
+            *joined = (struct joined_communicator){.id = members[i]->id, .size = members[i]->size};
+            APPEND(folder->communicators, joined);
         }
-        members[i]->team = folder->teams.items[first_team + use];
-        APPEND(members[i]->team->members, members[i]);
+        members[i]->joined = folder->communicators.items[first_joined + use];
+        APPEND(members[i]->joined->members, members[i]);
     }
 }
 
-void join_teams(struct folder *folder)
+void join_communicators(struct folder *folder)
 {
     member_array all = {0};
     for (size_t i = 0; i < folder->processes.count; i++) {

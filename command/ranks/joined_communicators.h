@@ -4,6 +4,6 @@
 
 #include "command/ranks/model.h"
 
-void join_teams(struct folder *folder);
+void join_communicators(struct folder *folder);
 
 #endif

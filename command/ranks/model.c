@@ -88,10 +88,10 @@ static int compare_with_rank(const void *rank, const void *member)
     return COMPARE(*(const int64_t *)rank, (*(struct member *const *)member)->rank);
 }
 
-struct member *member_of_rank(const struct team *team, int64_t rank)
+struct member *member_of_rank(const struct joined_communicator *joined, int64_t rank)
 {
-    struct member **found =
-        bsearch(&rank, team->members.items, team->members.count, sizeof(void *), compare_with_rank);
+    struct member **found = bsearch(&rank, joined->members.items, joined->members.count,
+                                    sizeof(void *), compare_with_rank);
     return found != NULL ? *found : NULL;
 }
 
@@ -163,15 +163,15 @@ void folder_free(struct folder *folder)
     for (size_t i = 0; i < folder->processes.count; i++) {
         process_free(folder->processes.items[i]);
     }
-    for (size_t i = 0; i < folder->teams.count; i++) {
-        heap_free(folder->teams.items[i]->members.items);
-        heap_free(folder->teams.items[i]);
+    for (size_t i = 0; i < folder->communicators.count; i++) {
+        heap_free(folder->communicators.items[i]->members.items);
+        heap_free(folder->communicators.items[i]);
     }
     for (size_t i = 0; i < folder->jobs.count; i++) {
         struct job *job = folder->jobs.items[i];
         heap_free(job->ranks.items);
         heap_free(job->by_rank.slots);
-        heap_free(job->teams.items);
+        heap_free(job->communicators.items);
         heap_free(job);
     }
     for (size_t i = 0; i < folder->entries.count; i++) {
@@ -179,7 +179,7 @@ void folder_free(struct folder *folder)
         heap_free(folder->entries.items[i]);
     }
     heap_free(folder->processes.items);
-    heap_free(folder->teams.items);
+    heap_free(folder->communicators.items);
     heap_free(folder->jobs.items);
     heap_free(folder->entries.items);
 }

@@ -78,7 +78,7 @@ struct channel_end {
 /* One rank of one communicator. */
 struct member {
     struct process *process;
-    struct team *team;
+    struct joined_communicator *joined;
     uint32_t number;
     uint64_t id;
     int rank;
@@ -96,7 +96,7 @@ struct member {
 typedef ARRAY_OF(struct member *) member_array;
 
 /* A communicator, as far as its ranks were guarded. */
-struct team {
+struct joined_communicator {
     uint64_t id;
     int size;
     member_array members; /* by rank */
@@ -155,7 +155,7 @@ struct job {
     int world_size; /* 0 when it is not known */
     process_array ranks;
     struct table by_rank;
-    ARRAY_OF(struct team *) teams;
+    ARRAY_OF(struct joined_communicator *) communicators;
     bool has_ended_on[NSIG]; /* for each signal, whether a rank took it as an order to stop */
 };
 
@@ -173,7 +173,7 @@ struct entry {
 
 struct folder {
     process_array processes;
-    ARRAY_OF(struct team *) teams;
+    ARRAY_OF(struct joined_communicator *) communicators;
     ARRAY_OF(struct job *) jobs;
     ARRAY_OF(struct entry *) entries;
     /* How many milliseconds of waiting make a hang, in a job that runs and in one that is over. */
@@ -207,7 +207,7 @@ bool is_fully_counted(const member_array *members);
 
 /* Each is NULL if there is none. */
 struct member *member_numbered(const struct process *process, int64_t number);
-struct member *member_of_rank(const struct team *team, int64_t rank);
+struct member *member_of_rank(const struct joined_communicator *joined, int64_t rank);
 const struct row *collective_of(const struct member *member, uint64_t sequence);
 const struct row *transfer_of(const struct member *member, int peer, enum round_kind kind,
                               uint64_t sequence);

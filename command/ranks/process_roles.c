@@ -50,7 +50,7 @@ static bool has_inherited_rank(const struct process *child, const struct process
                   string_field(parent->record, "rank_source")) == 0;
 }
 
-void find_kinship(struct folder *folder)
+void find_process_roles(struct folder *folder)
 {
     struct table by_pid = {0};
     for (size_t i = 0; i < folder->processes.count; i++) {

@@ -11,6 +11,6 @@ bool has_company(const struct process *process);
 bool was_given_rank(const struct process *process);
 
 /* Gives launchers and workers their role, and a relative whose job they belong to. */
-void find_kinship(struct folder *folder);
+void find_process_roles(struct folder *folder);
 
 #endif

@@ -167,18 +167,18 @@ static struct folder split_off_unmarked(struct folder *folder, const struct stan
         struct folder *home = standings[process->job->number].is_kept ? &kept : &dropped;
         APPEND(home->processes, process);
     }
-    for (size_t i = 0; i < folder->teams.count; i++) {
-        struct team *team = folder->teams.items[i];
-        const struct job *job = team->members.items[0]->process->job;
+    for (size_t i = 0; i < folder->communicators.count; i++) {
+        struct joined_communicator *joined = folder->communicators.items[i];
+        const struct job *job = joined->members.items[0]->process->job;
         struct folder *home = standings[job->number].is_kept ? &kept : &dropped;
-        APPEND(home->teams, team);
+        APPEND(home->communicators, joined);
     }
     for (size_t i = 0; i < folder->jobs.count; i++) {
         struct folder *home = standings[i].is_kept ? &kept : &dropped;
         folder->jobs.items[i]->number = home->jobs.count;
         APPEND(home->jobs, folder->jobs.items[i]);
     }
-    folder->processes.count = folder->teams.count = folder->jobs.count = 0;
+    folder->processes.count = folder->communicators.count = folder->jobs.count = 0;
     folder_free(folder);
     *folder = kept;
     return dropped;

@@ -56,11 +56,11 @@ static void free_step(struct step *step)
     }
 }
 
-static void note_parting(const struct pairing *pairing, enum parting_kind kind,
-                         struct step_op *const ops[SIDES], struct parting details)
+static void note_difference(const struct pairing *pairing, enum difference_kind kind,
+                            struct step_op *const ops[SIDES], struct first_difference details)
 {
     struct comparison *comparison = pairing->comparison;
-    if (comparison->partings[kind].is_found) {
+    if (comparison->differences[kind].is_found) {
         return;
     }
     details.is_found = true;
@@ -70,7 +70,7 @@ static void note_parting(const struct pairing *pairing, enum parting_kind kind,
                 trace_read_op(comparison->traces[side], pairing->steps[side].log, ops[side]->place);
         }
     }
-    comparison->partings[kind] = details;
+    comparison->differences[kind] = details;
 }
 
 static size_t first_output(const struct described_op *op)
@@ -117,14 +117,14 @@ static void compare_outputs(const struct pairing *pairing, struct step_op *const
             continue;
         }
         comparison->output_count++;
-        struct parting details = {.output = output};
+        struct first_difference details = {.output = output};
         if (a->checksum != b->checksum || a->element_count != b->element_count ||
             a->dtype != b->dtype) {
-            note_parting(pairing, PARTING_BITS, ops, details);
+            note_difference(pairing, DIFFERENCE_BITS, ops, details);
         }
         details.because = magnitude_difference(a, b, comparison->factor);
         if (details.because != NULL) {
-            note_parting(pairing, PARTING_MAGNITUDE, ops, details);
+            note_difference(pairing, DIFFERENCE_MAGNITUDE, ops, details);
         }
     }
 }
@@ -177,7 +177,7 @@ static void pair_in_order(const struct pairing *pairing)
         struct step_op *ops[SIDES] = {i < steps[0].count ? &steps[0].ops[i] : NULL,
                                       i < steps[1].count ? &steps[1].ops[i] : NULL};
         if (ops[0] == NULL || ops[1] == NULL || !is_same_op(&ops[0]->op, &ops[1]->op)) {
-            note_parting(pairing, PARTING_SEQUENCE, ops, (struct parting){0});
+            note_difference(pairing, DIFFERENCE_SEQUENCE, ops, (struct first_difference){0});
             pair_by_identity(pairing, i);
             return;
         }
@@ -205,8 +205,8 @@ void compare_steps(struct comparison *comparison, const uint32_t steps[SIDES])
 
 bool comparison_has_parted(const struct comparison *comparison)
 {
-    for (enum parting_kind kind = 0; kind < PARTING_KIND_COUNT; kind++) {
-        if (comparison->partings[kind].is_found) {
+    for (enum difference_kind kind = 0; kind < DIFFERENCE_KIND_COUNT; kind++) {
+        if (comparison->differences[kind].is_found) {
             return true;
         }
     }
@@ -215,9 +215,9 @@ bool comparison_has_parted(const struct comparison *comparison)
 
 void comparison_free(struct comparison *comparison)
 {
-    for (enum parting_kind kind = 0; kind < PARTING_KIND_COUNT; kind++) {
+    for (enum difference_kind kind = 0; kind < DIFFERENCE_KIND_COUNT; kind++) {
         for (size_t side = 0; side < SIDES; side++) {
-            json_decref(comparison->partings[kind].ops[side]);
+            json_decref(comparison->differences[kind].ops[side]);
         }
     }
 }

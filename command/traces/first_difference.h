@@ -8,14 +8,14 @@ enum {
     SIDES = 2
 };
 
-enum parting_kind {
-    PARTING_SEQUENCE,
-    PARTING_BITS,
-    PARTING_MAGNITUDE,
-    PARTING_KIND_COUNT
+enum difference_kind {
+    DIFFERENCE_SEQUENCE,
+    DIFFERENCE_BITS,
+    DIFFERENCE_MAGNITUDE,
+    DIFFERENCE_KIND_COUNT
 };
 
-struct parting {
+struct first_difference {
     bool is_found;
     json_t *ops[SIDES];  /* NULL on a side whose step has ended */
     size_t output;       /* which of the ops' outputs, from 0 */
@@ -25,7 +25,7 @@ struct parting {
 struct comparison {
     const struct trace *traces[SIDES];
     double factor;
-    struct parting partings[PARTING_KIND_COUNT]; /* the first of each kind */
+    struct first_difference differences[DIFFERENCE_KIND_COUNT]; /* the first of each kind */
     uint64_t step_count;
     uint64_t op_count;
     uint64_t output_count;

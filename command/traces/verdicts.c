@@ -7,7 +7,7 @@
 
 static const char *const SIDE_NAMES[SIDES] = {"a", "b"};
 static const char *const MARGINS[SIDES] = {"  a  ", "  b  "};
-static const char *const KIND_NAMES[PARTING_KIND_COUNT] = {"sequence", "bits", "magnitude"};
+static const char *const KIND_NAMES[DIFFERENCE_KIND_COUNT] = {"sequence", "bits", "magnitude"};
 
 void print_sides(const struct side sides[SIDES])
 {
@@ -23,17 +23,17 @@ void print_sides(const struct side sides[SIDES])
     }
 }
 
-static void print_magnitudes(const struct parting *parting, const struct described_op ops[SIDES],
-                             double factor)
+static void print_magnitudes(const struct first_difference *difference,
+                             const struct described_op ops[SIDES], double factor)
 {
-    const struct tensor_summary *a = output_of(&ops[0], parting->output);
-    const struct tensor_summary *b = output_of(&ops[1], parting->output);
+    const struct tensor_summary *a = output_of(&ops[0], difference->output);
+    const struct tensor_summary *b = output_of(&ops[1], difference->output);
     if (a == NULL || b == NULL) {
         return; /* the log changed while it was read */
     }
-    if (strcmp(parting->because, "nan") == 0) {
+    if (strcmp(difference->because, "nan") == 0) {
         printf("NaN first appears on one side only, %s", SIDE_NAMES[a->nan_count == 0]);
-    } else if (strcmp(parting->because, "inf") == 0) {
+    } else if (strcmp(difference->because, "inf") == 0) {
         printf("inf first appears on one side only, %s", SIDE_NAMES[a->inf_count == 0]);
     } else {
         printf("abs max first differs by more than %g times, %.3g against %.3g", factor, a->abs_max,
@@ -54,26 +54,26 @@ static struct described_op narrowed(struct described_op op, size_t output)
     return op;
 }
 
-static void print_parting(const struct comparison *comparison, enum parting_kind kind)
+static void print_difference(const struct comparison *comparison, enum difference_kind kind)
 {
-    const struct parting *parting = &comparison->partings[kind];
-    struct described_op ops[SIDES] = {op_from(parting->ops[0]), op_from(parting->ops[1])};
+    const struct first_difference *difference = &comparison->differences[kind];
+    struct described_op ops[SIDES] = {op_from(difference->ops[0]), op_from(difference->ops[1])};
     printf("\nrank %d: ", comparison->traces[0]->rank);
-    if (kind == PARTING_SEQUENCE) {
+    if (kind == DIFFERENCE_SEQUENCE) {
         printf("the sequence of ops first differs");
-    } else if (kind == PARTING_BITS) {
+    } else if (kind == DIFFERENCE_BITS) {
         printf("the bits first differ");
     } else {
-        print_magnitudes(parting, ops, comparison->factor);
+        print_magnitudes(difference, ops, comparison->factor);
     }
-    if (kind != PARTING_SEQUENCE && output_of(&ops[0], 1) != NULL) {
-        printf(", in output %zu", parting->output + 1);
+    if (kind != DIFFERENCE_SEQUENCE && output_of(&ops[0], 1) != NULL) {
+        printf(", in output %zu", difference->output + 1);
     }
     print_table_head(&(struct op_table){.margin = "     "});
     for (size_t side = 0; side < SIDES; side++) {
         struct op_table table = {.margin = MARGINS[side], .shows_indices = true};
-        struct described_op shown = narrowed(ops[side], parting->output);
-        if (parting->ops[side] != NULL) {
+        struct described_op shown = narrowed(ops[side], difference->output);
+        if (difference->ops[side] != NULL) {
             print_table_op(&table, &shown);
         } else {
             printf("\n%sthe step has no more ops", table.margin);
@@ -90,15 +90,16 @@ static const char *plural(uint64_t count)
 
 void print_verdict(const struct comparison *comparison)
 {
-    for (enum parting_kind kind = 0; kind < PARTING_KIND_COUNT; kind++) {
-        if (comparison->partings[kind].is_found) {
-            print_parting(comparison, kind);
+    for (enum difference_kind kind = 0; kind < DIFFERENCE_KIND_COUNT; kind++) {
+        if (comparison->differences[kind].is_found) {
+            print_difference(comparison, kind);
         }
     }
     printf("\nrank %d: ", comparison->traces[0]->rank);
     if (!comparison_has_parted(comparison)) {
         printf(comparison->is_incomplete ? "not all could be compared" : "the same");
-    } else if (comparison->partings[PARTING_MAGNITUDE].is_found || comparison->output_count == 0) {
+    } else if (comparison->differences[DIFFERENCE_MAGNITUDE].is_found ||
+               comparison->output_count == 0) {
         printf("they part");
     } else {
         printf("they part, but abs max stays within %g times", comparison->factor);
@@ -119,14 +120,16 @@ json_t *side_as_json(const struct side *side)
                      side->step != EVERY_STEP ? json_integer(side->step) : NULL);
 }
 
-static json_t *parting_as_json(const struct parting *parting, enum parting_kind kind)
+static json_t *difference_as_json(const struct first_difference *difference,
+                                  enum difference_kind kind)
 {
-    if (!parting->is_found) {
+    if (!difference->is_found) {
         return json_null();
     }
-    json_t *output = kind != PARTING_SEQUENCE ? json_integer((json_int_t)parting->output) : NULL;
-    return json_pack("{s:o*,s:s*,s:O?,s:O?}", "output", output, "because", parting->because,
-                     SIDE_NAMES[0], parting->ops[0], SIDE_NAMES[1], parting->ops[1]);
+    json_t *output =
+        kind != DIFFERENCE_SEQUENCE ? json_integer((json_int_t)difference->output) : NULL;
+    return json_pack("{s:o*,s:s*,s:O?,s:O?}", "output", output, "because", difference->because,
+                     SIDE_NAMES[0], difference->ops[0], SIDE_NAMES[1], difference->ops[1]);
 }
 
 json_t *verdict_as_json(const struct comparison *comparison)
@@ -136,9 +139,9 @@ json_t *verdict_as_json(const struct comparison *comparison)
                   (json_int_t)comparison->step_count, "ops", (json_int_t)comparison->op_count,
                   "outputs", (json_int_t)comparison->output_count, "uncompared_outputs",
                   (json_int_t)comparison->uncompared_output_count);
-    for (enum parting_kind kind = 0; kind < PARTING_KIND_COUNT; kind++) {
+    for (enum difference_kind kind = 0; kind < DIFFERENCE_KIND_COUNT; kind++) {
         json_object_set_new(verdict, KIND_NAMES[kind],
-                            parting_as_json(&comparison->partings[kind], kind));
+                            difference_as_json(&comparison->differences[kind], kind));
     }
     return verdict;
 }

@@ -225,11 +225,11 @@ struct communicator_news {
 };
 
 /* What the guard can tell of the job's loss and weights. Later stages replace earlier ones. */
-enum insight {
-    INSIGHT_NONE,      /* a plain CUDA program: nothing will ever say */
-    INSIGHT_FRAMEWORK, /* PyTorch, but the companion is not running */
-    INSIGHT_COMPANION, /* a loss would be seen, and there has been none so far */
-    INSIGHT_TRAINING,
+enum job_kind {
+    JOB_PLAIN_CUDA,   /* nothing will ever say */
+    JOB_PYTORCH,      /* but the companion is not running */
+    JOB_WITHOUT_LOSS, /* a loss would be seen, and there has been none so far */
+    JOB_TRAINING,
 };
 
 struct scaler_step {
@@ -242,13 +242,13 @@ struct scaler_step {
 /* What only the framework can tell. */
 struct training {
     enum {
-        TRAINING_GIVES_INSIGHT,
+        TRAINING_SHOWS_JOB_KIND,
         TRAINING_ENDS_STEP,
         TRAINING_SCALES_LOSS,
         TRAINING_LACKS_GRADIENTS,
     } action;
     union {
-        enum insight insight;
+        enum job_kind job_kind;
         uint64_t thread; /* that ends the step */
         struct {
             struct scaler_step step;

@@ -62,12 +62,12 @@ void *handle_of_green_context(void *green)
 /* The driver tells whether a context is a green one only through one of its streams. */
 static struct context *context_of_stream(CUstream stream, CUcontext handle)
 {
-    static struct loss kinship = {.description = "a green context may pass for a separate one"};
+    static struct loss primary = {.description = "a green context may pass for a separate one"};
     struct context *context = context_for_handle(handle);
     CUcontext primary_handle = NULL;
     CUgreenCtx green = NULL;
     if (context != NULL && driver.cuStreamGetCtx_v2 != NULL &&
-        DRIVER_TRY(&kinship, cuStreamGetCtx_v2, stream, &primary_handle, &green) && green != NULL) {
+        DRIVER_TRY(&primary, cuStreamGetCtx_v2, stream, &primary_handle, &green) && green != NULL) {
         context->primary = context_for_handle(primary_handle);
     }
     return context;

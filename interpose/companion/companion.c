@@ -138,7 +138,7 @@ void companion_request_start(uint64_t (*look_up)(const char *name))
         return;
     }
     emit(&(struct event){EVENT_TRAINING,
-                         .training = {TRAINING_GIVES_INSIGHT, .insight = INSIGHT_FRAMEWORK}});
+                         .training = {TRAINING_SHOWS_JOB_KIND, .job_kind = JOB_PYTORCH}});
     bool has_python = true;
 #define FIND(result, name, parameters)  \
     python.name = loaded_symbol(#name); \

@@ -33,7 +33,7 @@ static void plan_on_context(struct call *call, enum sync_action action, const vo
 void on_event_record(struct call *call, void *event, void *stream, bool is_external)
 {
     if (plan_on_stream(call, SYNC_RECORD, event, stream)) {
-        housekeeping_note_record((uintptr_t)event);
+        query_source_note_record((uintptr_t)event);
     } else if (is_external) {
         plan(call, SYNC_RECORD_UNSEEN, event, NULL);
     }
@@ -96,7 +96,7 @@ void on_host_wait_event(struct call *call, void *event, enum waiter waiter)
 {
     if (waiter == WAITER_QUERIES) {
         /* A library polls its events to recycle its own memory. */
-        waiter = call_is_nested(call) ? WAITER_IS_LIBRARY : housekeeping_asker();
+        waiter = call_is_nested(call) ? WAITER_IS_LIBRARY : query_source();
     }
     call_await(call, (struct host_wait){waiter, .is_for_cuda_event = true,
                                         .cuda_event = (uintptr_t)event});

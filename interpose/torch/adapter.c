@@ -76,10 +76,10 @@ static void note_usage(uint64_t address, int64_t size, int8_t device, const void
 {
     self_check_note_call(CALLED_MEMORY_REPORT);
     if (size > 0) {
-        housekeeping_locate_allocator((uintptr_t)allocator);
+        query_source_locate_allocator((uintptr_t)allocator);
         add_block(address, (uint64_t)size, torch_current_stream(allocator, device));
     } else {
-        housekeeping_note_block_free();
+        query_source_note_block_free();
         remove_block(address);
     }
 }
@@ -99,7 +99,7 @@ void *get_host_allocator(int8_t device_type)
 {
     void *allocator = REAL(get_host_allocator)(device_type);
     if (device_type == TORCH_DEVICE_CUDA && allocator != NULL && guard_is_running()) {
-        ESCAPABLE(housekeeping_note_pinned_request(allocator));
+        ESCAPABLE(query_source_note_pinned_request(allocator));
     }
     return allocator;
 }

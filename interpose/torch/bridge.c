@@ -39,7 +39,7 @@ static void mark(int sink, const struct marked_tensor *tensors, size_t count, vo
     if (!guard_is_running()) {
         return;
     }
-    tell((struct training){TRAINING_GIVES_INSIGHT, .insight = INSIGHT_TRAINING});
+    tell((struct training){TRAINING_SHOWS_JOB_KIND, .job_kind = JOB_TRAINING});
     const char *name = sink == SINK_LOSS ? "the backward pass" : "the optimizer's step";
     struct call call;
     struct op *op = mark_begin(&call, sink, name, stream);

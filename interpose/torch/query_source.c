@@ -33,7 +33,7 @@ static bool is_called_from(const struct library *library)
            caller < library->end;
 }
 
-void housekeeping_locate_allocator(uintptr_t address_in_it)
+void query_source_locate_allocator(uintptr_t address_in_it)
 {
     locate(&device_allocator, address_in_it);
 }
@@ -46,7 +46,7 @@ static struct python_frame innermost_frame(void)
 }
 
 /* An object's table of virtual functions lies in the library that has their code. */
-void housekeeping_note_pinned_request(const void *allocator)
+void query_source_note_pinned_request(const void *allocator)
 {
     locate(&pinned_allocator, *(const uintptr_t *)allocator);
     this_thread()->pinned_request = (struct pinned_request){true, innermost_frame()};
@@ -72,7 +72,7 @@ static uint64_t python_stack_here(void)
     return stack.identity;
 }
 
-void housekeeping_note_record(uint64_t event)
+void query_source_note_record(uint64_t event)
 {
     this_thread()->pinned_request.is_open = false;
     if (!is_called_from(&device_allocator)) {
@@ -90,7 +90,7 @@ void housekeeping_note_record(uint64_t event)
  * Freeing a block that record_stream has marked records an event on each of those streams, just
  * before the free is reported. The same library records torch.Event too, but from another line.
  */
-void housekeeping_note_block_free(void)
+void query_source_note_block_free(void)
 {
     struct recent_events *recent = &this_thread()->recent_events;
     if (recent->count > 0 && recent->stack == python_stack_here()) {
@@ -102,7 +102,7 @@ void housekeeping_note_block_free(void)
     recent->count = 0;
 }
 
-enum waiter housekeeping_asker(void)
+enum waiter query_source(void)
 {
     if (is_allocating_pinned_memory()) {
         return WAITER_IS_PINNED_ALLOCATOR;

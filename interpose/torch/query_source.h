@@ -26,12 +26,12 @@ struct pinned_request {
     struct python_frame asker; /* zeroed without Python */
 };
 
-void housekeeping_locate_allocator(uintptr_t address_in_it);
-void housekeeping_note_pinned_request(const void *allocator);
-void housekeeping_note_record(uint64_t event);
-void housekeeping_note_block_free(void);
+void query_source_locate_allocator(uintptr_t address_in_it);
+void query_source_note_pinned_request(const void *allocator);
+void query_source_note_record(uint64_t event);
+void query_source_note_block_free(void);
 
 /* Who is behind this thread's query of a CUDA event. */
-enum waiter housekeeping_asker(void);
+enum waiter query_source(void);
 
 #endif

@@ -55,7 +55,7 @@ static void note_origin(struct origin *origin, struct round_name round, uint32_t
             .first = round,
             .origin_key = origin_key(origin),
             .kind = origin_kind(origin),
-            .born = origin->maker.label,
+            .born = origin->producer.label,
             .badness = origin->badness,
             .arrival = origin->arrival,
             .is_silenced = origin_is_silenced(origin),
@@ -67,7 +67,7 @@ static void note_origin(struct origin *origin, struct round_name round, uint32_t
     run->has_news = true;
 }
 
-void bad_sends_note(const struct value *sent, struct round_name round, uint32_t step)
+void bad_sends_note(const struct version *sent, struct round_name round, uint32_t step)
 {
     for (enum badness badness = 0; badness < BADNESS_COUNT && sent->has_result; badness++) {
         struct origin *origin = sent->origins[badness];

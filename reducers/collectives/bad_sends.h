@@ -32,7 +32,7 @@ enum {
 };
 
 /* These need the communicators' lock, and the first the reducers' too. */
-void bad_sends_note(const struct value *sent, struct round_name round, uint32_t step);
+void bad_sends_note(const struct version *sent, struct round_name round, uint32_t step);
 
 /* Copies those that have news, and returns their number. */
 size_t bad_sends_take_news(struct bad_sends news[BAD_SENDS_LIMIT]);

@@ -187,48 +187,50 @@ void round_give_up(uint64_t op_index)
     apply_if_unsettled(op_index, settle);
 }
 
-static int flags_of(const struct value *value, enum round_flag nan, enum round_flag inf)
+static int flags_of(const struct version *version, enum round_flag nan, enum round_flag inf)
 {
-    if (!value->has_result) {
+    if (!version->has_result) {
         return 0;
     }
-    return (value->result.nan_count > 0 ? (int)nan : 0) |
-           (value->result.inf_count > 0 ? (int)inf : 0);
+    return (version->result.nan_count > 0 ? (int)nan : 0) |
+           (version->result.inf_count > 0 ? (int)inf : 0);
 }
 
 /* The value whose bytes must be the same on the other ranks, or NULL. */
-static const struct value *shared_value(const struct round *round, const struct link *link)
+static const struct version *shared_version(const struct round *round,
+                                            const struct pending_op *pending)
 {
     enum round_kind kind = round->call.kind;
     if (kind > ROUND_BROADCAST && !is_transfer(kind)) {
         return NULL;
     }
-    if (link->output_count > 0) {
-        return link->outputs[0].value;
+    if (pending->output_count > 0) {
+        return pending->outputs[0].version;
     }
-    const struct input *sent = link->input_count == 1 ? &link->inputs[0] : NULL;
-    bool is_whole = sent != NULL && view_size(&sent->value->view) == sent->operand_bytes &&
+    const struct input *sent = pending->input_count == 1 ? &pending->inputs[0] : NULL;
+    bool is_whole = sent != NULL && view_size(&sent->version->view) == sent->operand_bytes &&
                     sent->range.end - sent->range.start == sent->operand_bytes;
-    return is_whole ? sent->value : NULL;
+    return is_whole ? sent->version : NULL;
 }
 
-static void learn(struct round *round, const struct link *link)
+static void learn(struct round *round, const struct pending_op *pending)
 {
-    for (size_t i = 0; i < link->input_count; i++) {
-        round->flags |= flags_of(link->inputs[i].value, ROUND_SENT_NAN, ROUND_SENT_INF);
-        bad_sends_note(link->inputs[i].value, name_of(round), round->step);
+    for (size_t i = 0; i < pending->input_count; i++) {
+        round->flags |= flags_of(pending->inputs[i].version, ROUND_SENT_NAN, ROUND_SENT_INF);
+        bad_sends_note(pending->inputs[i].version, name_of(round), round->step);
     }
-    if (link->output_count > 0 && link->outputs[0].value->has_result) {
+    if (pending->output_count > 0 && pending->outputs[0].version->has_result) {
         round->flags |= ROUND_DONE;
-        round->flags |= flags_of(link->outputs[0].value, ROUND_RECEIVED_NAN, ROUND_RECEIVED_INF);
+        round->flags |=
+            flags_of(pending->outputs[0].version, ROUND_RECEIVED_NAN, ROUND_RECEIVED_INF);
     }
     if (round->flags & ROUND_DONE && !is_transfer(round->call.kind)) {
         round->communicator->done = max_u64(round->communicator->done, round->sequence);
     }
-    if (link->race != NULL) {
+    if (pending->race != NULL) {
         round->flags |= ROUND_UNSTEADY;
     }
-    const struct value *shared = shared_value(round, link);
+    const struct version *shared = shared_version(round, pending);
     if (shared != NULL && shared->has_result && !(round->flags & ROUND_UNSTEADY)) {
         round->has_checksum = true;
         round->checksum = shared->result.checksum;
@@ -237,15 +239,15 @@ static void learn(struct round *round, const struct link *link)
     settle(round);
 }
 
-void rounds_note_link(const struct link *link)
+void rounds_note_op(const struct pending_op *pending)
 {
-    if (link->reads_into != SINK_COLLECTIVE) {
+    if (pending->reads_into != SINK_COLLECTIVE) {
         return;
     }
     communicators_lock();
-    struct round *round = table_get(&by_op_index, link->index);
+    struct round *round = table_get(&by_op_index, pending->index);
     if (round != NULL && !round->is_settled) {
-        learn(round, link);
+        learn(round, pending);
     }
     communicators_unlock();
 }

@@ -4,7 +4,7 @@
 
 #include "reducers/collectives/communicators.h"
 
-struct link;
+struct pending_op;
 
 /*
  * These take the communicators' lock. A round is opened before its call, which may never return,
@@ -19,8 +19,8 @@ void round_withdraw(uint64_t op_index);
 /* There will be no scans of it. */
 void round_give_up(uint64_t op_index);
 
-/* For every link, once it has been judged. */
-void rounds_note_link(const struct link *link);
+/* For every op, once it has been judged. */
+void rounds_note_op(const struct pending_op *pending);
 
 /* It names none if the op was no round, or was one too long ago. */
 struct round_name round_of_op(uint64_t op_index);

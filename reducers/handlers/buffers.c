@@ -10,7 +10,7 @@
 static void forget_contents(struct range range)
 {
     struct view view = view_of_bytes(range.start, range.end - range.start);
-    contents_erase(&view);
+    shadow_erase(&view);
 }
 
 static void forget_buffers(struct range range, enum memory_kind kind)
@@ -134,7 +134,7 @@ static void share(uint64_t address, uint64_t size)
          each = allocation_after(each->node.range, address, size)) {
         memory_mark_shared(each);
     }
-    contents_distrust_all(NULL);
+    shadow_distrust_all(NULL);
 }
 
 static void note_tensor(uint64_t address, const struct tensor *tensor)
@@ -154,7 +154,7 @@ void handle_memory_use(struct event *event)
         break;
     case USE_BACKING_SHARED:
         aliases_note_export(use->address);
-        contents_distrust_all(NULL);
+        shadow_distrust_all(NULL);
         break;
     case USE_BACKING_RELEASED:
         aliases_forget_handle(use->address);
@@ -163,7 +163,7 @@ void handle_memory_use(struct event *event)
         memory_mark_pooled((struct range){use->address, use->address + use->size});
         break;
     case USE_WEIGHT:
-        values_mark_weight(&(struct view){.base = use->address, .run = use->size});
+        plan_note_weight(&(struct view){.base = use->address, .run = use->size});
         break;
     case USE_TENSOR:
         note_tensor(use->address, use->tensor);

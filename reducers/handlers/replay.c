@@ -90,7 +90,7 @@ static void forget_earlier_tenants(const struct op *op)
         if (access->is_first_use && access->direction & WRITES) {
             struct range block = access->captured_in->node.range;
             struct view view = view_of_bytes(block.start, block.end - block.start);
-            contents_erase(&view);
+            shadow_erase(&view);
         }
     }
 }
@@ -144,12 +144,12 @@ static void replay_op(const struct run *run, size_t index)
         round_open(captured->communicator, &captured->round, op, group_in_replay(run, index));
     }
     forget_earlier_tenants(op);
-    scan_at(run, planned->position_before, values_prepare, op);
+    scan_at(run, planned->position_before, plan_input_scans, op);
     if (!captured->is_mark) {
         op->race = work_check_order(op);
         work_count(op, captured->counter);
     }
-    scan_at(run, planned->position_after, values_commit, op);
+    scan_at(run, planned->position_after, plan_output_scans, op);
     if (captured->communicator != 0) {
         event_record(captured->communicator, op->stream);
     }
@@ -180,7 +180,7 @@ static void replay_ops(struct replay *replay, struct awaited *awaited)
         }
     }
     join_branches(&run);
-    lineage_advance();
+    pending_ops_advance();
     if (plan->calls_host) {
         /* There is no learning when a host node runs, so it is taken to have run. */
         awaited->ordering = ORDERED_IN_PRACTICE;
@@ -237,7 +237,7 @@ static void note_unknown_work(const struct replay *replay, struct awaited *await
         note_work_of_stream(replay->stream, &awaited->work);
         awaited->ordering = ORDERED_IN_PRACTICE;
     }
-    values_note_unseen_work();
+    plan_note_unseen_work();
     coverage_add(MISSED_GRAPH_LAUNCHES, 1);
 }
 
@@ -261,7 +261,7 @@ static void cancel(const struct replay *replay)
     }
     if (replay->is_known) {
         scan_queue_cancel(replay->stream, replay->first_place);
-        values_note_unseen_work();
+        plan_note_unseen_work();
     }
 }
 

@@ -9,11 +9,11 @@ void handle_training(struct event *event)
 {
     const struct training *training = &event->training;
     switch (training->action) {
-    case TRAINING_GIVES_INSIGHT:
-        origins_gain_insight(training->insight);
+    case TRAINING_SHOWS_JOB_KIND:
+        origins_learn_job_kind(training->job_kind);
         break;
     case TRAINING_ENDS_STEP:
-        origins_gain_insight(INSIGHT_COMPANION);
+        origins_learn_job_kind(JOB_WITHOUT_LOSS);
         if (!recording_takes_end_of_step(training->thread)) {
             step_end();
         }

@@ -79,7 +79,7 @@ static void prefetch_for(const struct op *op)
 {
     for (size_t i = 0; i < op->access_count; i++) {
         order_prefetch(op->accesses[i].view.base);
-        contents_prefetch(op->accesses[i].view.base);
+        shadow_prefetch(op->accesses[i].view.base);
     }
 }
 
@@ -117,7 +117,7 @@ void work_prepare(struct work *work)
         op->may_scan_after = false;
         op->blocks_host = true;
     }
-    work->scans_inputs_late = values_can_prepare_late(op);
+    work->scans_inputs_late = input_scans_can_wait(op);
     scans_ahead_of(op, !work->scans_inputs_late);
 }
 

@@ -12,7 +12,7 @@ enum {
 };
 
 /* An access that may still be running. */
-struct pending {
+struct pending_access {
     struct interval node;
     struct moment moment;
     uint64_t unseen_waits; /* that lay before it */
@@ -27,12 +27,12 @@ static struct clock recorded; /* the last op of each lane that is in the history
 static struct clock freed;    /* the last free in stream order */
 static const struct stream *leader; /* it has come after everything on record, or NULL */
 
-static struct pending *pending_of(struct interval *node)
+static struct pending_access *pending_of(struct interval *node)
 {
-    return CONTAINER_OF(node, struct pending, node);
+    return CONTAINER_OF(node, struct pending_access, node);
 }
 
-static void drop(struct pending *pending)
+static void drop(struct pending_access *pending)
 {
     intervals_remove(&history, &pending->node);
     pool_give_back(&spares, pending);
@@ -44,8 +44,9 @@ static uint64_t unseen_waits_of(const struct stream *stream)
 }
 
 /* Returns their race, or NULL. Without a stream, the later side is the host's. */
-static const struct race *check_pair(const struct pending *earlier, const struct race_side *later,
-                                     const struct stream *stream, enum ordering ordering)
+static const struct race *check_pair(const struct pending_access *earlier,
+                                     const struct race_side *later, const struct stream *stream,
+                                     enum ordering ordering)
 {
     if (!((earlier->side.access.direction | later->access.direction) & WRITES)) {
         return NULL;
@@ -72,7 +73,7 @@ static const struct race *surer_race(const struct race *a, const struct race *b)
     return a != NULL && (a->is_certain || b == NULL) ? a : b;
 }
 
-static enum ordering ordering_of(const struct pending *earlier, const struct stream *stream)
+static enum ordering ordering_of(const struct pending_access *earlier, const struct stream *stream)
 {
     if (earlier->side.act == ACT_FREE) {
         /* Once the free has run, the address may be memory that the guard does not know. */
@@ -85,10 +86,10 @@ static enum ordering ordering_of(const struct pending *earlier, const struct str
 static const struct race *check_access(const struct race_side *side, const struct stream *stream)
 {
     const struct race *race = NULL;
-    const struct pending *allocation = NULL;
+    const struct pending_access *allocation = NULL;
     intervals_find(&history, view_range(&side->access.view), &found);
     for (size_t i = 0; i < found.count; i++) {
-        struct pending *earlier = pending_of(found.items[i]);
+        struct pending_access *earlier = pending_of(found.items[i]);
         enum ordering ordering = ordering_of(earlier, stream);
         if (ordering != ORDERED && earlier->side.act == ACT_ALLOCATE) {
             allocation = earlier;
@@ -109,7 +110,7 @@ static const struct race *check_access(const struct race_side *side, const struc
     return race;
 }
 
-static void remember(struct pending *pending, struct moment now, uint64_t unseen_waits)
+static void remember(struct pending_access *pending, struct moment now, uint64_t unseen_waits)
 {
     pending->node.range = view_range(&pending->side.access.view);
     pending->moment = now;
@@ -123,7 +124,7 @@ static void sweep(void)
     bool is_full = history.count >= HISTORY_LIMIT;
     intervals_find(&history, RANGE_OF_EVERYTHING, &found);
     for (size_t i = 0; i < found.count; i++) {
-        struct pending *pending = pending_of(found.items[i]);
+        struct pending_access *pending = pending_of(found.items[i]);
         enum ordering ordering = host_has_passed(pending->moment);
         if (ordering == ORDERED || is_full) {
             coverage_add(MISSED_HISTORY, ordering == UNORDERED);
@@ -138,13 +139,13 @@ static void index_access(const struct race_side *side, struct moment moment)
 {
     intervals_find(&history, view_range(&side->access.view), &found);
     for (size_t i = 0; i < found.count; i++) {
-        struct pending *earlier = pending_of(found.items[i]);
+        struct pending_access *earlier = pending_of(found.items[i]);
         if (access_supersedes(&side->access, &earlier->side.access, ORDERED) ||
             host_has_passed(earlier->moment) == ORDERED) {
             drop(earlier);
         }
     }
-    struct pending *pending = POOL_TAKE(&spares, struct pending);
+    struct pending_access *pending = POOL_TAKE(&spares, struct pending_access);
     pending->side = *side;
     remember(pending, moment, 0);
 }
@@ -225,7 +226,7 @@ const struct race *order_check(const struct op *op)
     catch_up();
     for (size_t i = 0; i < op->access_count; i++) {
         if (access_is_checked(op, i)) {
-            struct pending *pending = POOL_TAKE(&spares, struct pending);
+            struct pending_access *pending = POOL_TAKE(&spares, struct pending_access);
             side_describe(&pending->side, op, &op->accesses[i]);
             race = surer_race(race, check_access(&pending->side, op->stream));
             remember(pending, now, unseen_waits);
@@ -254,7 +255,7 @@ void order_check_lifetime(enum act act, struct range range, struct op_label labe
         if (act == ACT_FREE) {
             clock_set(&freed, now);
         }
-        struct pending *pending = POOL_TAKE(&spares, struct pending);
+        struct pending_access *pending = POOL_TAKE(&spares, struct pending_access);
         pending->side = side;
         remember(pending, now, unseen_waits_of(stream));
     }
@@ -290,7 +291,7 @@ void order_forget_issued_at(const struct site *site)
     catch_up();
     intervals_find(&history, RANGE_OF_EVERYTHING, &found);
     for (size_t i = 0; i < found.count; i++) {
-        struct pending *pending = pending_of(found.items[i]);
+        struct pending_access *pending = pending_of(found.items[i]);
         if (pending->side.label.site == site) {
             coverage_add(MISSED_HISTORY, host_has_passed(pending->moment) == UNORDERED);
             drop(pending);

@@ -13,7 +13,7 @@ static void add_birth(struct finding *finding, enum topic topic, const struct or
     finding->evidence = (struct evidence){
         .topic = topic,
         .tally = {.nans = result->nan_count, .infs = result->inf_count},
-        .value = {.cause = origin->maker.cause,
+        .value = {.cause = origin->producer.cause,
                   .badness = origin->badness,
                   .input_abs_max = origin->input_abs_max,
                   .is_masked_softmax = origin->is_masked_softmax,
@@ -21,14 +21,14 @@ static void add_birth(struct finding *finding, enum topic topic, const struct or
                   .is_watch_mode = watch_is_on()},
     };
     finding_set_tensor(finding, origin->dtype, origin->shape, origin->element_count);
-    if (origin->maker.cause == CAUSE_UNWRITTEN) {
+    if (origin->producer.cause == CAUSE_UNWRITTEN) {
         finding->buffer_site = origin->buffer_site;
     }
     finding->origin_key = origin_key(origin);
     finding->arrival = origin->arrival;
-    finding->device = origin->maker.label.stream.device;
+    finding->device = origin->producer.label.stream.device;
     finding->element = (struct finding_element){true, result->first_bad, origin->shape};
-    finding_add_op(finding, "born", &origin->maker.label);
+    finding_add_op(finding, "born", &origin->producer.label);
     value_finding_set_frames(finding, frames_copy(origin->frames));
 }
 
@@ -42,7 +42,7 @@ static void add_harm(struct finding *finding, const struct origin *origin, struc
     value->skipped_steps = harm.skipped_steps;
     value->loss_scale = harm.loss_scale;
     if (origin != NULL && origin->became_nan) {
-        finding_add_op(finding, "made NaN", &origin->nan_maker);
+        finding_add_op(finding, "made NaN", &origin->nan_producer);
     }
     if (harm.sink != SINK_NONE) {
         finding_add_op(finding, "reached", harm.op);
@@ -57,9 +57,9 @@ static void add_last_clean_step(struct finding *finding)
 
 void bad_value_report(const struct origin *origin, enum severity severity, struct harm harm)
 {
-    const struct op_label *maker = &origin->maker.label;
+    const struct op_label *producer = &origin->producer.label;
     const char *kind = harm.sink == SINK_LOSS_SCALER ? STALL_KIND : origin_kind(origin);
-    struct finding *finding = value_finding_open(kind, severity, key_of_op(maker), maker);
+    struct finding *finding = value_finding_open(kind, severity, key_of_op(producer), producer);
     if (finding == NULL) {
         return;
     }
@@ -70,16 +70,16 @@ void bad_value_report(const struct origin *origin, enum severity severity, struc
         finding_add_op(finding, ROLE_RACE_OF, &origin->race->earlier);
         finding_add_op(finding, "against", &origin->race->later);
     }
-    trail_describe(harm.trail, &finding->path);
+    path_describe(harm.path, &finding->path);
     add_last_clean_step(finding);
     finding_publish(finding);
 }
 
 void bad_value_report_known(const struct origin *origin, struct harm harm)
 {
-    const struct op_label *maker = &origin->maker.label;
-    uint64_t key = hash_string(key_of_op(maker), harm.op->name);
-    struct finding *finding = value_finding_open("failed-check", SEVERITY_NOTE, key, maker);
+    const struct op_label *producer = &origin->producer.label;
+    uint64_t key = hash_string(key_of_op(producer), harm.op->name);
+    struct finding *finding = value_finding_open("failed-check", SEVERITY_NOTE, key, producer);
     if (finding == NULL) {
         return;
     }
@@ -103,7 +103,7 @@ void bad_value_report_stall(struct harm harm)
 static bool is_overflowing_activation(const struct origin *origin)
 {
     return origin_is_overflow(origin) && origin->dtype == DTYPE_F16 && !origin->is_scaled_number &&
-           origin->maker.label.scope.phase == PHASE_FORWARD && !origin_is_deliberate(origin);
+           origin->producer.label.scope.phase == PHASE_FORWARD && !origin_is_deliberate(origin);
 }
 
 void bad_value_report_harmless(const struct origin *origin)
@@ -111,7 +111,7 @@ void bad_value_report_harmless(const struct origin *origin)
     /* Activations have a note of their own, or some routine inf would stand for them. */
     bool is_activation = is_overflowing_activation(origin);
     struct finding *finding =
-        value_finding_open("harmless", SEVERITY_NOTE, is_activation, &origin->maker.label);
+        value_finding_open("harmless", SEVERITY_NOTE, is_activation, &origin->producer.label);
     if (finding == NULL) {
         return;
     }

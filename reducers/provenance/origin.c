@@ -5,23 +5,23 @@
 #include "reducers/provenance/severity.h"
 #include "reducers/sampling/watch.h"
 
-struct origin *origin_create(const struct value *value, enum badness badness)
+struct origin *origin_create(const struct version *version, enum badness badness)
 {
     static uint64_t serial;
     struct origin *origin = HEAP_NEW(struct origin);
     origin->references = 1;
     origin->serial = ++serial;
-    origin->maker = value->maker;
+    origin->producer = version->producer;
     origin->badness = badness;
-    origin->dtype = value->dtype;
-    origin->element_count = value_element_count(value);
-    origin->result = value->result;
-    origin->shape = value->shape;
-    origin->buffer_site = value->buffer_site;
-    origin->race = value->race;
-    origin->frames = history_up_to(value->maker.index);
+    origin->dtype = version->dtype;
+    origin->element_count = version_element_count(version);
+    origin->result = version->result;
+    origin->shape = version->shape;
+    origin->buffer_site = version->buffer_site;
+    origin->race = version->race;
+    origin->frames = recent_ops_up_to(version->producer.index);
     origin->is_familiar =
-        !watch_note_sign(badness == BAD_NAN ? SIGN_NAN : SIGN_INF, &value->maker.label);
+        !watch_note_sign(badness == BAD_NAN ? SIGN_NAN : SIGN_INF, &version->producer.label);
     return origin;
 }
 
@@ -45,14 +45,14 @@ void origin_release(struct origin *origin)
 
 uint64_t origin_key(const struct origin *origin)
 {
-    const struct op_label *born = &origin->maker.label;
+    const struct op_label *born = &origin->producer.label;
     uint64_t place = hash_mix(hash_mix(0, born->site->digest), born->scope.phase);
-    return hash_string(hash_mix(place, origin->maker.cause), born->name);
+    return hash_string(hash_mix(place, origin->producer.cause), born->name);
 }
 
 bool origin_is_overflow(const struct origin *origin)
 {
-    return origin->maker.cause == CAUSE_COMPUTED && origin->badness == BAD_INF;
+    return origin->producer.cause == CAUSE_COMPUTED && origin->badness == BAD_INF;
 }
 
 const char *origin_kind(const struct origin *origin)
@@ -64,7 +64,7 @@ const char *origin_kind(const struct origin *origin)
         [CAUSE_UNSCANNED] = "first-seen", [CAUSE_CORRUPTED] = "corrupted",
         [CAUSE_COMPUTED] = "nan",
     };
-    return origin_is_overflow(origin) ? "overflow" : KINDS[origin->maker.cause];
+    return origin_is_overflow(origin) ? "overflow" : KINDS[origin->producer.cause];
 }
 
 bool origin_is_negative_inf(const struct origin *origin)
@@ -85,7 +85,7 @@ static bool is_overflowed_mask(const struct origin *origin)
 /* Masks are made of -inf; data from the host that holds +inf is more likely a bad batch. */
 bool origin_is_deliberate(const struct origin *origin)
 {
-    enum cause cause = origin->maker.cause;
+    enum cause cause = origin->producer.cause;
     if (origin_is_negative_inf(origin) && (cause == CAUSE_UPLOADED || is_overflowed_mask(origin))) {
         return true;
     }
@@ -95,20 +95,20 @@ bool origin_is_deliberate(const struct origin *origin)
 /* Watch mode seldom sees a mask being made. */
 static bool may_be_unsampled_mask(const struct origin *origin)
 {
-    return watch_is_on() && origin->maker.cause == CAUSE_UNSCANNED &&
+    return watch_is_on() && origin->producer.cause == CAUSE_UNSCANNED &&
            origin_is_negative_inf(origin);
 }
 
 bool origin_is_accident(const struct origin *origin)
 {
-    return origin->maker.cause != CAUSE_UNWRITTEN && !origin_is_deliberate(origin) &&
+    return origin->producer.cause != CAUSE_UNWRITTEN && !origin_is_deliberate(origin) &&
            !may_be_unsampled_mask(origin);
 }
 
 /* A sampled mask, or a clamped overflow, would be blamed for whatever went wrong after it. */
 bool origin_crosses_gap(struct origin *origin)
 {
-    enum cause cause = origin->maker.cause;
+    enum cause cause = origin->producer.cause;
     if (!watch_is_on() || origin->is_error || cause == CAUSE_RECEIVED || cause == CAUSE_REDUCED) {
         return true;
     }
@@ -124,7 +124,8 @@ bool origin_is_silenced(struct origin *origin)
 {
     if (!origin->knows_if_silenced) {
         origin->knows_if_silenced = true;
-        origin->is_silenced = finding_would_be_silenced(origin_kind(origin), &origin->maker.label);
+        origin->is_silenced =
+            finding_would_be_silenced(origin_kind(origin), &origin->producer.label);
     }
     return origin->is_silenced;
 }

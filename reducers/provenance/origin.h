@@ -10,7 +10,7 @@
 struct origin {
     uint32_t references;
     uint64_t serial;
-    struct maker maker;
+    struct producer producer;
     struct round_name arrival; /* if it came from another rank */
     enum badness badness;
     enum dtype dtype;
@@ -32,11 +32,11 @@ struct origin {
     bool is_reported;
     bool is_error;
     bool became_nan;
-    struct op_label nan_maker;
+    struct op_label nan_producer;
 };
 
 /* The value's scan must have landed. The caller holds the one reference. */
-struct origin *origin_create(const struct value *value, enum badness badness);
+struct origin *origin_create(const struct version *version, enum badness badness);
 struct origin *origin_hold(struct origin *origin);
 void origin_release(struct origin *origin);
 

@@ -12,7 +12,7 @@ enum {
 };
 
 struct entry {
-    struct link *link; /* NULL once it has been let go */
+    struct pending_op *pending; /* NULL once it has been let go */
     struct op_summary *summary;
     bool opens_gap; /* it stands for a stretch of ops that watch mode left out */
 };
@@ -30,14 +30,14 @@ static struct entry *entry_at(uint64_t position)
 
 static bool is_empty(const struct entry *entry)
 {
-    return entry->link == NULL && entry->summary == NULL;
+    return entry->pending == NULL && entry->summary == NULL;
 }
 
 /* NULL for an op with nothing to show. */
 static struct op_summary *summary_of(struct entry *entry)
 {
-    if (entry->summary == NULL && entry->link != NULL) {
-        entry->summary = summary_of_link(entry->link);
+    if (entry->summary == NULL && entry->pending != NULL) {
+        entry->summary = summary_of_op(entry->pending);
     }
     return entry->summary;
 }
@@ -47,12 +47,12 @@ static uint64_t oldest_kept(void)
     return added - min_u64(added, depth + SLACK);
 }
 
-void history_set_depth(size_t new_depth)
+void recent_ops_set_depth(size_t new_depth)
 {
     depth = min_u64(new_depth, FINDING_MAX_FRAMES);
 }
 
-bool history_wants(uint32_t step)
+bool recent_ops_wants(uint32_t step)
 {
     return depth > 0 || trace_wants(step);
 }
@@ -66,7 +66,7 @@ static void feed_trace(uint64_t patience)
             continue;
         }
         const struct op_label *op =
-            entry->link != NULL ? &entry->link->label : &entry->summary->label;
+            entry->pending != NULL ? &entry->pending->label : &entry->summary->label;
         bool awaits_name = op->scope.module != NULL && op->scope.module->path == NULL;
         if (awaits_name && added - traced <= patience) {
             return;
@@ -77,75 +77,75 @@ static void feed_trace(uint64_t patience)
     }
 }
 
-static bool has_floats(const struct link *link)
+static bool has_floats(const struct pending_op *pending)
 {
-    for (size_t i = 0; i < link->output_count; i++) {
-        if (dtype_is_float(link->outputs[i].value->dtype)) {
+    for (size_t i = 0; i < pending->output_count; i++) {
+        if (dtype_is_float(pending->outputs[i].version->dtype)) {
             return true;
         }
     }
-    for (size_t i = 0; i < link->input_count; i++) {
-        if (dtype_is_float(link->inputs[i].value->dtype)) {
+    for (size_t i = 0; i < pending->input_count; i++) {
+        if (dtype_is_float(pending->inputs[i].version->dtype)) {
             return true;
         }
     }
     return false;
 }
 
-bool history_add(struct link *link)
+bool recent_ops_add(struct pending_op *pending)
 {
-    bool is_left_out = link->is_unsampled && !trace_wants(link->label.step);
-    if ((is_left_out && !link->follows_sample) || !history_wants(link->label.step) ||
-        (!is_left_out && !has_floats(link))) {
+    bool is_left_out = pending->is_unsampled && !trace_wants(pending->label.step);
+    if ((is_left_out && !pending->follows_sample) || !recent_ops_wants(pending->label.step) ||
+        (!is_left_out && !has_floats(pending))) {
         return false;
     }
     newest = newest + 1 < ring + depth + SLACK ? newest + 1 : ring;
     added++;
-    if (newest->link != NULL) {
-        link_free(newest->link);
+    if (newest->pending != NULL) {
+        pending_op_free(newest->pending);
     }
     if (newest->summary != NULL) {
         summary_release(newest->summary);
     }
-    *newest = (struct entry){.link = link, .opens_gap = is_left_out};
+    *newest = (struct entry){.pending = pending, .opens_gap = is_left_out};
     feed_trace(SLACK - 1);
     return true;
 }
 
-static bool holds_an_origin(const struct link *link)
+static bool holds_an_origin(const struct pending_op *pending)
 {
-    for (size_t i = 0; i < link->input_count; i++) {
-        if (value_is_tainted(link->inputs[i].value)) {
+    for (size_t i = 0; i < pending->input_count; i++) {
+        if (version_is_tainted(pending->inputs[i].version)) {
             return true;
         }
     }
-    for (size_t i = 0; i < link->output_count; i++) {
-        const struct output *output = &link->outputs[i];
-        if (value_is_tainted(output->value) ||
-            (output->before != NULL && value_is_tainted(output->before))) {
+    for (size_t i = 0; i < pending->output_count; i++) {
+        const struct output *output = &pending->outputs[i];
+        if (version_is_tainted(output->version) ||
+            (output->before != NULL && version_is_tainted(output->before))) {
             return true;
         }
     }
     return false;
 }
 
-/* An origin is judged when its last value goes, which the history must not put off. */
-void history_take_over(struct link *link)
+/* An origin is judged when its last version goes, which the recent ops must not put off. */
+void recent_ops_take_over(struct pending_op *pending)
 {
-    if (holds_an_origin(link)) {
+    if (holds_an_origin(pending)) {
         summary_of(newest);
-        newest->link = NULL;
-        link_free(link);
+        newest->pending = NULL;
+        pending_op_free(pending);
     }
 }
 
-void history_flush(void)
+void recent_ops_flush(void)
 {
     feed_trace(0);
 }
 
 /* What the trace has been handed belongs to its writer, and is left alone. */
-void history_mark_weight(struct range range)
+void recent_ops_mark_weight(struct range range)
 {
     for (uint64_t position = traced; position < added; position++) {
         struct op_summary *summary = summary_of(entry_at(position));
@@ -160,7 +160,7 @@ void history_mark_weight(struct range range)
 
 static uint64_t index_of(const struct entry *entry)
 {
-    return entry->link != NULL ? entry->link->index : entry->summary->index;
+    return entry->pending != NULL ? entry->pending->index : entry->summary->index;
 }
 
 static void insert_by_index(struct entry **sorted, size_t count, struct entry *entry)
@@ -172,7 +172,7 @@ static void insert_by_index(struct entry **sorted, size_t count, struct entry *e
     sorted[place] = entry;
 }
 
-struct frames history_up_to(uint64_t index)
+struct frames recent_ops_up_to(uint64_t index)
 {
     struct entry *earlier[RING_LIMIT];
     size_t count = 0;

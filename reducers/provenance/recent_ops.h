@@ -4,7 +4,7 @@
 
 #include "common/results/summary.h"
 
-struct link;
+struct pending_op;
 
 /* Oldest first. It holds its items. */
 struct frames {
@@ -12,26 +12,26 @@ struct frames {
     size_t count;
 };
 
-void history_set_depth(size_t depth);
+void recent_ops_set_depth(size_t depth);
 
 /* Whether anything would show an op of this step. */
-bool history_wants(uint32_t step);
+bool recent_ops_wants(uint32_t step);
 
 /*
- * Few ops are ever shown, so the link itself is kept, and summed up on demand. It is added as its
+ * Few ops are ever shown, so the op itself is kept, and summed up on demand. It is added as its
  * judging begins, and if that returns true it must be handed over once it has been judged.
  */
-bool history_add(struct link *link);
-void history_take_over(struct link *link);
+bool recent_ops_add(struct pending_op *pending);
+void recent_ops_take_over(struct pending_op *pending);
 
 /* Hands the trace the ops that were waiting for their module's name. */
-void history_flush(void);
+void recent_ops_flush(void);
 
 /* The weights become known just after the first op that uses one. */
-void history_mark_weight(struct range range);
+void recent_ops_mark_weight(struct range range);
 
 /* The recent ops that were issued no later than this one, back to the last unsampled one. */
-struct frames history_up_to(uint64_t index);
+struct frames recent_ops_up_to(uint64_t index);
 struct frames frames_copy(struct frames frames);
 void frames_free(struct frames frames);
 

@@ -3,7 +3,7 @@
 #include "reducers/provenance/bad_value.h"
 #include "reducers/sampling/watch.h"
 
-static enum insight insight;
+static enum job_kind job_kind;
 
 /* Once the loss or the weights are bad, whatever else goes bad in that step is an echo. */
 static bool has_ruined_step;
@@ -30,9 +30,9 @@ uint32_t last_clean_step_before(uint32_t step)
     return step > 0 ? step - 1 : 0;
 }
 
-void origins_gain_insight(enum insight gained)
+void origins_learn_job_kind(enum job_kind learnt)
 {
-    insight = gained > insight ? gained : insight;
+    job_kind = learnt > job_kind ? learnt : job_kind;
 }
 
 static void report(struct origin *origin, enum severity severity, struct harm harm)
@@ -46,14 +46,14 @@ static void report(struct origin *origin, enum severity severity, struct harm ha
 }
 
 void origin_computes_nan(struct origin *origin, const struct op_label *op,
-                         const struct trail *trail)
+                         const struct value_path *path)
 {
     if (origin->badness == BAD_INF && !origin->became_nan) {
         origin->became_nan = true;
-        origin->nan_maker = *op;
+        origin->nan_producer = *op;
     }
-    if (insight == INSIGHT_NONE && origin->maker.cause == CAUSE_COMPUTED) {
-        report(origin, SEVERITY_ERROR, (struct harm){.as = BAD_NAN, .op = op, .trail = trail});
+    if (job_kind == JOB_PLAIN_CUDA && origin->producer.cause == CAUSE_COMPUTED) {
+        report(origin, SEVERITY_ERROR, (struct harm){.as = BAD_NAN, .op = op, .path = path});
     }
 }
 
@@ -63,7 +63,7 @@ static bool echoes_ruin(const struct origin *origin, struct harm harm)
         return false;
     }
     /* The way from the ruin to there was not scanned. */
-    if (origin->maker.cause == CAUSE_UNSCANNED && origin->maker.label.step == ruined_step &&
+    if (origin->producer.cause == CAUSE_UNSCANNED && origin->producer.label.step == ruined_step &&
         ruined_step < harm.op->step) {
         return true;
     }
@@ -88,7 +88,7 @@ static void ruin_step(struct origin *origin, struct harm harm)
 /* Where nothing says what the loss and the weights are, leaving the GPU is the harm. */
 static void leave_device(struct origin *origin, struct harm harm)
 {
-    enum cause cause = origin->maker.cause;
+    enum cause cause = origin->producer.cause;
     if (!origin_is_accident(origin) || cause == CAUSE_RECEIVED) {
         return;
     }
@@ -98,10 +98,10 @@ static void leave_device(struct origin *origin, struct harm harm)
     if (was_put_there && (harm.sink == SINK_HOST || harm.as == BAD_INF)) {
         return;
     }
-    if (insight == INSIGHT_NONE) {
+    if (job_kind == JOB_PLAIN_CUDA) {
         report(origin, cause == CAUSE_REDUCED ? SEVERITY_WARNING : SEVERITY_ERROR, harm);
-    } else if (insight < INSIGHT_TRAINING && harm.sink == SINK_HOST && harm.as == BAD_NAN) {
-        report(origin, insight == INSIGHT_COMPANION ? SEVERITY_ERROR : SEVERITY_WARNING, harm);
+    } else if (job_kind < JOB_TRAINING && harm.sink == SINK_HOST && harm.as == BAD_NAN) {
+        report(origin, job_kind == JOB_WITHOUT_LOSS ? SEVERITY_ERROR : SEVERITY_WARNING, harm);
     }
 }
 
@@ -111,7 +111,7 @@ static void leave_device(struct origin *origin, struct harm harm)
  */
 static bool may_be_padding(const struct origin *origin)
 {
-    enum cause cause = origin->maker.cause;
+    enum cause cause = origin->producer.cause;
     return origin->has_crossed_gap ||
            (cause != CAUSE_COMPUTED && cause != CAUSE_CORRUPTED && cause != CAUSE_RACED);
 }
@@ -123,15 +123,15 @@ static bool may_be_skipped(struct origin *origin, struct harm harm)
         return true;
     }
     /* Watch mode has not seen whether it was one of these. The alert that follows will. */
-    bool may_be_scaled =
-        (origin->dtype == DTYPE_F16 && harm.as == BAD_INF) || origin->maker.follows_fp16_gradients;
-    bool is_guess = origin->maker.cause == CAUSE_UNSCANNED || origin->has_crossed_gap;
+    bool may_be_scaled = (origin->dtype == DTYPE_F16 && harm.as == BAD_INF) ||
+                         origin->producer.follows_fp16_gradients;
+    bool is_guess = origin->producer.cause == CAUSE_UNSCANNED || origin->has_crossed_gap;
     if (watch_is_on() && is_guess && may_be_scaled) {
         watch_note_harm();
         return true;
     }
     /* A gradient penalty puts scaled gradients into their own step's loss, once. */
-    const struct op_label *born = &origin->maker.label;
+    const struct op_label *born = &origin->producer.label;
     bool is_penalty = born->scope.phase == PHASE_BACKWARD && born->step == harm.op->step &&
                       origin_is_overflow(origin) && origin->dtype == DTYPE_F16 &&
                       !origin->was_excused;
@@ -143,7 +143,7 @@ static bool may_be_skipped(struct origin *origin, struct harm harm)
  */
 static bool may_be_initial(const struct origin *origin, struct harm harm)
 {
-    return origin->maker.label.scope.phase == PHASE_NONE && origin->maker.label.step <= 1 &&
+    return origin->producer.label.scope.phase == PHASE_NONE && origin->producer.label.step <= 1 &&
            origin_is_negative_inf(origin) && origin_is_overflow(origin) && harm.as == BAD_INF;
 }
 
@@ -184,8 +184,8 @@ void origin_stalls_scaler(struct origin *origin, struct harm harm)
 void origin_fades(const struct origin *origin)
 {
     bool is_echo =
-        origin->is_merged || (has_ruined_step && origin->maker.label.step == ruined_step);
-    if (!origin->is_reported && !is_echo && origin->maker.cause >= CAUSE_UNSCANNED) {
+        origin->is_merged || (has_ruined_step && origin->producer.label.step == ruined_step);
+    if (!origin->is_reported && !is_echo && origin->producer.cause >= CAUSE_UNSCANNED) {
         bad_value_report_harmless(origin);
     }
 }

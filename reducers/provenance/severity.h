@@ -9,16 +9,16 @@ struct harm {
     enum sink sink; /* SINK_NONE: computing a NaN was the harm */
     enum badness as;
     const struct op_label *op;
-    const struct trail *trail;
+    const struct value_path *path;
     uint32_t skipped_steps; /* these two are for a loss scaler */
     double loss_scale;
 };
 
-void origins_gain_insight(enum insight insight);
+void origins_learn_job_kind(enum job_kind job_kind);
 
 /* An op has computed a NaN that goes back to this origin. */
 void origin_computes_nan(struct origin *origin, const struct op_label *op,
-                         const struct trail *trail);
+                         const struct value_path *path);
 void origin_reaches(struct origin *origin, struct harm harm);
 
 /* The origin is NULL if none was seen. */

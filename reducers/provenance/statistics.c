@@ -1,9 +1,9 @@
 #include "reducers/provenance/statistics.h"
 
-static void add_result(struct tensor_summary *tensor, const struct value *value)
+static void add_result(struct tensor_summary *tensor, const struct version *version)
 {
-    const struct scan_result *result = &value->result;
-    if (!value->has_result) {
+    const struct scan_result *result = &version->result;
+    if (!version->has_result) {
         tensor->extent = EXTENT_UNSCANNED;
         return;
     }
@@ -12,8 +12,8 @@ static void add_result(struct tensor_summary *tensor, const struct value *value)
     if (result->abs_min > result->abs_max) {
         return;
     }
-    double abs_min = float_magnitude(value->dtype, result->abs_min);
-    double abs_max = float_magnitude(value->dtype, result->abs_max);
+    double abs_min = float_magnitude(version->dtype, result->abs_min);
+    double abs_max = float_magnitude(version->dtype, result->abs_max);
     if (!tensor->has_finite || abs_min < tensor->abs_min) {
         tensor->abs_min = abs_min;
     }
@@ -25,7 +25,7 @@ static void add_result(struct tensor_summary *tensor, const struct value *value)
 
 static bool is_read_whole(const struct input *input)
 {
-    const struct view *view = &input->value->view;
+    const struct view *view = &input->version->view;
     return input->is_sized && range_contains(input->range, view_range(view)) &&
            view_size(view) <= input->operand_bytes;
 }
@@ -33,23 +33,23 @@ static bool is_read_whole(const struct input *input)
 /* One operand may be made up of several values. */
 static void add_operand(struct op_summary *summary, const struct input *parts, size_t count)
 {
-    const struct value *first = parts[0].value;
+    const struct version *first = parts[0].version;
     struct tensor_summary tensor = {
         .role = ROLE_WEIGHT, .dtype = first->dtype, .address = parts[0].range.start};
     uint64_t bytes = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct value *value = parts[i].value;
-        if (!dtype_is_float(value->dtype)) {
+        const struct version *version = parts[i].version;
+        if (!dtype_is_float(version->dtype)) {
             return;
         }
-        if (!value->is_weight) {
+        if (!version->is_weight) {
             tensor.role = ROLE_INPUT;
         }
         if (tensor.extent == EXTENT_EXACT && !is_read_whole(&parts[i])) {
             tensor.extent = EXTENT_WIDER;
         }
-        add_result(&tensor, value);
-        bytes += view_size(&value->view);
+        add_result(&tensor, version);
+        bytes += view_size(&version->view);
     }
     if (tensor.extent == EXTENT_EXACT && bytes != parts[0].operand_bytes) {
         tensor.extent = EXTENT_WIDER;
@@ -62,25 +62,25 @@ static void add_operand(struct op_summary *summary, const struct input *parts, s
 }
 
 /* A buffer that the op might have written is an input if it came out unchanged, else an output. */
-static bool is_shown_as_output(const struct link *link, const struct value *value)
+static bool is_shown_as_output(const struct pending_op *pending, const struct version *version)
 {
-    for (size_t i = 0; i < link->output_count; i++) {
-        if (link->outputs[i].before == value) {
-            return !output_is_unchanged(&link->outputs[i]);
+    for (size_t i = 0; i < pending->output_count; i++) {
+        if (pending->outputs[i].before == version) {
+            return !output_is_unchanged(&pending->outputs[i]);
         }
     }
     return false;
 }
 
-static void add_inputs(struct op_summary *summary, const struct link *link)
+static void add_inputs(struct op_summary *summary, const struct pending_op *pending)
 {
     size_t end = 0;
-    for (size_t start = 0; start < link->input_count; start = end) {
-        const struct input *first = &link->inputs[start];
-        while (end < link->input_count && link->inputs[end].operand == first->operand) {
+    for (size_t start = 0; start < pending->input_count; start = end) {
+        const struct input *first = &pending->inputs[start];
+        while (end < pending->input_count && pending->inputs[end].operand == first->operand) {
             end++;
         }
-        if (!is_shown_as_output(link, first->value)) {
+        if (!is_shown_as_output(pending, first->version)) {
             add_operand(summary, first, end - start);
         }
     }
@@ -88,8 +88,8 @@ static void add_inputs(struct op_summary *summary, const struct link *link)
 
 static void add_output(struct op_summary *summary, const struct output *output)
 {
-    const struct value *value = output->value;
-    if (!dtype_is_float(value->dtype) ||
+    const struct version *version = output->version;
+    if (!dtype_is_float(version->dtype) ||
         (output_is_unchanged(output) && output->before->is_written)) {
         return;
     }
@@ -97,23 +97,23 @@ static void add_output(struct op_summary *summary, const struct output *output)
     *tensor = (struct tensor_summary){
         .role = ROLE_OUTPUT,
         .extent = output->is_sized ? EXTENT_EXACT : EXTENT_WIDER,
-        .dtype = value->dtype,
-        .address = value->view.base,
-        .element_count = value_element_count(value),
-        .shape = value->shape,
-        .checksum = value->result.checksum,
+        .dtype = version->dtype,
+        .address = version->view.base,
+        .element_count = version_element_count(version),
+        .shape = version->shape,
+        .checksum = version->result.checksum,
     };
-    add_result(tensor, value);
+    add_result(tensor, version);
 }
 
-struct op_summary *summary_of_link(const struct link *link)
+struct op_summary *summary_of_op(const struct pending_op *pending)
 {
-    struct op_summary *summary = summary_create(link->input_count + link->output_count);
-    summary->index = link->index;
-    summary->label = link->label;
-    add_inputs(summary, link);
-    for (size_t i = 0; i < link->output_count; i++) {
-        add_output(summary, &link->outputs[i]);
+    struct op_summary *summary = summary_create(pending->input_count + pending->output_count);
+    summary->index = pending->index;
+    summary->label = pending->label;
+    add_inputs(summary, pending);
+    for (size_t i = 0; i < pending->output_count; i++) {
+        add_output(summary, &pending->outputs[i]);
     }
     if (summary->tensor_count == 0) {
         summary_release(summary);

@@ -1,4 +1,4 @@
-/* Sums up a link's scans, tensor by tensor. */
+/* Sums up a pending op's scans, tensor by tensor. */
 #ifndef GUARD_STATISTICS_H
 #define GUARD_STATISTICS_H
 
@@ -6,6 +6,6 @@
 #include "reducers/provenance/version.h"
 
 /* NULL for an op with no floats. Its scans must have landed. The caller holds the one reference. */
-struct op_summary *summary_of_link(const struct link *link);
+struct op_summary *summary_of_op(const struct pending_op *pending);
 
 #endif

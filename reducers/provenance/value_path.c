@@ -2,12 +2,12 @@
 
 #include "common/base/heap.h"
 
-/* Values share the beginnings of their trails. */
-struct trail {
+/* Versions share the beginnings of their paths. */
+struct value_path {
     uint32_t references;
     uint32_t length;
     uint64_t omitted_hops;
-    struct trail *before;
+    struct value_path *before;
     struct op_label op;
 };
 
@@ -26,46 +26,46 @@ static bool is_same_place(const struct op_label *a, const struct op_label *b)
     return a->scope.module != NULL || (a->name == b->name && a->site == b->site);
 }
 
-struct trail *trail_extend(struct trail *trail, const struct op_label *op)
+struct value_path *path_extend(struct value_path *path, const struct op_label *op)
 {
-    if (trail != NULL && is_same_place(&trail->op, op)) {
-        return trail_hold(trail);
+    if (path != NULL && is_same_place(&path->op, op)) {
+        return path_hold(path);
     }
-    struct trail *extended = HEAP_NEW(struct trail);
-    *extended = (struct trail){.references = 1, .length = 1, .op = *op};
-    if (trail == NULL) {
+    struct value_path *extended = HEAP_NEW(struct value_path);
+    *extended = (struct value_path){.references = 1, .length = 1, .op = *op};
+    if (path == NULL) {
         return extended;
     }
-    /* A NaN in the weights travels for ever, so a full trail only replaces its last hop. */
-    bool is_full = trail->length == FINDING_MAX_HOPS;
-    extended->before = trail_hold(is_full ? trail->before : trail);
+    /* A NaN in the weights travels for ever, so a full path only replaces its last hop. */
+    bool is_full = path->length == FINDING_MAX_HOPS;
+    extended->before = path_hold(is_full ? path->before : path);
     extended->length = extended->before->length + 1;
-    extended->omitted_hops = trail->omitted_hops + is_full;
+    extended->omitted_hops = path->omitted_hops + is_full;
     return extended;
 }
 
-struct trail *trail_hold(struct trail *trail)
+struct value_path *path_hold(struct value_path *path)
 {
-    if (trail != NULL) {
-        trail->references++;
+    if (path != NULL) {
+        path->references++;
     }
-    return trail;
+    return path;
 }
 
-void trail_release(struct trail *trail)
+void path_release(struct value_path *path)
 {
-    while (trail != NULL && --trail->references == 0) {
-        struct trail *before = trail->before;
-        heap_free(trail);
-        trail = before;
+    while (path != NULL && --path->references == 0) {
+        struct value_path *before = path->before;
+        heap_free(path);
+        path = before;
     }
 }
 
-void trail_describe(const struct trail *trail, struct finding_path *path)
+void path_describe(const struct value_path *path, struct finding_path *hops)
 {
-    path->hop_count = trail != NULL ? trail->length : 0;
-    path->omitted_hops = trail != NULL ? trail->omitted_hops : 0;
-    for (; trail != NULL; trail = trail->before) {
-        path->hops[trail->length - 1] = trail->op;
+    hops->hop_count = path != NULL ? path->length : 0;
+    hops->omitted_hops = path != NULL ? path->omitted_hops : 0;
+    for (; path != NULL; path = path->before) {
+        hops->hops[path->length - 1] = path->op;
     }
 }

@@ -4,13 +4,13 @@
 
 #include "common/results/finding.h"
 
-struct trail;
+struct value_path;
 
-/* Returns a reference to the trail with this op at its end. NULL is the empty trail. */
-struct trail *trail_extend(struct trail *trail, const struct op_label *op);
-struct trail *trail_hold(struct trail *trail);
-void trail_release(struct trail *trail);
+/* Returns a reference to the path with this op at its end. NULL is the empty path. */
+struct value_path *path_extend(struct value_path *path, const struct op_label *op);
+struct value_path *path_hold(struct value_path *path);
+void path_release(struct value_path *path);
 
-void trail_describe(const struct trail *trail, struct finding_path *path);
+void path_describe(const struct value_path *path, struct finding_path *hops);
 
 #endif

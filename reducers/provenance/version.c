@@ -6,91 +6,92 @@
 #include "reducers/provenance/origin.h"
 
 enum {
-    KEPT_ROOM = 1 << 18 /* for inputs and outputs, shared out among all spare links */
+    KEPT_ROOM = 1 << 18 /* for inputs and outputs, shared out among all spare ops */
 };
 
-static struct pool spare_values;
-static struct pool spare_links;
+static struct pool spare_versions;
+static struct pool spare_ops;
 
-struct value *value_create(const struct access *access, enum dtype dtype)
+struct version *version_create(const struct access *access, enum dtype dtype)
 {
     const struct view *view = &access->view;
-    struct value *value = POOL_TAKE(&spare_values, struct value);
-    *value = (struct value){.references = 1,
-                            .view = *view,
-                            .dtype = dtype,
-                            .is_padded_with_inf = access->is_padded_with_inf};
+    struct version *version = POOL_TAKE(&spare_versions, struct version);
+    *version = (struct version){.references = 1,
+                                .view = *view,
+                                .dtype = dtype,
+                                .is_padded_with_inf = access->is_padded_with_inf};
     const struct buffer *buffer =
         access->captured_in != NULL ? access->captured_in : memory_buffer_at(view->base);
     if (buffer == NULL) {
-        return value;
+        return version;
     }
-    value->buffer_site = buffer->site;
-    value->is_shared = buffer->is_shared;
+    version->buffer_site = buffer->site;
+    version->is_shared = buffer->is_shared;
     const struct tensor *tensor = &buffer->tensor;
     struct view whole = view_of_bytes(buffer->node.range.start, tensor->bytes);
     if (view_equals(view, &whole) && tensor->element.dtype == dtype &&
         tensor->element.size == float_format_of(dtype)->size) {
-        value->shape = tensor->shape;
+        version->shape = tensor->shape;
     }
-    return value;
+    return version;
 }
 
-void value_free(struct value *value)
+void version_free(struct version *version)
 {
-    for (enum badness badness = 0; badness < BADNESS_COUNT && value_is_tainted(value); badness++) {
-        origin_release(value->origins[badness]);
-        trail_release(value->trails[badness]);
+    for (enum badness badness = 0; badness < BADNESS_COUNT && version_is_tainted(version);
+         badness++) {
+        origin_release(version->origins[badness]);
+        path_release(version->paths[badness]);
     }
-    pool_give_back(&spare_values, value);
+    pool_give_back(&spare_versions, version);
 }
 
-uint64_t value_element_count(const struct value *value)
+uint64_t version_element_count(const struct version *version)
 {
-    return view_size(&value->view) / float_format_of(value->dtype)->size;
+    return view_size(&version->view) / float_format_of(version->dtype)->size;
 }
 
-uint64_t value_address_of(const struct value *value, uint64_t index)
+uint64_t version_address_of(const struct version *version, uint64_t index)
 {
-    return view_address(&value->view, index * float_format_of(value->dtype)->size);
+    return view_address(&version->view, index * float_format_of(version->dtype)->size);
 }
 
 bool output_is_unchanged(const struct output *output)
 {
-    const struct value *before = output->before;
-    return before != NULL && before->has_result && output->value->has_result &&
-           before->result.checksum == output->value->result.checksum;
+    const struct version *before = output->before;
+    return before != NULL && before->has_result && output->version->has_result &&
+           before->result.checksum == output->version->result.checksum;
 }
 
-struct link *link_create(enum link_kind kind, const struct op *op)
+struct pending_op *pending_op_create(enum pending_kind kind, const struct op *op)
 {
-    struct link *link = POOL_TAKE(&spare_links, struct link);
-    *link = (struct link){
+    struct pending_op *pending = POOL_TAKE(&spare_ops, struct pending_op);
+    *pending = (struct pending_op){
         .kind = kind,
         .label = label_of(op),
         .index = op->index,
-        .inputs = link->inputs,
-        .input_capacity = link->input_capacity,
-        .outputs = link->outputs,
-        .output_capacity = link->output_capacity,
+        .inputs = pending->inputs,
+        .input_capacity = pending->input_capacity,
+        .outputs = pending->outputs,
+        .output_capacity = pending->output_capacity,
     };
-    return link;
+    return pending;
 }
 
-void link_free(struct link *link)
+void pending_op_free(struct pending_op *pending)
 {
-    for (size_t i = 0; i < link->input_count; i++) {
-        value_release(link->inputs[i].value);
+    for (size_t i = 0; i < pending->input_count; i++) {
+        version_release(pending->inputs[i].version);
     }
-    for (size_t i = 0; i < link->output_count; i++) {
-        value_release(link->outputs[i].value);
-        value_release(link->outputs[i].before);
+    for (size_t i = 0; i < pending->output_count; i++) {
+        version_release(pending->outputs[i].version);
+        version_release(pending->outputs[i].before);
     }
-    size_t room = link->input_capacity + link->output_capacity;
-    if (!POOLS_RECYCLE || room * spare_links.made > KEPT_ROOM) {
-        heap_free(link->inputs);
-        heap_free(link->outputs);
-        *link = (struct link){0};
+    size_t room = pending->input_capacity + pending->output_capacity;
+    if (!POOLS_RECYCLE || room * spare_ops.made > KEPT_ROOM) {
+        heap_free(pending->inputs);
+        heap_free(pending->outputs);
+        *pending = (struct pending_op){0};
     }
-    pool_give_back(&spare_links, link);
+    pool_give_back(&spare_ops, pending);
 }

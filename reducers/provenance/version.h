@@ -5,8 +5,8 @@
 #include "common/results/evidence.h"
 #include "reducers/scan/job.h"
 
-/* Who answers for a value. */
-struct maker {
+/* Who answers for a version. */
+struct producer {
     struct op_label label;
     enum cause cause;
     uint64_t index;
@@ -14,10 +14,10 @@ struct maker {
 };
 
 struct origin;
-struct trail;
+struct value_path;
 
 /* The contents that one op left in one view. What every op reads of it comes first. */
-struct value {
+struct version {
     uint32_t references;
     enum dtype dtype;
     bool is_weight;   /* a weight, or made of weights alone */
@@ -32,41 +32,41 @@ struct value {
     struct origin *origins[BADNESS_COUNT];
     const struct race *race; /* one that it may have been spoilt by */
     struct view view;
-    uint64_t last_waiter; /* the ticket of the last link that waits for it */
-    struct trail *trails[BADNESS_COUNT];
+    uint64_t last_waiter; /* the ticket of the last op that waits for it */
+    struct value_path *paths[BADNESS_COUNT];
     struct shape shape;
     const struct site *buffer_site;
     struct scan_result result;
-    struct maker maker;
+    struct producer producer;
 };
 
 struct input {
-    struct value *value;
+    struct version *version;
     struct range range; /* the part of it that was read */
     bool is_exact;
     bool is_sized;  /* the extent of the read is exact, or there is evidence for it */
-    size_t operand; /* the same for the values that make up one access */
+    size_t operand; /* the same for the versions that make up one access */
     uint64_t operand_bytes;
     uint32_t group;
 };
 
 struct output {
-    struct value *value;
-    struct value *before; /* the same view before an op that may have written only part of it */
+    struct version *version;
+    struct version *before; /* the same view before an op that may have written only part of it */
     bool is_sized;
     uint32_t group;
 };
 
-enum link_kind {
-    LINK_OP,
-    LINK_PROBE, /* a scan of contents that earlier ops left unmeasured */
-    LINK_ALIAS, /* a copy of a whole measured value, which needs no scan of its own */
+enum pending_kind {
+    PENDING_OP,
+    PENDING_PROBE, /* a scan of contents that earlier ops left unmeasured */
+    PENDING_ALIAS, /* a copy of a whole measured version, which needs no scan of its own */
 };
 
-struct link {
-    struct link *next;
+struct pending_op {
+    struct pending_op *next;
     uint64_t ticket; /* its place in the queue */
-    enum link_kind kind;
+    enum pending_kind kind;
     struct op_label label;
     uint64_t index;
     enum effect effect;
@@ -90,62 +90,62 @@ struct link {
 };
 
 /* For the access's view, in the shape of its tensor. The caller holds the one reference. */
-struct value *value_create(const struct access *access, enum dtype dtype);
-void value_free(struct value *value);
+struct version *version_create(const struct access *access, enum dtype dtype);
+void version_free(struct version *version);
 
-static inline struct value *value_hold(struct value *value)
+static inline struct version *version_hold(struct version *version)
 {
-    if (value != NULL) {
-        value->references++;
+    if (version != NULL) {
+        version->references++;
     }
-    return value;
+    return version;
 }
 
-static inline void value_release(struct value *value)
+static inline void version_release(struct version *version)
 {
-    if (value != NULL && --value->references == 0) {
-        value_free(value);
+    if (version != NULL && --version->references == 0) {
+        version_free(version);
     }
 }
 
-static inline bool value_is_tainted(const struct value *value)
+static inline bool version_is_tainted(const struct version *version)
 {
-    return value->origins[BAD_NAN] != NULL || value->origins[BAD_INF] != NULL;
+    return version->origins[BAD_NAN] != NULL || version->origins[BAD_INF] != NULL;
 }
 
-/* Of a value that holds floats. */
-uint64_t value_element_count(const struct value *value);
-uint64_t value_address_of(const struct value *value, uint64_t index);
+/* Of a version that holds floats. */
+uint64_t version_element_count(const struct version *version);
+uint64_t version_address_of(const struct version *version, uint64_t index);
 
 /* Whether scans show that a buffer which the op might have written was left alone. */
 bool output_is_unchanged(const struct output *output);
 
-/* A link holds the values that are added to it. */
-struct link *link_create(enum link_kind kind, const struct op *op);
-void link_free(struct link *link);
+/* A pending op holds the versions that are added to it. */
+struct pending_op *pending_op_create(enum pending_kind kind, const struct op *op);
+void pending_op_free(struct pending_op *pending);
 
-static inline void link_add_input(struct link *link, struct input input)
+static inline void pending_op_add_input(struct pending_op *pending, struct input input)
 {
-    value_hold(input.value);
-    link->inputs =
-        heap_make_room(link->inputs, link->input_count, &link->input_capacity, sizeof(input));
-    link->inputs[link->input_count++] = input;
+    version_hold(input.version);
+    pending->inputs = heap_make_room(pending->inputs, pending->input_count,
+                                     &pending->input_capacity, sizeof(input));
+    pending->inputs[pending->input_count++] = input;
 }
 
-static inline void link_add_output(struct link *link, struct output output)
+static inline void pending_op_add_output(struct pending_op *pending, struct output output)
 {
-    value_hold(output.value);
-    value_hold(output.before);
-    link->outputs =
-        heap_make_room(link->outputs, link->output_count, &link->output_capacity, sizeof(output));
-    link->outputs[link->output_count++] = output;
+    version_hold(output.version);
+    version_hold(output.before);
+    pending->outputs = heap_make_room(pending->outputs, pending->output_count,
+                                      &pending->output_capacity, sizeof(output));
+    pending->outputs[pending->output_count++] = output;
 }
 
 /* Whether it does no arithmetic, and so can make no inf or NaN. */
-static inline bool link_only_moves(const struct link *link)
+static inline bool pending_op_only_moves(const struct pending_op *pending)
 {
-    return link->kind != LINK_OP || link->effect == EFFECT_COPY || link->effect == EFFECT_FILL ||
-           link->effect == EFFECT_MOVE;
+    return pending->kind != PENDING_OP || pending->effect == EFFECT_COPY ||
+           pending->effect == EFFECT_FILL || pending->effect == EFFECT_MOVE;
 }
 
 #endif

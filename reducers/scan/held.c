@@ -14,7 +14,7 @@ enum {
 };
 
 struct held_scan {
-    struct value *value;
+    struct version *version;
     const struct stream *stream;
     struct context *context;
     struct moment ready;
@@ -47,17 +47,17 @@ void held_scans_add(const struct stream *stream, struct scan_list *requests)
     bool has_skipped = false;
     for (size_t i = 0; i < requests->count; i++) {
         if (held_count == HELD_LIMIT) {
-            scan_skip(requests->values[i]);
+            scan_skip(requests->versions[i]);
             has_skipped = true;
             continue;
         }
         held[held_count++] =
-            (struct held_scan){requests->values[i], stream, stream->context, ready};
+            (struct held_scan){requests->versions[i], stream, stream->context, ready};
         coverage_add(MISSED_PENDING_SCANS, 1);
     }
     requests->count = 0;
     if (has_skipped) {
-        lineage_advance_newcomers();
+        pending_ops_advance_newcomers();
     }
 }
 
@@ -70,9 +70,9 @@ static void take(held_test test, const void *subject, struct scan_list *requests
         if (!test(&held[i], subject)) {
             held[kept++] = held[i];
         } else if (requests != NULL) {
-            scan_list_add(requests, held[i].value);
+            scan_list_add(requests, held[i].version);
         } else {
-            scan_skip(held[i].value);
+            scan_skip(held[i].version);
         }
     }
     if (kept == count) {
@@ -81,7 +81,7 @@ static void take(held_test test, const void *subject, struct scan_list *requests
     held_count = kept;
     coverage_add(MISSED_PENDING_SCANS, -(int64_t)(count - kept));
     if (requests == NULL) {
-        lineage_advance();
+        pending_ops_advance();
     }
 }
 
@@ -108,7 +108,7 @@ static bool is_spoilt_by(const struct held_scan *scan, const void *subject)
 {
     const struct op *op = subject;
     bool writes_unseen = op->may_write_anywhere || op->may_follow_pointers;
-    return touches(op, &scan->value->view, WRITES, CERTAINTY_UNKNOWN) ||
+    return touches(op, &scan->version->view, WRITES, CERTAINTY_UNKNOWN) ||
            (writes_unseen && comes_after(op, scan));
 }
 
@@ -123,10 +123,10 @@ static bool goes_ahead_of(const struct held_scan *scan, const void *subject)
         return false;
     }
     if (!op_holds_up_kernels(op)) {
-        return touches(op, &scan->value->view, WRITES, CERTAINTY_LOCATED);
+        return touches(op, &scan->version->view, WRITES, CERTAINTY_LOCATED);
     }
     return scan->stream == op->stream ||
-           touches(op, &scan->value->view, UPDATES, CERTAINTY_LOCATED);
+           touches(op, &scan->version->view, UPDATES, CERTAINTY_LOCATED);
 }
 
 void held_scans_settle_before(const struct op *op, struct scan_list *requests)
@@ -197,7 +197,7 @@ struct context *held_scans_take_unhindered(struct scan_list *requests)
 
 static bool lies_in(const struct held_scan *scan, const void *range)
 {
-    return range_overlaps(view_range(&scan->value->view), *(const struct range *)range);
+    return range_overlaps(view_range(&scan->version->view), *(const struct range *)range);
 }
 
 void held_scans_drop_in(struct range range)

@@ -31,14 +31,14 @@ static bool take_slot(struct scanner *scanner, struct scan_ticket *ticket)
     return scanner_take_slot(scanner, ticket);
 }
 
-void scan_skip(struct value *value)
+void scan_skip(struct version *version)
 {
     coverage_add(MISSED_SCANS, 1);
-    value_complete(value, NULL);
-    value_release(value);
+    version_complete(version, NULL);
+    version_release(version);
 }
 
-static struct scan *append_to_stream(struct stream *stream, struct value *value,
+static struct scan *append_to_stream(struct stream *stream, struct version *version,
                                      struct scan_ticket ticket)
 {
     struct scan *scan = POOL_TAKE(&spare_scans, struct scan);
@@ -46,7 +46,7 @@ static struct scan *append_to_stream(struct stream *stream, struct value *value,
         .scanner = stream->context->scanner,
         .stream = stream,
         .ticket = ticket,
-        .value = value,
+        .version = version,
     };
     if (stream->oldest_scan == NULL) {
         stream->oldest_scan = scan;
@@ -64,19 +64,19 @@ void scan_queue_add(struct stream *stream, struct scan_list *requests)
     struct scanner *scanner = stream->context->scanner;
     bool has_skipped = false;
     for (size_t i = 0; i < requests->count; i++) {
-        struct value *value = requests->values[i];
+        struct version *version = requests->versions[i];
         struct scan_ticket ticket;
         if (!take_slot(scanner, &ticket)) {
-            scan_skip(value);
+            scan_skip(version);
             has_skipped = true;
             continue;
         }
-        struct scan *scan = append_to_stream(stream, value, ticket);
+        struct scan *scan = append_to_stream(stream, version, ticket);
         *unlaunched_end = scan;
         unlaunched_end = &scan->next_to_launch;
     }
     if (has_skipped) {
-        lineage_advance_newcomers();
+        pending_ops_advance_newcomers();
     }
     requests->count = 0;
 }
@@ -106,12 +106,12 @@ static void launch_batch(struct scan **chain, const struct stream *stream)
             place = &scan->next_to_launch;
             continue;
         }
-        entries += batch_entries_for(&scan->value->view);
+        entries += batch_entries_for(&scan->version->view);
         if (entries > SCAN_MANY_ENTRIES) {
             break;
         }
         requests[count++] =
-            (struct scan_request){&scan->value->view, scan->value->dtype, scan->ticket};
+            (struct scan_request){&scan->version->view, scan->version->dtype, scan->ticket};
         *place = scan->next_to_launch;
         scan->next_to_launch = taken;
         taken = scan;
@@ -140,15 +140,15 @@ void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t
 {
     struct scanner *scanner = stream->context->scanner;
     for (size_t i = 0; i < requests->count; i++) {
-        struct value *value = requests->values[i];
+        struct version *version = requests->versions[i];
         struct scan_ticket ticket;
         if (place == SCAN_NO_PLACE || !take_slot(scanner, &ticket)) {
-            scan_skip(value);
-        } else if (scanner_post(scanner, place, &value->view, value->dtype, ticket)) {
-            append_to_stream(stream, value, ticket)->place = place;
+            scan_skip(version);
+        } else if (scanner_post(scanner, place, &version->view, version->dtype, ticket)) {
+            append_to_stream(stream, version, ticket)->place = place;
         } else {
             scanner_return_slot(scanner, ticket);
-            scan_skip(value);
+            scan_skip(version);
         }
     }
     requests->count = 0;
@@ -186,8 +186,8 @@ static void drain_stream(struct stream *stream, bool is_abandoned)
         coverage_add(MISSED_PENDING_SCANS, -1);
         coverage_add(has_landed ? SEEN_SCANS : MISSED_SCANS, 1);
         scanner_return_slot(scan->scanner, scan->ticket);
-        value_complete(scan->value, has_landed ? &result : NULL);
-        value_release(scan->value);
+        version_complete(scan->version, has_landed ? &result : NULL);
+        version_release(scan->version);
         pool_give_back(&spare_scans, scan);
     }
 }
@@ -200,7 +200,7 @@ static void drain(const struct context *abandoned)
         drain_stream(stream, stream->context == abandoned);
     }
     if (in_flight != before) {
-        lineage_advance();
+        pending_ops_advance();
     }
 }
 

@@ -1,4 +1,4 @@
-/* Scans in flight: from a reducer's request to the result in its value. */
+/* Scans in flight: from a reducer's request to the result in its version. */
 #ifndef GUARD_SCAN_QUEUE_H
 #define GUARD_SCAN_QUEUE_H
 
@@ -12,7 +12,7 @@ struct scan {
     struct scanner *scanner;
     const struct stream *stream;
     struct scan_ticket ticket;
-    struct value *value;
+    struct version *version;
     uint64_t place; /* where it is posted for a replay */
     _Atomic bool has_failed;
 };
@@ -24,14 +24,14 @@ void scan_queue_add(struct stream *stream, struct scan_list *requests);
 struct scan *scan_queue_take_unlaunched(void);
 
 /* With the lock: counts a request that will get no scan, and releases it. */
-void scan_skip(struct value *value);
+void scan_skip(struct version *version);
 
 /* Without the lock, since a launch may block. One kernel scans as many views as fit a batch. */
 void scan_queue_launch(struct scan *chain);
 
 /*
  * With the lock: the same for scans that the next graph launched on the stream is to run. The
- * caller calls lineage_advance afterwards, for those that were skipped.
+ * caller calls pending_ops_advance afterwards, for those that were skipped.
  */
 void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t place);
 

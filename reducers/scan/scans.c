@@ -8,7 +8,7 @@ static struct scan_list requests;
 void scans_ahead_of(const struct op *op, bool with_inputs)
 {
     if (with_inputs && op->may_scan_before) {
-        values_prepare(op, &requests);
+        plan_input_scans(op, &requests);
     } else if (!scans_are_held()) {
         return;
     }
@@ -25,9 +25,9 @@ void scans_ahead_of(const struct op *op, bool with_inputs)
 void scans_behind(const struct op *op, bool with_inputs)
 {
     if (with_inputs) {
-        values_prepare(op, &requests);
+        plan_input_scans(op, &requests);
     }
-    values_commit(op, &requests);
+    plan_output_scans(op, &requests);
     if (streams_share_one_queue()) {
         held_scans_add(op->stream, &requests);
     } else if (requests.count > 0) {
@@ -37,6 +37,6 @@ void scans_behind(const struct op *op, bool with_inputs)
 
 void scans_hold_behind(const struct op *op)
 {
-    values_commit(op, &requests);
+    plan_output_scans(op, &requests);
     held_scans_add(op->stream, &requests);
 }

@@ -1,110 +1,111 @@
 #include "reducers/values/attribution.h"
 
 /* Whether a copy or a fill has left bad elements that it cannot have been given. */
-static bool is_corrupted(const struct link *link, const struct output *output)
+static bool is_corrupted(const struct pending_op *pending, const struct output *output)
 {
-    const struct value *value = output->value;
-    if (link->kind != LINK_OP || !value->has_result || !output->is_sized ||
-        output->before != NULL || link->has_unseen_inputs) {
+    const struct version *version = output->version;
+    if (pending->kind != PENDING_OP || !version->has_result || !output->is_sized ||
+        output->before != NULL || pending->has_unseen_inputs) {
         return false;
     }
-    if (link->effect == EFFECT_FILL) {
-        uint64_t bad_count = value->result.nan_count + value->result.inf_count;
-        return link->fills_with_finite || bad_count < value_element_count(value);
+    if (pending->effect == EFFECT_FILL) {
+        uint64_t bad_count = version->result.nan_count + version->result.inf_count;
+        return pending->fills_with_finite || bad_count < version_element_count(version);
     }
-    return link->effect == EFFECT_COPY && link->input_count > 0;
+    return pending->effect == EFFECT_COPY && pending->input_count > 0;
 }
 
-static struct maker made_by(const struct link *link, enum cause cause)
+static struct producer made_by(const struct pending_op *pending, enum cause cause)
 {
-    return (struct maker){.label = link->label, .cause = cause, .index = link->index};
+    return (struct producer){.label = pending->label, .cause = cause, .index = pending->index};
 }
 
 static bool input_holds(const struct input *input, uint64_t address)
 {
     struct view byte = view_of_bytes(address, 1);
     return range_holds(input->range, address) &&
-           view_overlap(&input->value->view, &byte) != OVERLAP_NO;
+           view_overlap(&input->version->view, &byte) != OVERLAP_NO;
 }
 
 /* Who is behind contents that were only moved, or only measured now. */
-static struct maker maker_behind(const struct link *link, const struct output *output)
+static struct producer producer_behind(const struct pending_op *pending,
+                                       const struct output *output)
 {
-    const struct value *value = output->value;
-    bool knows_where =
-        link->kind == LINK_PROBE && value->has_result && value->result.first_bad != SCAN_NO_INDEX;
-    uint64_t where = knows_where ? value_address_of(value, value->result.first_bad) : 0;
+    const struct version *version = output->version;
+    bool knows_where = pending->kind == PENDING_PROBE && version->has_result &&
+                       version->result.first_bad != SCAN_NO_INDEX;
+    uint64_t where = knows_where ? version_address_of(version, version->result.first_bad) : 0;
     bool was_measured = !knows_where;
-    for (size_t i = 0; i < link->input_count; i++) {
-        const struct input *input = &link->inputs[i];
-        if (!input->value->has_result && (!knows_where || range_holds(input->range, where))) {
-            return input->value->maker;
+    for (size_t i = 0; i < pending->input_count; i++) {
+        const struct input *input = &pending->inputs[i];
+        if (!input->version->has_result && (!knows_where || range_holds(input->range, where))) {
+            return input->version->producer;
         }
         was_measured = was_measured || input_holds(input, where);
     }
-    bool may_be_overwritten = link->has_distrusted_inputs && was_measured;
-    if (!may_be_overwritten && (link->kind == LINK_PROBE || link->has_unwritten_inputs)) {
-        return made_by(link, CAUSE_UNWRITTEN);
+    bool may_be_overwritten = pending->has_distrusted_inputs && was_measured;
+    if (!may_be_overwritten && (pending->kind == PENDING_PROBE || pending->has_unwritten_inputs)) {
+        return made_by(pending, CAUSE_UNWRITTEN);
     }
-    if (value->maker.label.name != NULL) {
-        return value->maker; /* the op that the probe suspected */
+    if (version->producer.label.name != NULL) {
+        return version->producer; /* the op that the probe suspected */
     }
-    if (is_corrupted(link, output)) {
-        return made_by(link, CAUSE_CORRUPTED);
+    if (is_corrupted(pending, output)) {
+        return made_by(pending, CAUSE_CORRUPTED);
     }
     /* A copy of bytes that were clean can go bad only through work that was not seen. */
-    bool only_copies = link->kind != LINK_OP || link->effect == EFFECT_COPY;
-    return made_by(link, only_copies ? CAUSE_UNSCANNED : CAUSE_FILLED);
+    bool only_copies = pending->kind != PENDING_OP || pending->effect == EFFECT_COPY;
+    return made_by(pending, only_copies ? CAUSE_UNSCANNED : CAUSE_FILLED);
 }
 
 /* Finite garbage overflows too, as when padding is cast to fp16. */
-static bool reads_only_garbage(const struct link *link)
+static bool reads_only_garbage(const struct pending_op *pending)
 {
-    for (size_t i = 0; i < link->input_count; i++) {
-        const struct input *input = &link->inputs[i];
-        if (!input->is_exact || input->value->is_written) {
+    for (size_t i = 0; i < pending->input_count; i++) {
+        const struct input *input = &pending->inputs[i];
+        if (!input->is_exact || input->version->is_written) {
             return false;
         }
     }
-    return link->effect == EFFECT_CONVERT && link->input_count > 0;
+    return pending->effect == EFFECT_CONVERT && pending->input_count > 0;
 }
 
-static bool follows_fp16_gradients(const struct link *link, const struct value *value)
+static bool follows_fp16_gradients(const struct pending_op *pending, const struct version *version)
 {
-    for (size_t i = 0; i < link->input_count; i++) {
-        const struct maker *before = &link->inputs[i].value->maker;
-        if (before->follows_fp16_gradients && before->label.step == link->label.step) {
+    for (size_t i = 0; i < pending->input_count; i++) {
+        const struct producer *before = &pending->inputs[i].version->producer;
+        if (before->follows_fp16_gradients && before->label.step == pending->label.step) {
             return true;
         }
     }
-    return link->label.scope.phase == PHASE_BACKWARD && value->dtype == DTYPE_F16;
+    return pending->label.scope.phase == PHASE_BACKWARD && version->dtype == DTYPE_F16;
 }
 
-struct maker maker_of(const struct link *link, const struct output *output,
-                      bool has_unmeasured_inputs)
+struct producer producer_of(const struct pending_op *pending, const struct output *output,
+                            bool has_unmeasured_inputs)
 {
-    const struct value *value = output->value;
-    if (link->race != NULL) {
-        return made_by(link, CAUSE_RACED);
+    const struct version *version = output->version;
+    if (pending->race != NULL) {
+        return made_by(pending, CAUSE_RACED);
     }
-    if (link_only_moves(link)) {
-        return maker_behind(link, output);
+    if (pending_op_only_moves(pending)) {
+        return producer_behind(pending, output);
     }
-    struct maker maker = made_by(link, CAUSE_COMPUTED);
-    if (link->effect == EFFECT_UPLOAD) {
-        maker.cause = CAUSE_UPLOADED;
-    } else if (link->effect == EFFECT_RECEIVE) {
-        maker.cause = CAUSE_RECEIVED;
-    } else if (link->effect == EFFECT_REDUCE) {
-        maker.cause = CAUSE_REDUCED;
-    } else if (reads_only_garbage(link)) {
-        maker.cause = CAUSE_UNWRITTEN;
-    } else if (has_unmeasured_inputs || !value->has_result) {
-        maker.cause = CAUSE_UNSCANNED;
-        maker.follows_fp16_gradients = follows_fp16_gradients(link, value);
-    } else if (link->input_count == 0 && value->result.nan_count == 0 &&
-               value->result.inf_count == value->result.negative_inf_count) {
-        maker.cause = CAUSE_FILLED; /* -inf from no input at all is a mask */
+    struct producer producer = made_by(pending, CAUSE_COMPUTED);
+    if (pending->effect == EFFECT_UPLOAD) {
+        producer.cause = CAUSE_UPLOADED;
+    } else if (pending->effect == EFFECT_RECEIVE) {
+        producer.cause = CAUSE_RECEIVED;
+    } else if (pending->effect == EFFECT_REDUCE) {
+        producer.cause = CAUSE_REDUCED;
+    } else if (reads_only_garbage(pending)) {
+        producer.cause = CAUSE_UNWRITTEN;
+    } else if (has_unmeasured_inputs || !version->has_result) {
+        producer.cause = CAUSE_UNSCANNED;
+        producer.follows_fp16_gradients = follows_fp16_gradients(pending, version);
+    } else if (pending->input_count == 0 && version->result.nan_count == 0 &&
+               version->result.inf_count == version->result.negative_inf_count) {
+        producer.cause = CAUSE_FILLED; /* -inf from no input at all is a mask */
     }
-    return maker;
+    return producer;
 }

@@ -4,7 +4,7 @@
 
 #include "reducers/values/pending_ops.h"
 
-struct maker maker_of(const struct link *link, const struct output *output,
-                      bool has_unmeasured_inputs);
+struct producer producer_of(const struct pending_op *pending, const struct output *output,
+                            bool has_unmeasured_inputs);
 
 #endif

@@ -8,19 +8,19 @@
 #include "reducers/provenance/version.h"
 
 /* Delivers a scan's result, or NULL if there will be none. */
-void value_complete(struct value *value, const struct scan_result *result);
+void version_complete(struct version *version, const struct scan_result *result);
 
-/* Takes the link over, and judges it now or in a later lineage_advance. */
-void lineage_submit(struct link *link);
-void lineage_advance(void);
+/* Takes the op over, and judges it now or in a later pending_ops_advance. */
+void pending_ops_submit(struct pending_op *pending);
+void pending_ops_advance(void);
 
 /*
- * Looks only at the links submitted since it was last called, so it is cheap however many wait.
- * No older link's value may have been completed since the last advance.
+ * Looks only at the ops submitted since it was last called, so it is cheap however many wait.
+ * No older op's version may have been completed since the last advance.
  */
-void lineage_advance_newcomers(void);
+void pending_ops_advance_newcomers(void);
 
 /* Judges what is still waiting as if its missing scans had been skipped. */
-void lineage_flush(void);
+void pending_ops_flush(void);
 
 #endif

@@ -13,7 +13,7 @@
 /* Where a bad value came from, and by which way. */
 struct taint {
     struct origin *origin;
-    struct trail *trail;
+    struct value_path *path;
 };
 
 /* What an op's inputs bring to it. */
@@ -32,26 +32,26 @@ static uint64_t bad_count(const struct scan_result *result, enum badness badness
 /* A slice that lies before or after all of a value's bad elements is clean. */
 static bool may_be_bad(const struct input *input)
 {
-    const struct value *value = input->value;
-    if (!value->has_result) {
+    const struct version *version = input->version;
+    if (!version->has_result) {
         return true;
     }
-    return value->result.first_bad != SCAN_NO_INDEX &&
-           value_address_of(value, value->result.first_bad) < input->range.end &&
-           value_address_of(value, value->result.last_bad) >= input->range.start;
+    return version->result.first_bad != SCAN_NO_INDEX &&
+           version_address_of(version, version->result.first_bad) < input->range.end &&
+           version_address_of(version, version->result.last_bad) >= input->range.start;
 }
 
 static bool is_surely_bad(const struct input *input)
 {
-    const struct value *value = input->value;
-    return value->has_result && value->result.first_bad != SCAN_NO_INDEX &&
-           (range_holds(input->range, value_address_of(value, value->result.first_bad)) ||
-            range_holds(input->range, value_address_of(value, value->result.last_bad)));
+    const struct version *version = input->version;
+    return version->has_result && version->result.first_bad != SCAN_NO_INDEX &&
+           (range_holds(input->range, version_address_of(version, version->result.first_bad)) ||
+            range_holds(input->range, version_address_of(version, version->result.last_bad)));
 }
 
-static struct taint taint_of(const struct value *value, enum badness badness)
+static struct taint taint_of(const struct version *version, enum badness badness)
 {
-    return (struct taint){value->origins[badness], value->trails[badness]};
+    return (struct taint){version->origins[badness], version->paths[badness]};
 }
 
 static struct taint taint_to_blame(struct taint a, struct taint b)
@@ -66,264 +66,271 @@ static struct taint taint_to_blame(struct taint a, struct taint b)
 
 static void inherit_from(struct inheritance *inherited, const struct input *input)
 {
-    const struct value *value = input->value;
-    if (!value->has_result) {
+    const struct version *version = input->version;
+    if (!version->has_result) {
         inherited->has_unmeasured = true;
     }
     if (inherited->race == NULL && input->is_exact) {
-        inherited->race = value->race;
+        inherited->race = version->race;
     }
-    if (!value_is_tainted(value) || !may_be_bad(input)) {
+    if (!version_is_tainted(version) || !may_be_bad(input)) {
         return;
     }
     for (enum badness badness = 0; badness < BADNESS_COUNT; badness++) {
-        struct origin *origin = value->origins[badness];
+        struct origin *origin = version->origins[badness];
         /* A guessed extent takes in padding that the op most likely never read. */
-        if (origin == NULL || (!input->is_exact && origin->maker.cause == CAUSE_UNWRITTEN)) {
+        if (origin == NULL || (!input->is_exact && origin->producer.cause == CAUSE_UNWRITTEN)) {
             continue;
         }
         inherited->taints[badness] =
-            taint_to_blame(inherited->taints[badness], taint_of(value, badness));
+            taint_to_blame(inherited->taints[badness], taint_of(version, badness));
         if (badness == BAD_INF &&
-            (!value->has_result || value->result.inf_count > value->result.negative_inf_count)) {
+            (!version->has_result ||
+             version->result.inf_count > version->result.negative_inf_count)) {
             inherited->has_positive_inf = true;
         }
     }
 }
 
 /* Bad elements do not vanish from a buffer that is updated, so that one was only written. */
-static bool was_overwritten(const struct link *link, const struct value *value)
+static bool was_overwritten(const struct pending_op *pending, const struct version *version)
 {
-    for (size_t i = 0; i < link->output_count && value->has_result; i++) {
-        const struct value *after = link->outputs[i].value;
-        if (link->outputs[i].before == value && after->has_result) {
+    for (size_t i = 0; i < pending->output_count && version->has_result; i++) {
+        const struct version *after = pending->outputs[i].version;
+        if (pending->outputs[i].before == version && after->has_result) {
             return after->result.nan_count + after->result.inf_count <
-                   value->result.nan_count + value->result.inf_count;
+                   version->result.nan_count + version->result.inf_count;
         }
     }
     return false;
 }
 
-static bool flows_into(const struct link *link, const struct input *input, uint32_t group)
+static bool flows_into(const struct pending_op *pending, const struct input *input, uint32_t group)
 {
     return (group == 0 || input->group == 0 || input->group == group) &&
-           !was_overwritten(link, input->value);
+           !was_overwritten(pending, input->version);
 }
 
-static struct inheritance inheritance_of(const struct link *link, uint32_t group)
+static struct inheritance inheritance_of(const struct pending_op *pending, uint32_t group)
 {
-    struct inheritance inherited = {.has_unmeasured = link->has_unseen_inputs};
-    for (size_t i = 0; i < link->input_count; i++) {
-        if (flows_into(link, &link->inputs[i], group)) {
-            inherit_from(&inherited, &link->inputs[i]);
+    struct inheritance inherited = {.has_unmeasured = pending->has_unseen_inputs};
+    for (size_t i = 0; i < pending->input_count; i++) {
+        if (flows_into(pending, &pending->inputs[i], group)) {
+            inherit_from(&inherited, &pending->inputs[i]);
         }
     }
     return inherited;
 }
 
-static double abs_max_of_inputs(const struct link *link, uint32_t group)
+static double abs_max_of_inputs(const struct pending_op *pending, uint32_t group)
 {
     double largest = 0;
-    for (size_t i = 0; i < link->input_count; i++) {
-        const struct value *value = link->inputs[i].value;
-        if (value->has_result && flows_into(link, &link->inputs[i], group)) {
-            double abs_max = float_magnitude(value->dtype, value->result.abs_max);
+    for (size_t i = 0; i < pending->input_count; i++) {
+        const struct version *version = pending->inputs[i].version;
+        if (version->has_result && flows_into(pending, &pending->inputs[i], group)) {
+            double abs_max = float_magnitude(version->dtype, version->result.abs_max);
             largest = abs_max > largest ? abs_max : largest;
         }
     }
     return largest;
 }
 
-static bool is_masked_softmax(const struct link *link, const struct inheritance *inherited)
+static bool is_masked_softmax(const struct pending_op *pending, const struct inheritance *inherited)
 {
-    return link->effect == EFFECT_SOFTMAX && !inherited->has_positive_inf;
+    return pending->effect == EFFECT_SOFTMAX && !inherited->has_positive_inf;
 }
 
 /* A mask explains -inf, or +inf once negated, but not both. A softmax negates nothing. */
-static bool outgrows_mask(const struct link *link, const struct inheritance *inherited,
-                          const struct value *value)
+static bool outgrows_mask(const struct pending_op *pending, const struct inheritance *inherited,
+                          const struct version *version)
 {
-    const struct scan_result *result = &value->result;
-    bool gains_positive_inf = !inherited->has_positive_inf && value->has_result &&
+    const struct scan_result *result = &version->result;
+    bool gains_positive_inf = !inherited->has_positive_inf && version->has_result &&
                               result->inf_count > result->negative_inf_count;
     return origin_is_deliberate(inherited->taints[BAD_INF].origin) && gains_positive_inf &&
-           (result->negative_inf_count > 0 || link->effect == EFFECT_SOFTMAX);
+           (result->negative_inf_count > 0 || pending->effect == EFFECT_SOFTMAX);
 }
 
-static struct taint inherited_taint(const struct link *link, const struct inheritance *inherited,
-                                    const struct value *value, enum badness badness)
+static struct taint inherited_taint(const struct pending_op *pending,
+                                    const struct inheritance *inherited,
+                                    const struct version *version, enum badness badness)
 {
     struct taint nan = inherited->taints[BAD_NAN];
     struct taint inf = inherited->taints[BAD_INF];
     if (badness == BAD_INF) {
-        return inf.origin != NULL && outgrows_mask(link, inherited, value) ? (struct taint){0}
-                                                                           : inf;
+        return inf.origin != NULL && outgrows_mask(pending, inherited, version) ? (struct taint){0}
+                                                                                : inf;
     }
     /* An overflow answers for the NaN that it leads to. An inf that was meant does not. */
-    if (inf.origin == NULL || is_masked_softmax(link, inherited) || link_only_moves(link) ||
-        origin_is_deliberate(inf.origin)) {
+    if (inf.origin == NULL || is_masked_softmax(pending, inherited) ||
+        pending_op_only_moves(pending) || origin_is_deliberate(inf.origin)) {
         return nan;
     }
-    bool is_explained = nan.origin != NULL && nan.origin->maker.cause != CAUSE_UNWRITTEN;
+    bool is_explained = nan.origin != NULL && nan.origin->producer.cause != CAUSE_UNWRITTEN;
     return is_explained ? nan : taint_to_blame(nan, inf);
 }
 
 /* Whether bad elements may all be old ones, in a part of the view that the op left alone. */
 static bool may_be_left_over(const struct output *output, enum badness badness)
 {
-    const struct value *before = output->before;
+    const struct version *before = output->before;
     if (before == NULL || before->origins[badness] == NULL) {
         return false;
     }
     const struct scan_result *old = &before->result;
-    const struct scan_result *new = &output->value->result;
+    const struct scan_result *new = &output->version->result;
     if (!before->has_result || old->checksum == new->checksum) {
         return true;
     }
     if (bad_count(new, badness) > bad_count(old, badness) ||
-        bad_count(new, badness) == value_element_count(before)) {
+        bad_count(new, badness) == version_element_count(before)) {
         return false;
     }
     return new->first_bad == old->first_bad || new->last_bad == old->last_bad;
 }
 
-static bool is_scaled_number(const struct link *link, const struct origin *origin)
+static bool is_scaled_number(const struct pending_op *pending, const struct origin *origin)
 {
-    for (size_t i = 0; i < link->input_count; i++) {
-        if (link->inputs[i].operand_bytes != float_format_of(link->inputs[i].value->dtype)->size) {
+    for (size_t i = 0; i < pending->input_count; i++) {
+        if (pending->inputs[i].operand_bytes !=
+            float_format_of(pending->inputs[i].version->dtype)->size) {
             return false;
         }
     }
     return origin_is_overflow(origin) && origin->dtype == DTYPE_F16 && origin->element_count == 1 &&
-           link->label.scope.module == NULL && !link->writes_loss;
+           pending->label.scope.module == NULL && !pending->writes_loss;
 }
 
 /* Returns references, or none. */
-static struct taint taint_for(const struct link *link, const struct inheritance *inherited,
+static struct taint taint_for(const struct pending_op *pending, const struct inheritance *inherited,
                               const struct output *output, enum badness badness)
 {
-    const struct value *value = output->value;
-    if (value->has_result && bad_count(&value->result, badness) == 0) {
+    const struct version *version = output->version;
+    if (version->has_result && bad_count(&version->result, badness) == 0) {
         return (struct taint){0};
     }
-    struct taint taint = inherited_taint(link, inherited, value, badness);
+    struct taint taint = inherited_taint(pending, inherited, version, badness);
     bool is_left_over =
         output_is_unchanged(output) || (taint.origin == NULL && may_be_left_over(output, badness));
-    if (value->has_result && is_left_over && output->before->origins[badness] != NULL) {
+    if (version->has_result && is_left_over && output->before->origins[badness] != NULL) {
         taint = taint_of(output->before, badness);
-        return (struct taint){origin_hold(taint.origin), trail_hold(taint.trail)};
+        return (struct taint){origin_hold(taint.origin), path_hold(taint.path)};
     }
-    bool is_gap = !value->has_result && !link_only_moves(link);
+    bool is_gap = !version->has_result && !pending_op_only_moves(pending);
     if (taint.origin != NULL && is_gap && !origin_crosses_gap(taint.origin)) {
         return (struct taint){0};
     }
     if (taint.origin != NULL) {
-        bool is_op = link->kind != LINK_PROBE && !link->is_bookkeeping;
+        bool is_op = pending->kind != PENDING_PROBE && !pending->is_bookkeeping;
         return (struct taint){origin_hold(taint.origin),
-                              is_op ? trail_extend(taint.trail, &link->label)
-                                    : trail_hold(taint.trail)};
+                              is_op ? path_extend(taint.path, &pending->label)
+                                    : path_hold(taint.path)};
     }
-    if (!value->has_result) {
+    if (!version->has_result) {
         return taint;
     }
-    struct origin *origin = origin_create(value, badness);
-    if (value->maker.cause == CAUSE_RECEIVED || value->maker.cause == CAUSE_REDUCED) {
-        origin->arrival = round_of_op(value->maker.index);
+    struct origin *origin = origin_create(version, badness);
+    if (version->producer.cause == CAUSE_RECEIVED || version->producer.cause == CAUSE_REDUCED) {
+        origin->arrival = round_of_op(version->producer.index);
     }
-    origin->input_abs_max = link->kind == LINK_OP ? abs_max_of_inputs(link, output->group) : 0;
-    origin->is_scaled_number = is_scaled_number(link, origin);
+    origin->input_abs_max =
+        pending->kind == PENDING_OP ? abs_max_of_inputs(pending, output->group) : 0;
+    origin->is_scaled_number = is_scaled_number(pending, origin);
     origin->is_masked_softmax =
-        is_masked_softmax(link, inherited) && inherited->taints[BAD_INF].origin != NULL;
-    return (struct taint){origin, trail_extend(NULL, &value->maker.label)};
+        is_masked_softmax(pending, inherited) && inherited->taints[BAD_INF].origin != NULL;
+    return (struct taint){origin, path_extend(NULL, &version->producer.label)};
 }
 
-static void judge_output(const struct link *link, const struct inheritance *inherited,
+static void judge_output(const struct pending_op *pending, const struct inheritance *inherited,
                          const struct output *output)
 {
-    struct value *value = output->value;
-    value->maker = maker_of(link, output, inherited->has_unmeasured);
-    value->race = link->race != NULL && link->race->is_certain ? link->race : inherited->race;
-    bool is_clean = value->has_result ? value->result.nan_count + value->result.inf_count == 0
-                                      : inherited->taints[BAD_NAN].origin == NULL &&
-                                            inherited->taints[BAD_INF].origin == NULL;
+    struct version *version = output->version;
+    version->producer = producer_of(pending, output, inherited->has_unmeasured);
+    version->race =
+        pending->race != NULL && pending->race->is_certain ? pending->race : inherited->race;
+    bool is_clean = version->has_result ? version->result.nan_count + version->result.inf_count == 0
+                                        : inherited->taints[BAD_NAN].origin == NULL &&
+                                              inherited->taints[BAD_INF].origin == NULL;
     for (enum badness badness = BADNESS_COUNT; !is_clean && badness-- > 0;) {
-        struct taint taint = taint_for(link, inherited, output, badness);
-        value->origins[badness] = taint.origin;
-        value->trails[badness] = taint.trail;
-        if (value->has_result) {
-            scaling_note_bad_value(taint.origin, taint.trail, &link->label);
+        struct taint taint = taint_for(pending, inherited, output, badness);
+        version->origins[badness] = taint.origin;
+        version->paths[badness] = taint.path;
+        if (version->has_result) {
+            scaling_note_bad_value(taint.origin, taint.path, &pending->label);
         }
     }
-    value->is_judged = true;
-    struct origin *nan = value->origins[BAD_NAN];
-    if (nan != NULL && value->has_result && value->maker.cause == CAUSE_COMPUTED) {
-        origin_computes_nan(nan, &link->label, value->trails[BAD_NAN]);
+    version->is_judged = true;
+    struct origin *nan = version->origins[BAD_NAN];
+    if (nan != NULL && version->has_result && version->producer.cause == CAUSE_COMPUTED) {
+        origin_computes_nan(nan, &pending->label, version->paths[BAD_NAN]);
     }
 }
 
-static void reach_sink(const struct link *link, const struct input *input, enum sink sink)
+static void reach_sink(const struct pending_op *pending, const struct input *input, enum sink sink)
 {
     if (!is_surely_bad(input)) {
         return;
     }
-    const struct origin *nan = input->value->origins[BAD_NAN];
+    const struct origin *nan = input->version->origins[BAD_NAN];
     for (enum badness badness = 0; badness < BADNESS_COUNT; badness++) {
-        struct taint taint = taint_of(input->value, badness);
+        struct taint taint = taint_of(input->version, badness);
         if (taint.origin != NULL && (badness == BAD_NAN || taint.origin != nan)) {
             origin_reaches(taint.origin, (struct harm){.sink = sink,
                                                        .as = badness,
-                                                       .op = &link->label,
-                                                       .trail = taint.trail});
+                                                       .op = &pending->label,
+                                                       .path = taint.path});
         }
     }
 }
 
 /* What was there before does not matter, if the kernel has since been seen to fill its outputs. */
-static void forget_overwritten_garbage(struct link *link)
+static void forget_overwritten_garbage(struct pending_op *pending)
 {
-    if (link->kernel_outputs == NULL || *link->kernel_outputs != OUTPUTS_FILLED) {
+    if (pending->kernel_outputs == NULL || *pending->kernel_outputs != OUTPUTS_FILLED) {
         return;
     }
-    for (size_t i = 0; i < link->output_count; i++) {
-        struct output *output = &link->outputs[i];
+    for (size_t i = 0; i < pending->output_count; i++) {
+        struct output *output = &pending->outputs[i];
         if (output->before != NULL && !output->before->is_written) {
-            value_release(output->before);
+            version_release(output->before);
             output->before = NULL;
         }
     }
 }
 
-bool taint_propagate(struct link *link)
+bool propagate(struct pending_op *pending)
 {
-    forget_overwritten_garbage(link);
-    if (link->reads_into == SINK_LOSS_SCALER) {
-        scaling_note_step_from(link);
+    forget_overwritten_garbage(pending);
+    if (pending->reads_into == SINK_LOSS_SCALER) {
+        scaling_note_step_from(pending);
         return false;
     }
-    if (link->kind == LINK_ALIAS && link->output_count > 0) {
-        const struct value *source = link->inputs[0].value;
-        value_complete(link->outputs[0].value, source->has_result ? &source->result : NULL);
+    if (pending->kind == PENDING_ALIAS && pending->output_count > 0) {
+        const struct version *source = pending->inputs[0].version;
+        version_complete(pending->outputs[0].version, source->has_result ? &source->result : NULL);
     }
-    bool is_in_history = link->kind != LINK_PROBE && !link->is_bookkeeping && history_add(link);
-    for (size_t i = 0; i < link->input_count && link->reads_into != SINK_NONE; i++) {
-        reach_sink(link, &link->inputs[i], link->reads_into);
+    bool is_kept =
+        pending->kind != PENDING_PROBE && !pending->is_bookkeeping && recent_ops_add(pending);
+    for (size_t i = 0; i < pending->input_count && pending->reads_into != SINK_NONE; i++) {
+        reach_sink(pending, &pending->inputs[i], pending->reads_into);
     }
     struct inheritance inherited = {0};
-    for (size_t i = 0; i < link->output_count; i++) {
-        struct value *value = link->outputs[i].value;
-        if (i == 0 || link->outputs[i].group != link->outputs[i - 1].group) {
-            inherited = inheritance_of(link, link->outputs[i].group);
+    for (size_t i = 0; i < pending->output_count; i++) {
+        struct version *version = pending->outputs[i].version;
+        if (i == 0 || pending->outputs[i].group != pending->outputs[i - 1].group) {
+            inherited = inheritance_of(pending, pending->outputs[i].group);
         }
-        judge_output(link, &inherited, &link->outputs[i]);
-        if (link->kind == LINK_OP && !link_only_moves(link)) {
-            note_range_of(link, &link->outputs[i]);
+        judge_output(pending, &inherited, &pending->outputs[i]);
+        if (pending->kind == PENDING_OP && !pending_op_only_moves(pending)) {
+            note_range_of(pending, &pending->outputs[i]);
         }
-        if (link->writes_loss && i == 0) {
-            reach_sink(link, &(struct input){.value = value, .range = view_range(&value->view)},
+        if (pending->writes_loss && i == 0) {
+            reach_sink(pending,
+                       &(struct input){.version = version, .range = view_range(&version->view)},
                        SINK_LOSS);
         }
     }
-    step_tally_note(link);
-    rounds_note_link(link);
-    return is_in_history;
+    step_tally_note(pending);
+    rounds_note_op(pending);
+    return is_kept;
 }

@@ -5,9 +5,9 @@
 #include "reducers/values/pending_ops.h"
 
 /*
- * Judges the link's outputs, and tells origins of the sinks that they reach. Returns whether the
- * link went into the history.
+ * Judges the op's outputs, and tells origins of the sinks that they reach. Returns whether the
+ * op is kept among the recent ones.
  */
-bool taint_propagate(struct link *link);
+bool propagate(struct pending_op *pending);
 
 #endif

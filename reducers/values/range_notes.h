@@ -4,7 +4,7 @@
 
 #include "reducers/values/pending_ops.h"
 
-/* The link's scans must have landed. */
-void note_range_of(const struct link *link, const struct output *output);
+/* The op's scans must have landed. */
+void note_range_of(const struct pending_op *pending, const struct output *output);
 
 #endif

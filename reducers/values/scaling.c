@@ -14,7 +14,7 @@ enum {
 
 struct suspect {
     struct origin *origin;
-    struct trail *trail;
+    struct value_path *path;
     uint32_t step;
 };
 
@@ -49,20 +49,21 @@ static struct run *run_of(uint64_t scaler)
 static void dismiss(struct suspect *suspect)
 {
     origin_release(suspect->origin);
-    trail_release(suspect->trail);
+    path_release(suspect->path);
     *suspect = (struct suspect){0};
 }
 
-void scaling_note_bad_value(struct origin *origin, struct trail *trail, const struct op_label *op)
+void scaling_note_bad_value(struct origin *origin, struct value_path *path,
+                            const struct op_label *op)
 {
     enum phase phase = op->scope.phase;
-    if (origin == NULL || origin->maker.cause == CAUSE_UNWRITTEN ||
+    if (origin == NULL || origin->producer.cause == CAUSE_UNWRITTEN ||
         (phase != PHASE_BACKWARD && phase != PHASE_OPTIMIZER)) {
         return;
     }
     struct suspect *suspect = phase == PHASE_OPTIMIZER ? &in_optimizer : &in_backward;
     if (suspect->step != op->step || origin_to_blame(suspect->origin, origin) == origin) {
-        struct suspect held = {origin_hold(origin), trail_hold(trail), op->step};
+        struct suspect held = {origin_hold(origin), path_hold(path), op->step};
         dismiss(suspect);
         *suspect = held;
     }
@@ -87,7 +88,7 @@ static void note_skip(struct scaler_step step, const struct op_label *op)
         run->is_reported = true;
         origin_stalls_scaler(suspect->origin, (struct harm){.sink = SINK_LOSS_SCALER,
                                                             .op = op,
-                                                            .trail = suspect->trail,
+                                                            .path = suspect->path,
                                                             .skipped_steps = run->skips,
                                                             .loss_scale = step.scale});
     }
@@ -106,24 +107,24 @@ void scaling_note_step(struct scaler_step step, const struct op_label *op)
     }
 }
 
-void scaling_note_step_from(const struct link *link)
+void scaling_note_step_from(const struct pending_op *pending)
 {
     struct scaler_step step = {0};
-    for (size_t i = 0; i < link->input_count; i++) {
-        const struct value *value = link->inputs[i].value;
-        if (!value->has_result) {
+    for (size_t i = 0; i < pending->input_count; i++) {
+        const struct version *version = pending->inputs[i].version;
+        if (!version->has_result) {
             return;
         }
-        double number = float_magnitude(value->dtype, value->result.abs_max);
+        double number = float_magnitude(version->dtype, version->result.abs_max);
         if (i == 0) {
-            step.scaler = value->view.base;
+            step.scaler = version->view.base;
             step.scale = number;
         } else if (number != 0) {
             step.is_skipped = true;
         }
     }
-    if (link->input_count > 1) {
-        scaling_note_step(step, &link->label);
+    if (pending->input_count > 1) {
+        scaling_note_step(step, &pending->label);
     }
 }
 

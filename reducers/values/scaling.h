@@ -7,13 +7,14 @@
 #include "reducers/provenance/severity.h"
 
 /* A bad value from this origin, which may be NULL, has been through an op. */
-void scaling_note_bad_value(struct origin *origin, struct trail *trail, const struct op_label *op);
+void scaling_note_bad_value(struct origin *origin, struct value_path *path,
+                            const struct op_label *op);
 
 void scaling_note_step(struct scaler_step step, const struct op_label *op);
 
 /* For a scaler that keeps its state on the device: the inputs are the scale, then found-inf flags.
  */
-void scaling_note_step_from(const struct link *link);
+void scaling_note_step_from(const struct pending_op *pending);
 
 /* Lets go of the origins that it holds. */
 void scaling_flush(void);

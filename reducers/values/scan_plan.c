@@ -31,35 +31,35 @@ static bool can_scan(const struct op *op, const struct access *access)
                                   op->stream->context);
 }
 
-static void request_scan(struct value *value, struct scan_list *scans)
+static void request_scan(struct version *version, struct scan_list *scans)
 {
-    value->is_measured = true;
-    value->is_awaiting_scan = true;
-    scan_list_add(scans, value_hold(value));
+    version->is_measured = true;
+    version->is_awaiting_scan = true;
+    scan_list_add(scans, version_hold(version));
 }
 
-static struct value *value_before(const struct access *access)
+static struct version *version_before(const struct access *access)
 {
-    struct value *value = contents_exactly(&access->view);
-    return value != NULL && value->dtype == access->dtype ? value : NULL;
+    struct version *version = shadow_exactly(&access->view);
+    return version != NULL && version->dtype == access->dtype ? version : NULL;
 }
 
 /* A weight that lies in a flat buffer gets figures of its own, once after each update. */
 static bool is_flat_weight(const struct op *op, const struct access *access)
 {
     return op->scope.phase == PHASE_FORWARD && op->effect != EFFECT_COPY &&
-           access_is_whole(access) && access->view.rank == 0 && history_wants(op->step) &&
-           contents_are_weights(&access->view);
+           access_is_whole(access) && access->view.rank == 0 && recent_ops_wants(op->step) &&
+           shadow_holds_weights(&access->view);
 }
 
-static bool reads_only_weights(const struct link *link)
+static bool reads_only_weights(const struct pending_op *pending)
 {
-    for (size_t i = 0; i < link->input_count; i++) {
-        if (!link->inputs[i].value->is_weight) {
+    for (size_t i = 0; i < pending->input_count; i++) {
+        if (!pending->inputs[i].version->is_weight) {
             return false;
         }
     }
-    return link->input_count > 0;
+    return pending->input_count > 0;
 }
 
 /* Receivers are held to the sender's checksum, so an earlier scan's will not do. */
@@ -77,15 +77,15 @@ static bool needs_probe(const struct op *op, const struct access *access)
     }
     if (op->reads_into != SINK_NONE || access_is_partial_write(access) ||
         is_flat_weight(op, access)) {
-        return value_before(access) == NULL;
+        return version_before(access) == NULL;
     }
-    return !contents_are_measured(&access->view, access->dtype);
+    return !shadow_is_measured(&access->view, access->dtype);
 }
 
-static bool reads_written_values(const struct link *link)
+static bool reads_written_values(const struct pending_op *pending)
 {
-    for (size_t i = 0; i < link->input_count; i++) {
-        if (link->inputs[i].value->is_written) {
+    for (size_t i = 0; i < pending->input_count; i++) {
+        if (pending->inputs[i].version->is_written) {
             return true;
         }
     }
@@ -94,22 +94,22 @@ static bool reads_written_values(const struct link *link)
 
 static void probe(const struct op *op, const struct access *access, struct scan_list *scans)
 {
-    struct link *link = link_create(LINK_PROBE, op);
+    struct pending_op *pending = pending_op_create(PENDING_PROBE, op);
     struct access whole = *access;
     whole.certainty = CERTAINTY_EXACT;
-    contents_gather(link, &whole);
+    shadow_gather(pending, &whole);
 
-    struct value *value = value_create(access, access->dtype);
-    if (link->has_distrusted_inputs && !value->is_shared) {
-        value->maker = *contents_last_unseen_writer();
+    struct version *version = version_create(access, access->dtype);
+    if (pending->has_distrusted_inputs && !version->is_shared) {
+        version->producer = *shadow_last_unseen_writer();
     }
-    value->is_written = reads_written_values(link);
-    value->is_weight = reads_only_weights(link);
-    request_scan(value, scans);
-    link_add_output(link, (struct output){.value = value});
-    contents_store(value);
-    value_release(value);
-    lineage_submit(link);
+    version->is_written = reads_written_values(pending);
+    version->is_weight = reads_only_weights(pending);
+    request_scan(version, scans);
+    pending_op_add_output(pending, (struct output){.version = version});
+    shadow_store(version);
+    version_release(version);
+    pending_ops_submit(pending);
 }
 
 /* A copy has no type of its own, but an earlier scan of its source had one. */
@@ -117,13 +117,13 @@ static void probe_source_again(const struct op *op, const struct access *source,
                                struct scan_list *scans)
 {
     struct access typed = *source;
-    typed.dtype = contents_distrusted_type(&source->view);
+    typed.dtype = shadow_distrusted_type(&source->view);
     if (can_scan(op, &typed)) {
         probe(op, &typed, scans);
     }
 }
 
-void values_prepare(const struct op *op, struct scan_list *scans)
+void plan_input_scans(const struct op *op, struct scan_list *scans)
 {
     for (size_t i = 0; i < op->access_count && op->may_scan_before; i++) {
         struct access *access = &op->accesses[i];
@@ -148,7 +148,7 @@ static bool overlaps_an_input(const struct op *op, const struct access *output)
     return false;
 }
 
-bool values_can_prepare_late(const struct op *op)
+bool input_scans_can_wait(const struct op *op)
 {
     if (!op->may_scan_after || op->has_unseen_inputs || op->may_write_anywhere ||
         op->reads_into != SINK_NONE || op->access_count > LATE_ACCESS_LIMIT) {
@@ -164,8 +164,8 @@ bool values_can_prepare_late(const struct op *op)
     return true;
 }
 
-/* A copy of all of one measured value takes over its result, when that lands. */
-static const struct value *aliased_value(const struct op *op)
+/* A copy of all of one measured version takes over its result, when that lands. */
+static const struct version *aliased_version(const struct op *op)
 {
     /* A download and an upload in one batch have two accesses too, but are no single copy. */
     if (!op->is_copy || op->effect != EFFECT_COPY || op->access_count != 2 ||
@@ -174,10 +174,10 @@ static const struct value *aliased_value(const struct op *op)
     }
     const struct view *source = &op->accesses[0].view;
     const struct view *target = &op->accesses[1].view;
-    return source->rank == 0 && target->rank == 0 ? contents_exactly(source) : NULL;
+    return source->rank == 0 && target->rank == 0 ? shadow_exactly(source) : NULL;
 }
 
-static void add_inputs(struct link *link, const struct op *op)
+static void add_inputs(struct pending_op *pending, const struct op *op)
 {
     for (size_t i = 0; i < op->access_count; i++) {
         const struct access *access = &op->accesses[i];
@@ -185,67 +185,69 @@ static void add_inputs(struct link *link, const struct op *op)
             continue;
         }
         /* The old contents of an output buffer are no input unless some op put them there. */
-        const struct value *before = access_is_partial_write(access) ? value_before(access) : NULL;
+        const struct version *before =
+            access_is_partial_write(access) ? version_before(access) : NULL;
         if (before == NULL || before->is_written) {
-            contents_gather(link, access);
+            shadow_gather(pending, access);
         }
         /* The probes of overlapping operands cut into each other, and are no less valid. */
-        if (!access->is_probed && !contents_are_measured(&access->view, access->dtype)) {
-            link->has_unseen_inputs = true;
+        if (!access->is_probed && !shadow_is_measured(&access->view, access->dtype)) {
+            pending->has_unseen_inputs = true;
         }
     }
 }
 
 /* A cast or gathered copy of a weight is a weight too; the rows that an index picks are not. */
-static bool makes_weights(const struct link *link, const struct op *op)
+static bool makes_weights(const struct pending_op *pending, const struct op *op)
 {
     for (size_t i = 0; i < op->access_count; i++) {
         if (op->accesses[i].dtype == DTYPE_OTHER && op->accesses[i].direction & READS) {
             return false;
         }
     }
-    return !op->has_unseen_inputs && reads_only_weights(link);
+    return !op->has_unseen_inputs && reads_only_weights(pending);
 }
 
-static void add_output(struct link *link, const struct op *op, struct access *access,
-                       const struct value *alias, struct scan_list *scans)
+static void add_output(struct pending_op *pending, const struct op *op, struct access *access,
+                       const struct version *alias, struct scan_list *scans)
 {
-    struct value *value = value_create(access, alias != NULL ? alias->dtype : access->dtype);
-    value->is_written = true;
+    struct version *version = version_create(access, alias != NULL ? alias->dtype : access->dtype);
+    version->is_written = true;
     if (alias != NULL) {
-        value->is_measured = true;
+        version->is_measured = true;
     } else if (op->may_scan_after && can_scan(op, access)) {
-        request_scan(value, scans);
+        request_scan(version, scans);
     } else if (op->may_scan_after && dtype_is_float(access->dtype)) {
         coverage_add(MISSED_SCANS, 1);
     }
-    access->is_scanned = value->is_measured;
-    struct value *before = access_is_partial_write(access) ? value_before(access) : NULL;
-    value->is_weight = before != NULL ? before->is_weight : makes_weights(link, op);
-    link_add_output(link, (struct output){value, before, access->certainty <= CERTAINTY_INFERRED,
-                                          access->group});
-    contents_store(value);
-    value_release(value);
+    access->is_scanned = version->is_measured;
+    struct version *before = access_is_partial_write(access) ? version_before(access) : NULL;
+    version->is_weight = before != NULL ? before->is_weight : makes_weights(pending, op);
+    pending_op_add_output(
+        pending,
+        (struct output){version, before, access->certainty <= CERTAINTY_INFERRED, access->group});
+    shadow_store(version);
+    version_release(version);
 }
 
-/* Filling a cache column by column would leave ever more values in one range to look through. */
+/* Filling a cache column by column would leave ever more versions in one range to look through. */
 static void merge_crowd(const struct op *op, const struct view *view)
 {
     struct range crowd;
-    if (view->rank == 0 || !contents_are_crowded(view, &crowd)) {
+    if (view->rank == 0 || !shadow_is_crowded(view, &crowd)) {
         return;
     }
     struct access all = {.view = view_of_bytes(crowd.start, crowd.end - crowd.start),
                          .direction = WRITES};
-    struct link *link = link_create(LINK_OP, op);
-    link->effect = EFFECT_MOVE;
-    link->is_bookkeeping = true;
-    contents_gather(link, &all);
-    add_output(link, op, &all, NULL, NULL);
-    lineage_submit(link);
+    struct pending_op *pending = pending_op_create(PENDING_OP, op);
+    pending->effect = EFFECT_MOVE;
+    pending->is_bookkeeping = true;
+    shadow_gather(pending, &all);
+    add_output(pending, op, &all, NULL, NULL);
+    pending_ops_submit(pending);
 }
 
-void values_commit(const struct op *op, struct scan_list *scans)
+void plan_output_scans(const struct op *op, struct scan_list *scans)
 {
     for (size_t i = 0; i < op->access_count; i++) {
         merge_crowd(op, &op->accesses[i].view);
@@ -253,25 +255,25 @@ void values_commit(const struct op *op, struct scan_list *scans)
     if (unsampled_commit(op)) {
         return;
     }
-    const struct value *alias = op->race != NULL ? NULL : aliased_value(op);
-    struct link *link = link_create(alias != NULL ? LINK_ALIAS : LINK_OP, op);
-    link->effect = op->effect;
-    link->reads_into = op->reads_into;
-    link->race = op->race;
-    link->writes_loss = op->writes_loss;
-    link->kernel_outputs = op->outputs;
-    link->fills_with_finite = op->fills_with_finite;
-    link->is_bookkeeping = op->reads_into >= SINK_LOSS && op->reads_into != SINK_CHECK;
-    link->has_unseen_inputs = op->has_unseen_inputs;
-    add_inputs(link, op);
+    const struct version *alias = op->race != NULL ? NULL : aliased_version(op);
+    struct pending_op *pending = pending_op_create(alias != NULL ? PENDING_ALIAS : PENDING_OP, op);
+    pending->effect = op->effect;
+    pending->reads_into = op->reads_into;
+    pending->race = op->race;
+    pending->writes_loss = op->writes_loss;
+    pending->kernel_outputs = op->outputs;
+    pending->fills_with_finite = op->fills_with_finite;
+    pending->is_bookkeeping = op->reads_into >= SINK_LOSS && op->reads_into != SINK_CHECK;
+    pending->has_unseen_inputs = op->has_unseen_inputs;
+    add_inputs(pending, op);
     for (size_t i = 0; i < op->access_count && op->reads_into == SINK_WEIGHTS; i++) {
-        contents_mark_weight(&op->accesses[i].view);
+        shadow_mark_weight(&op->accesses[i].view);
     }
     if (op->may_write_anywhere) {
         memory_touch_all();
     }
     if (op->may_write_anywhere || op->may_follow_pointers) {
-        contents_distrust_all(op);
+        shadow_distrust_all(op);
     }
 
     for (size_t i = 0; i < op->access_count; i++) {
@@ -280,27 +282,27 @@ void values_commit(const struct op *op, struct scan_list *scans)
             continue;
         }
         if (access->dtype != DTYPE_OTHER) {
-            add_output(link, op, access, alias, scans);
+            add_output(pending, op, access, alias, scans);
         } else if (!access_is_somewhere(access)) {
-            contents_erase(&access->view);
+            shadow_erase(&access->view);
         }
     }
-    if (link->output_count > 0 || link->reads_into != SINK_NONE) {
-        unsampled_note_link(link, op);
-        lineage_submit(link);
+    if (pending->output_count > 0 || pending->reads_into != SINK_NONE) {
+        unsampled_note_op(pending, op);
+        pending_ops_submit(pending);
     } else {
-        link_free(link);
+        pending_op_free(pending);
     }
 }
 
-void values_mark_weight(const struct view *view)
+void plan_note_weight(const struct view *view)
 {
-    contents_mark_weight(view);
-    history_mark_weight(view_range(view));
+    shadow_mark_weight(view);
+    recent_ops_mark_weight(view_range(view));
 }
 
-void values_note_unseen_work(void)
+void plan_note_unseen_work(void)
 {
-    contents_distrust_all(NULL);
+    shadow_distrust_all(NULL);
     memory_touch_all();
 }

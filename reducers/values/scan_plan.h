@@ -4,34 +4,35 @@
 
 #include "reducers/values/pending_ops.h"
 
-/* Values to scan on the op's stream. Each comes with a reference, and needs a value_complete. */
+/* Versions to scan on the op's stream. Each holds a reference, and needs version_complete.
+ */
 struct scan_list {
-    struct value **values;
+    struct version **versions;
     size_t count;
     size_t capacity;
 };
 
-static inline void scan_list_add(struct scan_list *scans, struct value *value)
+static inline void scan_list_add(struct scan_list *scans, struct version *version)
 {
-    scans->values =
-        heap_make_room(scans->values, scans->count, &scans->capacity, sizeof(struct value *));
-    scans->values[scans->count++] = value;
+    scans->versions =
+        heap_make_room(scans->versions, scans->count, &scans->capacity, sizeof(struct version *));
+    scans->versions[scans->count++] = version;
 }
 
 /* Before the op is issued: asks for scans of inputs whose contents are not known. */
-void values_prepare(const struct op *op, struct scan_list *scans);
+void plan_input_scans(const struct op *op, struct scan_list *scans);
 
 /* Whether it surely leaves its inputs as they were, so that they can be scanned with its outputs.
  */
-bool values_can_prepare_late(const struct op *op);
+bool input_scans_can_wait(const struct op *op);
 
 /* Once it has been issued: asks for scans of its outputs. */
-void values_commit(const struct op *op, struct scan_list *scans);
+void plan_output_scans(const struct op *op, struct scan_list *scans);
 
 /* Says that what the view holds now is a weight. It changes no verdict. */
-void values_mark_weight(const struct view *view);
+void plan_note_weight(const struct view *view);
 
 /* For work that may have written anywhere, such as a graph replay. */
-void values_note_unseen_work(void);
+void plan_note_unseen_work(void);
 
 #endif

@@ -8,10 +8,10 @@ enum {
     CROWD_SIZE = 32
 };
 
-/* What is left of a value after later writes. Only strided values make pieces overlap. */
+/* What is left of a version after later writes. Only strided versions make pieces overlap. */
 struct piece {
     struct interval node;
-    struct value *value;
+    struct version *version;
     uint64_t serial;
 };
 
@@ -22,21 +22,21 @@ static struct range found_for; /* empty, or the unstrided view that `found` is s
 static struct piece *found_whole;
 static uint64_t last_serial;
 static uint64_t last_distrusted_serial;
-static struct maker last_unseen_writer;
+static struct producer last_unseen_writer;
 
 static struct piece *piece_of(struct interval *node)
 {
     return CONTAINER_OF(node, struct piece, node);
 }
 
-static void add_piece(struct range range, struct value *value, uint64_t serial)
+static void add_piece(struct range range, struct version *version, uint64_t serial)
 {
     if (range.start >= range.end) {
         return;
     }
     struct piece *piece = POOL_TAKE(&spares, struct piece);
     piece->node.range = range;
-    piece->value = value_hold(value);
+    piece->version = version_hold(version);
     piece->serial = serial;
     intervals_insert(&pieces, &piece->node);
 }
@@ -49,7 +49,7 @@ static struct piece *whole_piece(const struct view *view)
         struct piece *piece = piece_of(found.items[i]);
         newest = newest == NULL || piece->serial > newest->serial ? piece : newest;
     }
-    bool is_whole = newest != NULL && view_equals(view, &newest->value->view) &&
+    bool is_whole = newest != NULL && view_equals(view, &newest->version->view) &&
                     range_contains(newest->node.range, view_range(view));
     return is_whole ? newest : NULL;
 }
@@ -60,13 +60,13 @@ static void search(const struct view *view)
     intervals_find(&pieces, range, &found);
     found_for = view->rank == 0 ? range : (struct range){0};
     struct piece *first = found.count == 1 ? piece_of(found.items[0]) : NULL;
-    if (first != NULL && view_equals(view, &first->value->view) && view->run != 0) {
+    if (first != NULL && view_equals(view, &first->version->view) && view->run != 0) {
         found_whole = range_contains(first->node.range, range) ? first : NULL;
         return;
     }
     size_t kept = 0;
     for (size_t i = 0; i < found.count; i++) {
-        if (view_overlap(view, &piece_of(found.items[i])->value->view) != OVERLAP_NO) {
+        if (view_overlap(view, &piece_of(found.items[i])->version->view) != OVERLAP_NO) {
             found.items[kept++] = found.items[i];
         }
     }
@@ -84,78 +84,78 @@ static inline struct piece *find_pieces(const struct view *view)
     return found_whole;
 }
 
-void contents_prefetch(uint64_t address)
+void shadow_prefetch(uint64_t address)
 {
     const struct interval *node = intervals_peek(&pieces, address);
     if (node != NULL) {
-        const struct value *value = CONTAINER_OF(node, const struct piece, node)->value;
-        __builtin_prefetch(value);
-        __builtin_prefetch(&value->maker.follows_fp16_gradients);
+        const struct version *version = CONTAINER_OF(node, const struct piece, node)->version;
+        __builtin_prefetch(version);
+        __builtin_prefetch(&version->producer.follows_fp16_gradients);
     }
 }
 
-void contents_erase(const struct view *view)
+void shadow_erase(const struct view *view)
 {
     struct range erased = view_range(view);
     find_pieces(view);
     found_for = (struct range){0};
     for (size_t i = 0; i < found.count; i++) {
         struct piece *piece = piece_of(found.items[i]);
-        if (view->rank > 0 && !view_equals(view, &piece->value->view)) {
+        if (view->rank > 0 && !view_equals(view, &piece->version->view)) {
             continue;
         }
         struct range old = piece->node.range;
         intervals_remove(&pieces, &piece->node);
-        add_piece((struct range){old.start, erased.start}, piece->value, piece->serial);
-        add_piece((struct range){erased.end, old.end}, piece->value, piece->serial);
-        value_release(piece->value);
+        add_piece((struct range){old.start, erased.start}, piece->version, piece->serial);
+        add_piece((struct range){erased.end, old.end}, piece->version, piece->serial);
+        version_release(piece->version);
         pool_give_back(&spares, piece);
     }
 }
 
-void contents_erase_all(void)
+void shadow_erase_all(void)
 {
     struct view everything = view_of_bytes(0, INT64_MAX / 2);
-    contents_erase(&everything);
+    shadow_erase(&everything);
 }
 
-void contents_store(struct value *value)
+void shadow_store(struct version *version)
 {
-    struct piece *whole = find_pieces(&value->view);
+    struct piece *whole = find_pieces(&version->view);
     if (whole == NULL || found.count > 1) {
-        contents_erase(&value->view);
-        add_piece(view_range(&value->view), value, ++last_serial);
+        shadow_erase(&version->view);
+        add_piece(view_range(&version->view), version, ++last_serial);
         return;
     }
-    struct value *old = whole->value;
-    whole->value = value_hold(value);
+    struct version *old = whole->version;
+    whole->version = version_hold(version);
     whole->serial = ++last_serial;
-    value_release(old);
+    version_release(old);
 }
 
-void contents_distrust_all(const struct op *writer_if_known)
+void shadow_distrust_all(const struct op *writer_if_known)
 {
     last_distrusted_serial = last_serial;
-    last_unseen_writer = (struct maker){.cause = CAUSE_UNSCANNED};
+    last_unseen_writer = (struct producer){.cause = CAUSE_UNSCANNED};
     if (writer_if_known != NULL) {
         last_unseen_writer.label = label_of(writer_if_known);
         last_unseen_writer.index = writer_if_known->index;
     }
 }
 
-const struct maker *contents_last_unseen_writer(void)
+const struct producer *shadow_last_unseen_writer(void)
 {
     return &last_unseen_writer;
 }
 
 static bool is_trusted(const struct piece *piece)
 {
-    return piece->serial > last_distrusted_serial && !piece->value->is_shared;
+    return piece->serial > last_distrusted_serial && !piece->version->is_shared;
 }
 
 static bool is_measured(const struct piece *piece)
 {
-    return piece->value->is_measured && is_trusted(piece);
+    return piece->version->is_measured && is_trusted(piece);
 }
 
 /* Strided pieces do not count: whether they fill each other's gaps is too costly to work out. */
@@ -164,127 +164,128 @@ static bool found_pieces_cover(const struct view *view)
     struct range uncovered = view_range(view);
     for (size_t i = 0; i < found.count; i++) {
         const struct piece *piece = piece_of(found.items[i]);
-        if (piece->value->view.rank == 0 && piece->node.range.start <= uncovered.start) {
+        if (piece->version->view.rank == 0 && piece->node.range.start <= uncovered.start) {
             uncovered.start = max_u64(uncovered.start, piece->node.range.end);
         }
     }
     return uncovered.start >= uncovered.end;
 }
 
-static bool is_of_another_type(const struct value *value, const struct access *access)
+static bool is_of_another_type(const struct version *version, const struct access *access)
 {
-    return value->dtype != access->dtype && dtype_is_float(value->dtype) &&
+    return version->dtype != access->dtype && dtype_is_float(version->dtype) &&
            dtype_is_float(access->dtype);
 }
 
-static inline void gather_piece(struct link *link, const struct access *access, size_t operand,
-                                const struct piece *piece)
+static inline void gather_piece(struct pending_op *pending, const struct access *access,
+                                size_t operand, const struct piece *piece)
 {
     if (!is_trusted(piece)) {
-        link->has_distrusted_inputs = true;
+        pending->has_distrusted_inputs = true;
     }
-    if (is_of_another_type(piece->value, access)) {
+    if (is_of_another_type(piece->version, access)) {
         return;
     }
-    link_add_input(link,
-                   (struct input){
-                       .value = piece->value,
-                       .range = range_intersection(piece->node.range, view_range(&access->view)),
-                       .is_exact = access_is_whole(access) && !access_is_partial_write(access),
-                       .is_sized = access->certainty <= CERTAINTY_INFERRED,
-                       .operand = operand,
-                       .group = access->group,
-                       .operand_bytes = view_size(&access->view),
-                   });
+    pending_op_add_input(
+        pending, (struct input){
+                     .version = piece->version,
+                     .range = range_intersection(piece->node.range, view_range(&access->view)),
+                     .is_exact = access_is_whole(access) && !access_is_partial_write(access),
+                     .is_sized = access->certainty <= CERTAINTY_INFERRED,
+                     .operand = operand,
+                     .group = access->group,
+                     .operand_bytes = view_size(&access->view),
+                 });
 }
 
-void contents_gather(struct link *link, const struct access *access)
+void shadow_gather(struct pending_op *pending, const struct access *access)
 {
-    size_t operand = link->input_count;
+    size_t operand = pending->input_count;
     const struct piece *whole = find_pieces(&access->view);
     if (whole != NULL) {
-        gather_piece(link, access, operand, whole);
+        gather_piece(pending, access, operand, whole);
         return;
     }
     for (size_t i = 0; i < found.count; i++) {
-        gather_piece(link, access, operand, piece_of(found.items[i]));
+        gather_piece(pending, access, operand, piece_of(found.items[i]));
     }
     if (!found_pieces_cover(&access->view)) {
-        link->has_unwritten_inputs = true;
+        pending->has_unwritten_inputs = true;
     }
 }
 
-static bool is_blameless(const struct value *value)
+static bool is_blameless(const struct version *version)
 {
-    return value->is_judged && !value_is_tainted(value) && value->race == NULL;
+    return version->is_judged && !version_is_tainted(version) && version->race == NULL;
 }
 
-static inline void glance_at(const struct value *value, const struct access *access,
+static inline void glance_at(const struct version *version, const struct access *access,
                              struct glance *glance)
 {
-    if (is_of_another_type(value, access)) {
+    if (is_of_another_type(version, access)) {
         return;
     }
     glance->has_values = true;
-    glance->has_only_weights &= value->is_weight;
+    glance->has_only_weights &= version->is_weight;
     glance->follows_fp16_gradients |=
-        value->maker.follows_fp16_gradients && value->maker.label.step == glance->step;
+        version->producer.follows_fp16_gradients && version->producer.label.step == glance->step;
     glance->needs_judging |=
-        !is_blameless(value) || (value->is_measured && access_is_partial_write(access));
+        !is_blameless(version) || (version->is_measured && access_is_partial_write(access));
 }
 
-void contents_glance(const struct access *access, struct glance *glance)
+void shadow_glance(const struct access *access, struct glance *glance)
 {
     const struct piece *whole = find_pieces(&access->view);
     if (whole != NULL) {
-        glance_at(whole->value, access, glance);
+        glance_at(whole->version, access, glance);
         return;
     }
     for (size_t i = 0; i < found.count; i++) {
-        glance_at(piece_of(found.items[i])->value, access, glance);
+        glance_at(piece_of(found.items[i])->version, access, glance);
     }
 }
 
-struct value *contents_renew(const struct access *access)
+struct version *shadow_renew(const struct access *access)
 {
     struct piece *whole = find_pieces(&access->view);
-    struct value *value = whole != NULL && found.count == 1 ? whole->value : NULL;
-    if (value != NULL && value->references == 1 && value->dtype == access->dtype &&
-        !value->is_measured && !value->has_result && is_blameless(value) &&
+    struct version *version = whole != NULL && found.count == 1 ? whole->version : NULL;
+    if (version != NULL && version->references == 1 && version->dtype == access->dtype &&
+        !version->is_measured && !version->has_result && is_blameless(version) &&
         access->captured_in == NULL) {
         whole->serial = ++last_serial;
-        return value;
+        return version;
     }
-    value = value_create(access, access->dtype);
-    contents_store(value);
-    value_release(value);
-    return value; // NOLINT(clang-analyzer-unix.Malloc): its piece holds it.
+    version = version_create(access, access->dtype);
+    shadow_store(version);
+    version_release(version);
+    return version; // NOLINT(clang-analyzer-unix.Malloc): its piece holds it.
 }
 
-bool contents_are_measured(const struct view *view, enum dtype dtype)
+bool shadow_is_measured(const struct view *view, enum dtype dtype)
 {
     const struct piece *whole = find_pieces(view);
     if (whole != NULL) {
-        return is_measured(whole) && whole->value->dtype == dtype;
+        return is_measured(whole) && whole->version->dtype == dtype;
     }
     for (size_t i = 0; i < found.count; i++) {
         const struct piece *piece = piece_of(found.items[i]);
         /* What a strided piece has overwritten is still on record under it. */
-        if (!is_measured(piece) || piece->value->dtype != dtype || piece->value->view.rank > 0) {
+        if (!is_measured(piece) || piece->version->dtype != dtype ||
+            piece->version->view.rank > 0) {
             return false;
         }
     }
     return found_pieces_cover(view);
 }
 
-enum dtype contents_distrusted_type(const struct view *view)
+enum dtype shadow_distrusted_type(const struct view *view)
 {
     bool is_covered = find_pieces(view) != NULL || found_pieces_cover(view);
-    enum dtype dtype = found.count > 0 ? piece_of(found.items[0])->value->dtype : DTYPE_UNKNOWN;
+    enum dtype dtype = found.count > 0 ? piece_of(found.items[0])->version->dtype : DTYPE_UNKNOWN;
     bool is_distrusted = false;
     for (size_t i = 0; i < found.count; i++) {
         const struct piece *piece = piece_of(found.items[i]);
-        if (!piece->value->is_measured || piece->value->dtype != dtype) {
+        if (!piece->version->is_measured || piece->version->dtype != dtype) {
             return DTYPE_UNKNOWN;
         }
         is_distrusted = is_distrusted || !is_trusted(piece);
@@ -293,7 +294,7 @@ enum dtype contents_distrusted_type(const struct view *view)
     return is_covered && is_distrusted && is_aligned ? dtype : DTYPE_UNKNOWN;
 }
 
-bool contents_are_crowded(const struct view *view, struct range *crowd)
+bool shadow_is_crowded(const struct view *view, struct range *crowd)
 {
     *crowd = view_range(view);
     intervals_find(&pieces, *crowd, &found);
@@ -301,7 +302,7 @@ bool contents_are_crowded(const struct view *view, struct range *crowd)
     size_t strided = 0;
     for (size_t i = 0; i < found.count; i++) {
         struct piece *piece = piece_of(found.items[i]);
-        if (piece->value->view.rank > 0) {
+        if (piece->version->view.rank > 0) {
             strided++;
             crowd->start = min_u64(crowd->start, piece->node.range.start);
             crowd->end = max_u64(crowd->end, piece->node.range.end);
@@ -310,22 +311,22 @@ bool contents_are_crowded(const struct view *view, struct range *crowd)
     return strided >= CROWD_SIZE;
 }
 
-void contents_mark_weight(const struct view *view)
+void shadow_mark_weight(const struct view *view)
 {
     find_pieces(view);
     for (size_t i = 0; i < found.count; i++) {
-        piece_of(found.items[i])->value->is_weight = true;
+        piece_of(found.items[i])->version->is_weight = true;
     }
 }
 
-bool contents_are_weights(const struct view *view)
+bool shadow_holds_weights(const struct view *view)
 {
     find_pieces(view);
-    return found.count > 0 && piece_of(found.items[0])->value->is_weight;
+    return found.count > 0 && piece_of(found.items[0])->version->is_weight;
 }
 
-struct value *contents_exactly(const struct view *view)
+struct version *shadow_exactly(const struct view *view)
 {
     const struct piece *whole = find_pieces(view);
-    return whole != NULL && is_measured(whole) ? whole->value : NULL;
+    return whole != NULL && is_measured(whole) ? whole->version : NULL;
 }

@@ -115,22 +115,23 @@ static void note_mild_trouble(uint32_t step)
 }
 
 /* Masks and garbage are full of inf and NaN, and do not count. */
-static enum health judge_health(const struct link *link, const struct value *value)
+static enum health judge_health(const struct pending_op *pending, const struct version *version)
 {
     enum health health = HEALTH_FINITE;
     for (enum badness badness = 0; badness < BADNESS_COUNT; badness++) {
-        const struct origin *origin = value->origins[badness];
-        if (origin == NULL || origin->maker.label.scope.region.is_ignored ||
+        const struct origin *origin = version->origins[badness];
+        if (origin == NULL || origin->producer.label.scope.region.is_ignored ||
             !(origin->is_error || origin_is_accident(origin))) {
             continue;
         }
-        enum cause cause = origin->maker.cause;
+        enum cause cause = origin->producer.cause;
         bool is_echo = cause == CAUSE_RECEIVED || cause == CAUSE_REDUCED;
         if (health != HEALTH_BORN) {
-            health = origin->maker.index == link->index && !is_echo ? HEALTH_BORN : HEALTH_BAD;
+            health =
+                origin->producer.index == pending->index && !is_echo ? HEALTH_BORN : HEALTH_BAD;
         }
         if (origin->is_error) {
-            note_trouble(&grave, link->label.step, ERROR_EPISODES);
+            note_trouble(&grave, pending->label.step, ERROR_EPISODES);
         }
     }
     return health;
@@ -145,21 +146,21 @@ static double share_of_limit(enum dtype dtype, double abs_max)
     return abs_max / limits[dtype];
 }
 
-static bool holds_limit(const struct value *value)
+static bool holds_limit(const struct version *version)
 {
-    return value->has_result &&
-           value->result.abs_max == float_format_of(value->dtype)->first_nonfinite - 1;
+    return version->has_result &&
+           version->result.abs_max == float_format_of(version->dtype)->first_nonfinite - 1;
 }
 
 /* A mask is made of the limit itself, and says nothing of how near the job is to overflowing. */
-static bool is_masked(const struct link *link, const struct value *value)
+static bool is_masked(const struct pending_op *pending, const struct version *version)
 {
-    for (size_t i = 0; i < link->input_count; i++) {
-        if (holds_limit(link->inputs[i].value)) {
+    for (size_t i = 0; i < pending->input_count; i++) {
+        if (holds_limit(pending->inputs[i].version)) {
             return true;
         }
     }
-    return holds_limit(value);
+    return holds_limit(version);
 }
 
 static struct series series_of(const struct op_label *op, enum dtype dtype)
@@ -172,55 +173,56 @@ static struct series series_of(const struct op_label *op, enum dtype dtype)
     return series;
 }
 
-static void note_output(struct step_record *record, const struct link *link,
+static void note_output(struct step_record *record, const struct pending_op *pending,
                         const struct output *output)
 {
-    const struct value *value = output->value;
-    if (!value->has_result || output_is_unchanged(output)) {
+    const struct version *version = output->version;
+    if (!version->has_result || output_is_unchanged(output)) {
         return;
     }
     record->outputs++;
-    enum health health = judge_health(link, value);
+    enum health health = judge_health(pending, version);
     if (health != HEALTH_FINITE) {
-        step_marks_add(&record->bad, link->label.step);
-        note_mild_trouble(link->label.step);
+        step_marks_add(&record->bad, pending->label.step);
+        note_mild_trouble(pending->label.step);
     }
     /* What is only moved, or scanned with its surroundings, may be garbage. */
-    bool is_computed = !link_only_moves(link) && output->is_sized;
+    bool is_computed = !pending_op_only_moves(pending) && output->is_sized;
     if (!is_computed && health != HEALTH_BORN) {
         return;
     }
-    double abs_max = float_magnitude(value->dtype, value->result.abs_max);
-    double share = share_of_limit(value->dtype, abs_max);
-    if (health != HEALTH_FINITE || share < MASK_SHARE || !is_masked(link, value)) {
-        struct peak peak = {series_of(&link->label, value->dtype), abs_max,
+    double abs_max = float_magnitude(version->dtype, version->result.abs_max);
+    double share = share_of_limit(version->dtype, abs_max);
+    if (health != HEALTH_FINITE || share < MASK_SHARE || !is_masked(pending, version)) {
+        struct peak peak = {series_of(&pending->label, version->dtype), abs_max,
                             health == HEALTH_BORN ? 1 + share : share, health};
         step_record_add_peak(record, &peak);
     }
 }
 
-static bool has_results(const struct link *link)
+static bool has_results(const struct pending_op *pending)
 {
-    for (size_t i = 0; i < link->output_count; i++) {
-        if (link->outputs[i].value->has_result) {
+    for (size_t i = 0; i < pending->output_count; i++) {
+        if (pending->outputs[i].version->has_result) {
             return true;
         }
     }
     return false;
 }
 
-void step_tally_note(const struct link *link)
+void step_tally_note(const struct pending_op *pending)
 {
     /* An op that was not scanned can only tell that its step was reached. */
     static uint64_t last_noted_step = UINT64_MAX;
-    if (link->is_bookkeeping || (link->label.step == last_noted_step && !has_results(link))) {
+    if (pending->is_bookkeeping ||
+        (pending->label.step == last_noted_step && !has_results(pending))) {
         return;
     }
-    last_noted_step = link->label.step;
+    last_noted_step = pending->label.step;
     pthread_mutex_lock(&lock);
-    struct step_record *record = record_of(link->label.step);
-    for (size_t i = 0; i < link->output_count; i++) {
-        note_output(record, link, &link->outputs[i]);
+    struct step_record *record = record_of(pending->label.step);
+    for (size_t i = 0; i < pending->output_count; i++) {
+        note_output(record, pending, &pending->outputs[i]);
     }
     announce(STEP_NEWS_ROUTINE);
     pthread_mutex_unlock(&lock);

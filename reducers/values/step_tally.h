@@ -8,8 +8,8 @@
 #include "common/results/step_record.h"
 #include "reducers/values/pending_ops.h"
 
-/* These two are called with the engine's lock held. The link's outputs must have been judged. */
-void step_tally_note(const struct link *link);
+/* These two are called with the engine's lock held. The op's outputs must have been judged. */
+void step_tally_note(const struct pending_op *pending);
 void step_tally_note_skip(uint32_t step);
 
 struct step_records {

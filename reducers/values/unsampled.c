@@ -5,15 +5,15 @@
 #include "reducers/order/streams.h"
 #include "reducers/values/shadow_map.h"
 
-/* The first op of each gap and of each step gets a link, for the history and the step's record. */
+/* The first op of each gap and of each step is judged, for the recent ops and the step's record. */
 static bool is_in_gap;
 static uint32_t last_step;
 
-void unsampled_note_link(struct link *link, const struct op *op)
+void unsampled_note_op(struct pending_op *pending, const struct op *op)
 {
-    if (!link->is_bookkeeping) {
-        link->is_unsampled = op->is_unsampled;
-        link->follows_sample = !is_in_gap;
+    if (!pending->is_bookkeeping) {
+        pending->is_unsampled = op->is_unsampled;
+        pending->follows_sample = !is_in_gap;
         is_in_gap = op->is_unsampled;
         last_step = op->step;
     }
@@ -34,7 +34,7 @@ static struct glance glance_at_inputs(const struct op *op)
         if (access->direction & READS && access->dtype == DTYPE_OTHER) {
             glance.has_only_weights = false;
         } else if (access->direction & READS) {
-            contents_glance(access, &glance);
+            shadow_glance(access, &glance);
         }
     }
     return glance;
@@ -43,14 +43,14 @@ static struct glance glance_at_inputs(const struct op *op)
 static void store_output(const struct op *op, const struct access *access,
                          const struct glance *inputs)
 {
-    struct value *value = contents_renew(access);
-    value->is_written = true;
-    value->is_judged = true;
-    value->is_weight = inputs->has_values && inputs->has_only_weights;
-    value->maker.label = label_of(op);
-    value->maker.cause = CAUSE_UNSCANNED;
-    value->maker.index = op->index;
-    value->maker.follows_fp16_gradients =
+    struct version *version = shadow_renew(access);
+    version->is_written = true;
+    version->is_judged = true;
+    version->is_weight = inputs->has_values && inputs->has_only_weights;
+    version->producer.label = label_of(op);
+    version->producer.cause = CAUSE_UNSCANNED;
+    version->producer.index = op->index;
+    version->producer.follows_fp16_gradients =
         inputs->follows_fp16_gradients ||
         (op->scope.phase == PHASE_BACKWARD && access->dtype == DTYPE_F16);
 }
@@ -74,7 +74,7 @@ bool unsampled_commit(const struct op *op)
         if (access->dtype != DTYPE_OTHER) {
             store_output(op, access, &inputs);
         } else if (!access_is_somewhere(access)) {
-            contents_erase(&access->view);
+            shadow_erase(&access->view);
         }
     }
     return true;

@@ -17,7 +17,7 @@ static void report(const struct op *op, const struct buffer *block)
     finding->evidence.topic = TOPIC_UNWRITTEN;
     finding_set_buffer(finding, block);
     finding_add_op(finding, "read", &label);
-    value_finding_set_frames(finding, history_up_to(op->index));
+    value_finding_set_frames(finding, recent_ops_up_to(op->index));
     finding_publish(finding);
 }
 

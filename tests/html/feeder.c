@@ -49,20 +49,20 @@ static void name_modules(void)
 
 static void feed(uint32_t step, size_t module, uint64_t abs_max, struct origin *origin)
 {
-    struct value value = {.dtype = DTYPE_F16, .has_result = true, .result.abs_max = abs_max};
-    value.origins[BAD_INF] = origin;
-    struct link link = {
+    struct version version = {.dtype = DTYPE_F16, .has_result = true, .result.abs_max = abs_max};
+    version.origins[BAD_INF] = origin;
+    struct pending_op pending = {
         .label = {.step = step, .scope = {.phase = PHASE_FORWARD, .module = &modules[module]}},
         .index = ++op_index,
-        .outputs = &(struct output){.value = &value, .is_sized = true},
+        .outputs = &(struct output){.version = &version, .is_sized = true},
         .output_count = 1,
     };
-    step_tally_note(&link);
+    step_tally_note(&pending);
 }
 
 static void feed_step(uint32_t step, uint32_t skip_period, uint32_t error_step)
 {
-    static struct origin error = {.maker.cause = CAUSE_COMPUTED, .is_error = true};
+    static struct origin error = {.producer.cause = CAUSE_COMPUTED, .is_error = true};
     for (size_t i = 0; i < OPS_PER_STEP; i++) {
         size_t module = ((size_t)step * OPS_PER_STEP + i) % MODULE_COUNT;
         feed(step, module, HALF_ONE + module, NULL);
@@ -72,7 +72,7 @@ static void feed_step(uint32_t step, uint32_t skip_period, uint32_t error_step)
         feed(step, SPIKE_MODULE, HALF_40000, NULL);
     }
     if (step == error_step) {
-        error.maker.index = op_index + 1;
+        error.producer.index = op_index + 1;
     }
     if (error_step != 0 && step >= error_step) {
         feed(step, ERROR_MODULE, HALF_ONE, &error);

@@ -1,4 +1,4 @@
-/* What makes an op cheap must change no result: the lock, queued links, lanes and unsampled ops. */
+/* What makes an op cheap must change no result: the lock, queued ops, lanes and unsampled ops. */
 #include <pthread.h>
 #include <string.h>
 
@@ -47,14 +47,14 @@ START_TEST(the_lock_admits_one_thread_and_a_wait_can_run_out)
 }
 END_TEST
 
-static struct value *value_in(enum tensor_id tensor)
+static struct version *value_in(enum tensor_id tensor)
 {
     struct op op = op_on(stream, "look");
-    struct link *link = link_create(LINK_PROBE, &op);
-    contents_gather(link, &(struct access){.view = view_of(tensor)});
-    struct value *value = link->inputs[0].value;
-    link_free(link);
-    return value;
+    struct pending_op *pending = pending_op_create(PENDING_PROBE, &op);
+    shadow_gather(pending, &(struct access){.view = view_of(tensor)});
+    struct version *version = pending->inputs[0].version;
+    pending_op_free(pending);
+    return version;
 }
 
 static struct op op_from(const char *name, enum tensor_id input, enum tensor_id output,
@@ -69,20 +69,20 @@ static struct op op_from(const char *name, enum tensor_id input, enum tensor_id 
     return op;
 }
 
-static void land(struct value *value)
+static void land(struct version *version)
 {
-    value_complete(value, &(struct scan_result){.first_bad = SCAN_NO_INDEX});
-    lineage_advance();
+    version_complete(version, &(struct scan_result){.first_bad = SCAN_NO_INDEX});
+    pending_ops_advance();
 }
 
 START_TEST(a_link_is_judged_once_all_that_it_waits_for_has_landed)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     struct scan_list scans = {0};
     struct op ops[] = {op_from("slow", NONE, A, true), op_from("quick", NONE, B, true),
                        op_from("after slow", A, C, true), op_from("unscanned", C, D, false)};
     for (size_t i = 0; i < COUNT_OF(ops); i++) {
-        values_commit(&ops[i], &scans);
+        plan_output_scans(&ops[i], &scans);
     }
     land(value_in(C));
     land(value_in(B));
@@ -95,30 +95,30 @@ END_TEST
 
 static void skip_scan_of(enum tensor_id tensor)
 {
-    value_complete(value_in(tensor), NULL);
-    lineage_advance_newcomers();
+    version_complete(value_in(tensor), NULL);
+    pending_ops_advance_newcomers();
 }
 
 START_TEST(a_link_whose_scan_is_skipped_is_judged_without_a_look_at_older_ones)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     struct scan_list scans = {0};
     struct op ops[] = {op_from("slow", NONE, A, true), op_from("after slow", A, B, true),
                        op_from("apart", NONE, C, true), op_from("last", B, D, true)};
-    values_commit(&ops[0], &scans);
-    values_commit(&ops[1], &scans);
+    plan_output_scans(&ops[0], &scans);
+    plan_output_scans(&ops[1], &scans);
     skip_scan_of(B);
     ck_assert(!value_in(B)->is_judged);
 
     /* Only a walk from the start of the queue would find that this has landed. */
-    value_complete(value_in(A), &(struct scan_result){.first_bad = SCAN_NO_INDEX});
-    values_commit(&ops[2], &scans);
+    version_complete(value_in(A), &(struct scan_result){.first_bad = SCAN_NO_INDEX});
+    plan_output_scans(&ops[2], &scans);
     skip_scan_of(C);
     ck_assert(value_in(C)->is_judged && !value_in(A)->is_judged);
 
     land(value_in(A));
     ck_assert(value_in(A)->is_judged && value_in(B)->is_judged);
-    values_commit(&ops[3], &scans);
+    plan_output_scans(&ops[3], &scans);
     skip_scan_of(D);
     ck_assert(value_in(D)->is_judged);
 }
@@ -126,8 +126,8 @@ END_TEST
 
 START_TEST(frames_stop_at_the_ops_that_were_left_out)
 {
-    begin(INSIGHT_TRAINING);
-    history_set_depth(FRAMES);
+    begin(JOB_TRAINING);
+    recent_ops_set_depth(FRAMES);
     run("earlier sample", EFFECT_COMPUTE, A, B, CLEAN);
     for (int i = 0; i < 2; i++) {
         struct op op = op_from("left out", B, C, false);
@@ -162,39 +162,39 @@ static struct access random_access(enum direction direction)
 static uint64_t digest_of_contents(uint64_t first_index)
 {
     struct op op = op_on(stream, "look");
-    struct link *link = link_create(LINK_PROBE, &op);
+    struct pending_op *pending = pending_op_create(PENDING_PROBE, &op);
     struct view all = view_of_bytes(ARENA, TENSOR_LIMIT * TENSOR_BYTES);
-    contents_gather(link, &(struct access){.view = all});
+    shadow_gather(pending, &(struct access){.view = all});
     uint64_t digest = 0;
-    for (size_t i = 0; i < link->input_count; i++) {
-        const struct input *input = &link->inputs[i];
-        const struct value *value = input->value;
+    for (size_t i = 0; i < pending->input_count; i++) {
+        const struct input *input = &pending->inputs[i];
+        const struct version *version = input->version;
         const uint64_t facts[] = {
             input->range.start,
             input->range.end,
-            value->dtype,
-            value->is_weight,
-            value->is_written,
-            value->is_measured,
-            value->is_judged,
-            value_is_tainted(value),
-            value->maker.cause,
-            value->maker.index - first_index,
-            value->maker.label.step,
-            value->maker.follows_fp16_gradients,
+            version->dtype,
+            version->is_weight,
+            version->is_written,
+            version->is_measured,
+            version->is_judged,
+            version_is_tainted(version),
+            version->producer.cause,
+            version->producer.index - first_index,
+            version->producer.label.step,
+            version->producer.follows_fp16_gradients,
         };
         for (size_t fact = 0; fact < COUNT_OF(facts); fact++) {
             digest = hash_mix(digest, facts[fact]);
         }
     }
-    link_free(link);
+    pending_op_free(pending);
     return digest;
 }
 
-/* An op that is unscanned without being called unsampled always gets a link. */
+/* An op that is unscanned without being called unsampled always gets a pending op. */
 static void run_random_ops(bool allows_short_cut, uint64_t digests[RANDOM_OPS])
 {
-    contents_erase_all();
+    shadow_erase_all();
     memset(memory, 0, sizeof(memory));
     draws = 0;
     test_step = 1;
@@ -214,7 +214,7 @@ static void run_random_ops(bool allows_short_cut, uint64_t digests[RANDOM_OPS])
         enum tensor_id changed = A + draw(D);
         issue(&op, changed, draw(RARELY) == 0 ? HOLDS_INF : CLEAN);
         if (draw(RARELY) == 0) {
-            values_mark_weight(&op.accesses[0].view);
+            plan_note_weight(&op.accesses[0].view);
         }
         digests[i] = digest_of_contents(first_index);
         heap_free(op.accesses);
@@ -225,7 +225,7 @@ START_TEST(an_unsampled_op_leaves_what_judging_it_would)
 {
     static uint64_t judged[RANDOM_OPS];
     static uint64_t cut_short[RANDOM_OPS];
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     run_random_ops(false, judged);
     run_random_ops(true, cut_short);
     ck_assert_mem_eq(judged, cut_short, sizeof(judged));

@@ -6,7 +6,7 @@
 
 START_TEST(an_overflow_answers_for_all_that_follows)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     run("gemm", EFFECT_COMPUTE, A, B, HOLDS_INF);
     copy("copy", B, C, HOLDS_INF);
     run("norm", EFFECT_COMPUTE, C, D, HOLDS_NAN);
@@ -27,7 +27,7 @@ END_TEST
 
 START_TEST(softmax_is_blamed_for_a_fully_masked_row)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     run("add mask", EFFECT_COMPUTE, A, B, HOLDS_NEGATIVE_INF);
     run("softmax", EFFECT_SOFTMAX, B, C, HOLDS_NAN);
     reach(SINK_LOSS, C);
@@ -37,7 +37,7 @@ END_TEST
 
 START_TEST(softmax_is_not_blamed_for_scores_that_overflowed)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     run("scores", EFFECT_COMPUTE, A, B, HOLDS_INF);
     run("softmax", EFFECT_SOFTMAX, B, C, HOLDS_NAN);
     reach(SINK_LOSS, C);
@@ -47,7 +47,7 @@ END_TEST
 
 START_TEST(an_inf_that_was_filled_in_is_no_origin)
 {
-    begin(INSIGHT_NONE);
+    begin(JOB_PLAIN_CUDA);
     run("fill", EFFECT_MOVE, NONE, A, HOLDS_INF);
     reach(SINK_COLLECTIVE, A);
     ck_assert_uint_eq(finding_total, 0);
@@ -58,14 +58,14 @@ END_TEST
 
 START_TEST(skipped_steps_are_counted_in_one_note)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     for (int step = 0; step < 3; step++) {
         run("backward", EFFECT_COMPUTE, A, B, HOLDS_INF);
         run("unscale", EFFECT_COMPUTE, B, B, HOLDS_NAN);
         reach(SINK_COLLECTIVE, B);
         reach(SINK_HOST, B);
     }
-    contents_erase_all();
+    shadow_erase_all();
     ck_assert_uint_eq(finding_total, 1);
     ck_assert_str_eq(only_finding_of(SEVERITY_NOTE)->kind, "harmless");
     ck_assert_uint_eq(finding_counts[0], 3);
@@ -74,7 +74,7 @@ END_TEST
 
 START_TEST(a_bad_batch_is_traced_through_copies_to_its_upload)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     copy("upload", NONE, A, HOLDS_NAN);
     copy("cat", A, B, HOLDS_NAN);
     run("gemm", EFFECT_COMPUTE, B, C, HOLDS_NAN);
@@ -85,7 +85,7 @@ END_TEST
 
 START_TEST(garbage_in_padding_matters_only_in_the_loss)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     memory[A] = HOLDS_NAN;
     run("divide", EFFECT_COMPUTE, A, B, HOLDS_NAN);
     reach(SINK_COLLECTIVE, B);
@@ -100,7 +100,7 @@ END_TEST
 
 START_TEST(without_a_loss_leaving_the_gpu_is_the_harm)
 {
-    begin(INSIGHT_NONE);
+    begin(JOB_PLAIN_CUDA);
     run("gemm", EFFECT_COMPUTE, A, B, HOLDS_INF);
     ck_assert_uint_eq(finding_total, 0);
     reach(SINK_HOST, B);
@@ -112,10 +112,10 @@ END_TEST
 
 START_TEST(a_graph_replay_is_not_blamed_on_the_next_op)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     run("warm-up", EFFECT_COMPUTE, A, B, CLEAN);
     memory[B] = HOLDS_NAN;
-    values_note_unseen_work();
+    plan_note_unseen_work();
     run("reader", EFFECT_COMPUTE, B, C, HOLDS_NAN);
     reach(SINK_LOSS, C);
     expect_error("first-seen", "reader");
@@ -124,7 +124,7 @@ END_TEST
 
 START_TEST(garbage_from_a_race_points_to_the_race)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     run("produce", EFFECT_COMPUTE, A, B, CLEAN);
     struct op op = op_on(stream, "too early");
     static struct race race = {"read-before-write", true, {0}, {0}};
@@ -141,7 +141,7 @@ END_TEST
 START_TEST(columns_written_one_by_one_do_not_pile_up)
 {
     const int64_t row_bytes = TENSOR_BYTES;
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     for (int64_t column = 0; column < row_bytes; column += 2) {
         struct op op = op_on(stream, "write a column");
         struct view view = view_of_rows(view_of(A).base + (uint64_t)column, 2,
@@ -150,16 +150,16 @@ START_TEST(columns_written_one_by_one_do_not_pile_up)
         issue(&op, A, CLEAN);
     }
     struct op reader = op_on(stream, "read");
-    struct link *link = link_create(LINK_OP, &reader);
-    contents_gather(link, &(struct access){.view = view_of(A)});
-    ck_assert_uint_le(link->input_count, TENSOR_BYTES / 4);
-    link_free(link);
+    struct pending_op *pending = pending_op_create(PENDING_OP, &reader);
+    shadow_gather(pending, &(struct access){.view = view_of(A)});
+    ck_assert_uint_le(pending->input_count, TENSOR_BYTES / 4);
+    pending_op_free(pending);
 }
 END_TEST
 
 START_TEST(known_contents_and_unsafe_memory_are_not_scanned)
 {
-    begin(INSIGHT_NONE);
+    begin(JOB_PLAIN_CUDA);
     run("first", EFFECT_COMPUTE, A, B, CLEAN);
     ck_assert_uint_eq(scans_made, 2);
     copy("copy", B, C, CLEAN);
@@ -176,7 +176,7 @@ END_TEST
 
 START_TEST(a_mask_does_not_explain_an_inf_of_the_other_sign)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     run("mask", EFFECT_MOVE, NONE, A, HOLDS_NEGATIVE_INF);
     run("scores plus mask", EFFECT_COMPUTE, A, B, HOLDS_BOTH_INFS);
     run("softmax", EFFECT_SOFTMAX, B, C, HOLDS_NAN);
@@ -187,7 +187,7 @@ END_TEST
 
 START_TEST(a_copy_of_clean_elements_that_goes_bad_is_corrupted)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     run("produce", EFFECT_COMPUTE, A, B, CLEAN);
     run("cat", EFFECT_COPY, B, C, HOLDS_INF);
     run("update", EFFECT_COMPUTE, C, D, HOLDS_NAN);
@@ -198,17 +198,17 @@ END_TEST
 
 START_TEST(padding_that_overflows_in_a_cast_is_still_padding)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     run("cast", EFFECT_CONVERT, A, B, HOLDS_INF);
     reach(SINK_WEIGHTS, B);
-    contents_erase_all();
+    shadow_erase_all();
     ck_assert_uint_eq(finding_total, 0);
 }
 END_TEST
 
 START_TEST(a_download_and_an_upload_in_one_batch_are_no_copy)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     run("produce", EFFECT_COMPUTE, C, A, CLEAN);
     struct op op = op_on(stream, "batch");
     op.is_copy = true;
@@ -224,7 +224,7 @@ END_TEST
 
 START_TEST(a_check_that_meets_a_known_origin_is_a_note)
 {
-    begin(INSIGHT_NONE);
+    begin(JOB_PLAIN_CUDA);
     run("divide", EFFECT_COMPUTE, A, B, HOLDS_NAN);
     reach(SINK_CHECK, B);
     expect_error("nan", "divide");
@@ -235,7 +235,7 @@ END_TEST
 
 START_TEST(masked_attention_answers_for_its_own_overflow)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     run("mask", EFFECT_MOVE, NONE, A, HOLDS_NEGATIVE_INF);
     run("attention", EFFECT_SOFTMAX, A, B, HOLDS_INF);
     reach(SINK_WEIGHTS, B);
@@ -245,7 +245,7 @@ END_TEST
 
 START_TEST(overlapping_operands_are_both_known)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     copy("upload", NONE, A, CLEAN);
     struct op op = op_on(stream, "gemm");
     struct axis two_rows = {2, TENSOR_BYTES / 2};
@@ -265,12 +265,12 @@ static bool can_wait(struct access input)
     op.may_scan_after = true;
     op_add(&op, input);
     op_add_exact(&op, view_of(B), DTYPE_F16, WRITES);
-    return values_can_prepare_late(&op);
+    return input_scans_can_wait(&op);
 }
 
 START_TEST(only_inputs_that_surely_stay_as_they_are_wait_for_the_outputs_scan)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     struct view end_of_output = view_of_bytes(view_of(B).base + TENSOR_BYTES - 2, 2);
     ck_assert(can_wait((struct access){.view = view_of(A), .direction = READS}));
     ck_assert(!can_wait((struct access){.view = view_of(A), .direction = UPDATES}));

@@ -40,7 +40,7 @@ static void run_unscanned(const char *name, enum tensor_id input, enum tensor_id
 
 static void begin_watching(void)
 {
-    begin(INSIGHT_TRAINING);
+    begin(JOB_TRAINING);
     watch_begin(0);
 }
 
@@ -227,7 +227,7 @@ END_TEST
 
 START_TEST(a_mask_from_outside_the_sample_may_leave_the_device)
 {
-    begin(INSIGHT_NONE);
+    begin(JOB_PLAIN_CUDA);
     watch_begin(0);
     run_unscanned("mask", A, B, HOLDS_NEGATIVE_INF);
     reach(SINK_COLLECTIVE, B);

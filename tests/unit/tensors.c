@@ -14,39 +14,39 @@ struct view view_of(enum tensor_id tensor)
     return view_of_bytes(ARENA + tensor * TENSOR_BYTES, tensor != NONE ? TENSOR_BYTES : 0);
 }
 
-void begin(enum insight insight)
+void begin(enum job_kind job_kind)
 {
     stream = new_stream(STREAM_LEGACY);
     memory_add((struct range){ARENA, ARENA + TENSOR_LIMIT * TENSOR_BYTES}, MEMORY_DEVICE,
                test_context(), NULL);
-    origins_gain_insight(insight);
+    origins_learn_job_kind(job_kind);
     test_step++;
 }
 
 static void land_scans(void)
 {
     for (size_t i = 0; i < scans.count; i++) {
-        enum holds holds = memory[(scans.values[i]->view.base - ARENA) / TENSOR_BYTES];
+        enum holds holds = memory[(scans.versions[i]->view.base - ARENA) / TENSOR_BYTES];
         struct scan_result result = finite_part;
         result.nan_count = holds == HOLDS_NAN;
         result.negative_inf_count = holds == HOLDS_NEGATIVE_INF || holds == HOLDS_BOTH_INFS;
         result.inf_count =
             result.negative_inf_count + (holds == HOLDS_INF || holds == HOLDS_BOTH_INFS);
         result.first_bad = holds == CLEAN ? SCAN_NO_INDEX : 0;
-        value_complete(scans.values[i], &result);
-        value_release(scans.values[i]);
+        version_complete(scans.versions[i], &result);
+        version_release(scans.versions[i]);
     }
     scans_made += scans.count;
     scans.count = 0;
-    lineage_advance();
+    pending_ops_advance();
 }
 
 void issue(const struct op *op, enum tensor_id output, enum holds result)
 {
-    values_prepare(op, &scans);
+    plan_input_scans(op, &scans);
     land_scans();
     memory[output] = result;
-    values_commit(op, &scans);
+    plan_output_scans(op, &scans);
     land_scans();
 }
 

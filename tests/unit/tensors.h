@@ -33,7 +33,7 @@ extern size_t scans_made;
 extern struct scan_result finite_part;
 
 struct view view_of(enum tensor_id tensor);
-void begin(enum insight insight);
+void begin(enum job_kind job_kind);
 
 /* Each of these judges the op at once, with `result` in its output. */
 void issue(const struct op *op, enum tensor_id output, enum holds result);
