@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "common/base/message.h"
 #include "common/base/options.h"
 #include "reducers/collectives/communicators.h"
 #include "reducers/graphs/executables.h"
@@ -46,15 +47,25 @@ static atomic_bool job_has_drained;
 /* Held from the taking of scans for the guard's own stream until they have ended. */
 static struct lock catch_up_lock;
 
+static _Thread_local bool holds_lock; /* kept only for the invariant */
+
+/* After a failure, a thread may have escaped with the lock. */
 static void lock(void)
 {
+    INVARIANT(!holds_lock || given_up_because() != NULL);
     lock_take_within(&state_lock, LOCK_FOR_EVER);
+    if (CHECKS_INVARIANTS) {
+        holds_lock = true;
+    }
 }
 
 /* A launch may block, so it waits until here. */
 static void unlock(void)
 {
     struct scan *scans = scan_queue_take_unlaunched();
+    if (CHECKS_INVARIANTS) {
+        holds_lock = false;
+    }
     lock_release(&state_lock);
     if (scans != NULL) {
         scan_queue_launch(scans);

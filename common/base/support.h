@@ -2,6 +2,7 @@
 #ifndef GUARD_SUPPORT_H
 #define GUARD_SUPPORT_H
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -11,6 +12,12 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 #define EXPORTED __attribute__((visibility("default")))
+
+/* Only the builds for tests check these. In a job, a broken one must not end the process. */
+#ifndef CHECKS_INVARIANTS
+#define CHECKS_INVARIANTS false
+#endif
+#define INVARIANT(condition) assert(!CHECKS_INVARIANTS || (condition))
 
 /* Thread-local data that a signal handler can reach: the other models may call malloc. */
 #define HANDLER_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))

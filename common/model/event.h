@@ -1,4 +1,30 @@
-/* What a wrapper tells the engine. */
+/*
+ * The model: what a wrapper tells the engine, and the words that all the code uses.
+ *
+ *   event        one of the structs below. CUDA's own is always a "CUDA event"
+ *   op           work on a stream: a name, a call site and accesses. Those are its footprint
+ *   access       a view (strided bytes) with a type, a direction and a certainty
+ *   mark         an op that makes no call, by which the job points at a buffer
+ *   buffer       an allocation of CUDA's, or a block that a caching allocator cut from one
+ *   moment       an op's place on its stream's lane. A vector clock has one for each lane
+ *   race         two accesses to the same bytes, one a write, that nothing orders
+ *   scan         the guard's kernel, which counts the NaN and inf in a view
+ *   version      what one op wrote to one view. The shadow map says where each lies now
+ *   pending op   one that awaits its scans. Then blame propagates from its inputs to its outputs
+ *   origin       the birth of a NaN or an inf. Its path leads to a sink, where it may do harm
+ *   round        one collective call, as one rank saw it. The log has this word too
+ *   recording    the ops of a capture. A replay issues them again
+ *   finding      evidence from a check, which waits in the ledger for the report to word it
+ *
+ * Locks are taken in this order:
+ *
+ *   1. a stream's issue lock, around the job's call, and never waited for without a bound
+ *   2. the engine's catch-up lock, around scans on the guard's own stream
+ *   3. the engine's lock, or else the report's. No thread holds both
+ *   4. one of the communicators', the step tally's, the trace queue's and the watched pages'
+ *
+ * The wrappers' other locks each cover a table, and no event is emitted under one.
+ */
 #ifndef GUARD_EVENT_H
 #define GUARD_EVENT_H
 

@@ -158,6 +158,7 @@ static void give_up_on_missed_call(const struct call *call)
 
 void call_leave(struct call *call)
 {
+    INVARIANT(!call->holds_stream || call->stream->issue_lock.is_held);
     bool has_succeeded = call->status == 0;
     if (has_succeeded && call->failed_query != NULL) {
         give_up_on_missed_call(call);

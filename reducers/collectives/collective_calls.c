@@ -66,6 +66,7 @@ static void double_ring(struct round_lane *lane)
 
 static struct round *next_place(struct round_lane *lane)
 {
+    INVARIANT(lane->settled <= lane->opened);
     if (lane->opened == lane->capacity && lane->capacity < ROUND_WINDOW) {
         double_ring(lane);
     }

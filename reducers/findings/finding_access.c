@@ -2,6 +2,7 @@
 
 void finding_add_op(struct finding *finding, const char *role, const struct op_label *op)
 {
+    INVARIANT(finding->access_count < FINDING_MAX_ACCESSES);
     finding->accesses[finding->access_count++] =
         (struct finding_access){.role = role,
                                 .op = op->name,
@@ -14,6 +15,7 @@ void finding_add_op(struct finding *finding, const char *role, const struct op_l
 struct finding_access *finding_add_host_action(struct finding *finding, const char *role,
                                                const char *name, const struct site *site)
 {
+    INVARIANT(finding->access_count < FINDING_MAX_ACCESSES);
     struct finding_access *access = &finding->accesses[finding->access_count++];
     *access = (struct finding_access){.role = role, .op = name, .site = site, .actor = ACTOR_HOST};
     return access;

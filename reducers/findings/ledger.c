@@ -129,6 +129,7 @@ static void add_replay(struct finding *finding)
 
 void finding_publish(struct finding *finding)
 {
+    INVARIANT(finding->check != NULL && finding->kind != NULL);
     add_replay(finding);
     const struct draft *draft = CONTAINER_OF(finding, struct draft, finding);
     uint64_t identity = rules != NULL ? variant_of(draft) : draft->key;

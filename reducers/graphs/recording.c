@@ -23,6 +23,7 @@ static void free_op(struct captured_op *captured)
 
 void recording_release(struct recording *recording)
 {
+    INVARIANT(recording == NULL || recording->references > 0);
     if (recording == NULL || --recording->references > 0) {
         return;
     }

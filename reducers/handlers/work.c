@@ -123,6 +123,7 @@ void work_prepare(struct work *work)
 
 void work_commit(const struct work *work, struct awaited *awaited)
 {
+    INVARIANT(work->captured == NULL);
     struct op *op = work->op;
     if (work->event_ahead != 0) {
         event_record(work->event_ahead, op->stream);

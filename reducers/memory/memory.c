@@ -100,6 +100,7 @@ static void take_in_blocks(struct buffer *mapping)
 struct buffer *memory_add(struct range range, enum memory_kind kind, const struct context *context,
                           const struct site *site)
 {
+    INVARIANT(range.start < range.end);
     struct buffer *buffer = POOL_TAKE(&spares, struct buffer);
     *buffer = (struct buffer){
         .node.range = range,

@@ -212,6 +212,7 @@ void order_prefetch(uint64_t address)
 
 const struct race *order_check(const struct op *op)
 {
+    INVARIANT(op->stream != NULL && op->site != NULL && op->index != 0);
     const struct race *race = NULL;
     struct moment now = stream_advance(op->stream);
     if (leader != op->stream) {

@@ -17,6 +17,7 @@ void side_place(struct race_side *side, const struct buffer *buffer, const struc
 
 void side_describe_access(struct race_side *side, const struct op *op, const struct access *access)
 {
+    INVARIANT(access->view.run != 0 && access->view.rank <= VIEW_MAX_RANK);
     side->access = *access;
     if (access->may_only_read) {
         side->access.direction = READS;

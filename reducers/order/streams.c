@@ -181,6 +181,7 @@ void stream_act(struct stream *stream, const struct clock *awaited)
 
 struct moment stream_advance(struct stream *stream)
 {
+    INVARIANT(stream_in_lane(stream->lane) != NULL);
     begin_action(stream);
     struct moment moment = clock_tick(&stream->clock, stream->lane);
     end_action(stream);
@@ -221,6 +222,7 @@ static void pass_at_least(const struct clock *work, enum ordering how)
 
 void host_pass(const struct clock *work, enum ordering how)
 {
+    INVARIANT(how != UNORDERED);
     pass_at_least(work, how);
     if (unseen_waits_close(work)) {
         note_work_of_context(NULL, &maybe_awaited);

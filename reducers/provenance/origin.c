@@ -7,6 +7,7 @@
 
 struct origin *origin_create(const struct version *version, enum badness badness)
 {
+    INVARIANT(version->has_result && version->result.first_bad != SCAN_NO_INDEX);
     static uint64_t serial;
     struct origin *origin = HEAP_NEW(struct origin);
     origin->references = 1;
@@ -35,6 +36,7 @@ struct origin *origin_hold(struct origin *origin)
 
 void origin_release(struct origin *origin)
 {
+    INVARIANT(origin == NULL || origin->references > 0);
     if (origin == NULL || --origin->references > 0) {
         return;
     }

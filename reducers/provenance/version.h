@@ -95,6 +95,7 @@ void version_free(struct version *version);
 
 static inline struct version *version_hold(struct version *version)
 {
+    INVARIANT(version == NULL || version->references > 0);
     if (version != NULL) {
         version->references++;
     }
@@ -103,6 +104,7 @@ static inline struct version *version_hold(struct version *version)
 
 static inline void version_release(struct version *version)
 {
+    INVARIANT(version == NULL || version->references > 0);
     if (version != NULL && --version->references == 0) {
         version_free(version);
     }

@@ -41,6 +41,7 @@ void scan_skip(struct version *version)
 static struct scan *append_to_stream(struct stream *stream, struct version *version,
                                      struct scan_ticket ticket)
 {
+    INVARIANT(version->is_awaiting_scan && dtype_is_float(version->dtype));
     struct scan *scan = POOL_TAKE(&spare_scans, struct scan);
     *scan = (struct scan){
         .scanner = stream->context->scanner,

@@ -7,6 +7,7 @@ static struct scan_list requests;
 
 void scans_ahead_of(const struct op *op, bool with_inputs)
 {
+    INVARIANT(requests.count == 0);
     if (with_inputs && op->may_scan_before) {
         plan_input_scans(op, &requests);
     } else if (!scans_are_held()) {

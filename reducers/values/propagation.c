@@ -244,6 +244,7 @@ static struct taint taint_for(const struct pending_op *pending, const struct inh
 static void judge_output(const struct pending_op *pending, const struct inheritance *inherited,
                          const struct output *output)
 {
+    INVARIANT(!output->version->is_judged);
     struct version *version = output->version;
     version->producer = producer_of(pending, output, inherited->has_unmeasured);
     version->race =

@@ -32,11 +32,12 @@ $(HARMLESS_DIR)/exceptions: tests/harmless/exceptions.cc $(PLUGIN_INPUTS)
 	$(call scenario_link,-I. $(call includes,cuda12) $(WARNINGS))
 
 # The library with no optimisation, where no tail call can hide a wrapper's frame.
+# It checks its invariants.
 UNOPTIMISED_DIR := $(HARMLESS_DIR)/unoptimised
 UNOPTIMISED_OBJECTS := $(patsubst %.c,$(UNOPTIMISED_DIR)/%.o,$(LIBRARY_SOURCES))
 TEST_INPUTS += $(UNOPTIMISED_DIR)/libguard.so
 
-$(UNOPTIMISED_OBJECTS): OWN_CFLAGS := $(GUARD_CFLAGS) -O0 -g0
+$(UNOPTIMISED_OBJECTS): OWN_CFLAGS := $(GUARD_CFLAGS) -O0 -g0 -DCHECKS_INVARIANTS
 $(UNOPTIMISED_OBJECTS): $(UNOPTIMISED_DIR)/%.o: %.c $(call dep,$(LIBRARY_DEPS)) | $(LIBC_DEP)
 	$(compile)
 

@@ -20,7 +20,7 @@ thread_HOOKS = thread
 sanitized_make = $(MAKE) --no-print-directory SANITIZER=$(1) BUILD=$(BUILD)/$(1) PLAIN_BUILD=$(BUILD) \
 	--old-file=$(BUILD)/$(1)/lib/guard/sim/libcuda.so.1 SCAN_IMAGE=$(SCAN_IMAGE) \
 	CC='$($(1)_CC)' WARNINGS=-w TUNING= LINK_TUNING= HOT_SOURCES= LDFLAGS='$($(1)_LDFLAGS)' \
-	CFLAGS='-O1 -g1 -fno-omit-frame-pointer $($(1)_CFLAGS) -fno-sanitize-recover=all'
+	CFLAGS='-O1 -g1 -DCHECKS_INVARIANTS -fno-omit-frame-pointer $($(1)_CFLAGS) -fno-sanitize-recover=all'
 
 # Eight threads at once. "make test" runs it too.
 $(eval $(call scenario_program,$(BUILD)/tests/sanitizers/crowd, \
