@@ -5,7 +5,7 @@ import json
 import re
 import sys
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,13 +15,14 @@ JOB = Path(__file__).with_name("job.py")
 PYTHON_PATH = [guarded.ROOT / ".deps/opinfo/site", guarded.BUILD / "lib/guard/python"]
 LEAST_SHARE = 0.98
 H100 = 90
+SHOWN_NAMES = 8
 LIBRARIES = ("cublas", "cudnn")
 PYTORCHS = "2at6native"
 
 
 @dataclass
 class Score:
-    skipped: Counter = field(default_factory=Counter)
+    skipped: dict = field(default_factory=lambda: defaultdict(list))
     raced: list = field(default_factory=list)
     missed_races: list = field(default_factory=list)
     false_alarms: list = field(default_factory=list)
@@ -70,7 +71,7 @@ def names_the_launch(finding, kernel):
 def add_operator(score, operator, alarms):
     name = operator["name"]
     if "skipped" in operator:
-        score.skipped[operator["skipped"]] += 1
+        score.skipped[operator["skipped"]].append(name)
         return
     score.raced.append(name)
     races = [each for each in alarms_in(alarms, f"race:{name}") if each["check"] == "order"]
@@ -118,8 +119,8 @@ def main():
         stride=options.stride,
         runs_kernels=not options.no_kernels,
     )
-    for reason, count in score.skipped.items():
-        print(f"Left out, since it {reason}: {count}")
+    for reason, names in score.skipped.items():
+        print(f"Left out, since it {reason}: {len(names)}", *names[:SHOWN_NAMES], "...")
     is_enough = print_share("The race is an error", score.raced, score.missed_races)
     if not options.no_kernels:
         is_enough &= print_share("The NaN is traced", score.planted, score.missed_nans)
