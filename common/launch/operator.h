@@ -11,8 +11,9 @@ struct operator_kind {
     enum effect effect;
     bool is_builtin; /* its kernels use only its arguments and what it allocates */
     bool writes_loss;
-    bool uses_tables;   /* its kernels find their tensors through addresses in device memory */
-    bool pads_log_sums; /* its outputs of lower rank than its first input may hold +inf */
+    bool uses_tables;        /* its kernels find their tensors through addresses in device memory */
+    bool pads_log_sums;      /* its outputs of lower rank than its first input may hold +inf */
+    bool skips_masked_tiles; /* and leaves those parts of its outputs unwritten */
 };
 
 /* An argument, or a block that was allocated while the operator ran. */

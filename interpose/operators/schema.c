@@ -11,6 +11,7 @@ struct exception {
     bool writes_loss;
     bool uses_tables;
     bool pads_log_sums;
+    bool skips_masked_tiles;
     bool grows_tensors; /* it launches nothing, but tells what a new block holds */
     const char *partly_used;
     const char *overwritten;
@@ -38,12 +39,14 @@ static const struct exception EXCEPTIONS[] = {
     {"::_softmax ", .effect = EFFECT_SOFTMAX},
     {"::_log_softmax ", .effect = EFFECT_SOFTMAX},
     {"::_masked_softmax ", .effect = EFFECT_SOFTMAX},
-    {"attention_backward ", .effect = EFFECT_SOFTMAX},
+    {"attention_backward ", EFFECT_SOFTMAX, .skips_masked_tiles = true},
     {"_attention", EFFECT_SOFTMAX, .pads_log_sums = true},
     {"::_fused_", .updated = " grads ", .updated_only_with = "grad_scale"},
+    /* These two only read the statistics of the next. */
     {"batch_norm_backward", .updated = NULL},
     {"_no_", .updated = NULL},
     {"batch_norm", .updated = " running_mean running_var ", .updated_only_with = "training"},
+    {"::rrelu_with_noise", .updated = " noise ", .updated_only_with = "training"},
     {"::resize_ ", .grows_tensors = true},
 };
 
@@ -162,7 +165,7 @@ const struct schema *schema_parse(const char *text)
     struct schema *schema = HEAP_NEW(struct schema);
     *schema = (struct schema){
         .kind = {name, rule->effect, is_builtin, rule->writes_loss, rule->uses_tables,
-                 rule->pads_log_sums},
+                 rule->pads_log_sums, rule->skips_masked_tiles},
         .always_needs_tensors = rule->grows_tensors,
         .argument_count = count,
         .arguments = heap_allocate((count + 1) * sizeof(struct argument)),

@@ -165,7 +165,8 @@ static void settle_first_write(struct op *op, const struct launch *launch,
                           view_size(&access->view) > tensor->element_size;
     if (dtype_is_float(access->dtype)) {
         access->direction = UPDATES;
-        if (mention->is_start && !may_leave_gaps && has_all_listed_inputs(call)) {
+        if (mention->is_start && !may_leave_gaps && !call->kind->skips_masked_tiles &&
+            has_all_listed_inputs(call)) {
             tensor->first_writer = launch->kernel;
             op->outputs = &launch->kernel->outputs;
             access->direction = launch->kernel->outputs == OUTPUTS_FILLED ? WRITES : UPDATES;

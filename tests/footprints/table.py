@@ -31,7 +31,7 @@ HEADINGS = [
     "Job",
     "Launches that write floats",
     "Scanned",
-    "Exact accesses",
+    "Exact or named accesses",
     "Wrong",
     "Missed inputs",
     "Operators that write floats",

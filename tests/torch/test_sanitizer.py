@@ -15,7 +15,7 @@ def tools():
         yield both
 
 
-# Found by both, by the sanitizer alone and by the guard alone, and no bug at all.
+# Found by both, by the guard alone, and no bug at all.
 @pytest.mark.parametrize("name", ["copy", "topk", "slice", "host-read", "polled"])
 def test_the_table_shows_what_each_tool_reports(tools, name):
     lines = PAGE.read_text().splitlines()
