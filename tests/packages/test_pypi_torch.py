@@ -5,6 +5,7 @@ from pathlib import Path
 
 import installs
 import pytest
+from opinfo import table
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +32,12 @@ def test_each_race_is_one_error_and_nothing_else_is_an_alarm(patterns):
     assert all(is_in(finding, "run_faulty") for finding in patterns.alarms)
     assert {finding["check"] for finding in patterns.findings} == {"order"}
     assert patterns.processes[0]["coverage"]["unknown_ops"] == 0
+
+
+def test_a_sample_of_the_opinfo_database():
+    score = table.measure(installs.PYPI_PYTHON, first=3, stride=10, runs_kernels=False)
+    assert (score.missed_races, score.false_alarms) == ([], [])
+    assert len(score.raced) > 40
 
 
 def test_a_result_reads_as_zero_and_an_uploaded_count_is_kept(patterns):
