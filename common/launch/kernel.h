@@ -2,6 +2,8 @@
 #ifndef GUARD_KERNEL_H
 #define GUARD_KERNEL_H
 
+#include <string.h>
+
 #include "common/loader/demangle.h"
 #include "common/model/op.h"
 
@@ -45,10 +47,17 @@ struct kernel {
     struct pointer_uses uses;
     bool has_layout;
     bool leads_overlap;
+    _Atomic bool has_strayed; /* it was launched outside any operator that was observed */
     _Atomic enum outputs outputs;
     size_t parameter_count;
     struct parameter *parameters;
 };
+
+static inline bool kernel_is_pytorchs(const struct kernel *kernel)
+{
+    static const char NAMESPACE[] = "_ZN2at6native";
+    return strncmp(kernel->symbol, NAMESPACE, strlen(NAMESPACE)) == 0;
+}
 
 static inline void kernel_note_output(struct kernel *kernel, enum outputs seen)
 {

@@ -11,9 +11,9 @@ struct operator_kind {
     enum effect effect;
     bool is_builtin; /* its kernels use only its arguments and what it allocates */
     bool writes_loss;
-    bool uses_tables;        /* its kernels find their tensors through addresses in device memory */
-    bool pads_log_sums;      /* its outputs of lower rank than its first input may hold +inf */
-    bool skips_masked_tiles; /* and leaves those parts of its outputs unwritten */
+    bool uses_tables;   /* its kernels find their tensors through addresses in device memory */
+    bool pads_log_sums; /* its outputs of lower rank than its first input may hold +inf */
+    bool leaves_gaps;   /* in its outputs, where it skips masked tiles or unused rows */
 };
 
 /* An argument, or a block that was allocated while the operator ran. */
@@ -23,6 +23,9 @@ struct operator_tensor {
     uint32_t element_size;
     uint32_t rank;
     bool is_in_list;
+    bool is_newborn;
+    uint32_t writes;             /* by the operator's launches so far */
+    size_t mention;              /* its place among those of the latest launch, if it has one */
     const void *handle;          /* of an argument that the operator may resize */
     struct kernel *first_writer; /* that was given it before it held anything */
 };
@@ -37,6 +40,7 @@ struct operator_call {
     size_t argument_count;
     struct operator_tensor *newborns;
     size_t newborn_count;
+    size_t indexed_count;
     bool has_needed_tensors; /* for a launch that PyTorch's iterator does not explain */
 };
 

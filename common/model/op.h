@@ -13,6 +13,7 @@ enum certainty {
     CERTAINTY_NAMED, /* a tensor that its operator uses whole, though this launch may use a part */
     CERTAINTY_SCRATCH,  /* these bytes, should the library use the workspace that it was given */
     CERTAINTY_INFERRED, /* a pointer parameter, with some evidence of its extent */
+    CERTAINTY_WINDOWED, /* a tensor that its operator names, and reads all or most of */
     CERTAINTY_INDEXED,  /* some elements of a tensor that its operator names */
     CERTAINTY_LOCATED,  /* somewhere in the view, which runs from a pointer to its buffer's end */
     CERTAINTY_UNKNOWN,  /* a word in the parameters that looks like a pointer into the view */
@@ -65,7 +66,8 @@ static inline bool access_is_partial_write(const struct access *access)
 /* Whether the buffer is known to be used in that way, if not in which part. */
 static inline bool certainty_is_proof(enum certainty certainty)
 {
-    return certainty <= CERTAINTY_NAMED || certainty == CERTAINTY_INDEXED;
+    return certainty <= CERTAINTY_NAMED || certainty == CERTAINTY_WINDOWED ||
+           certainty == CERTAINTY_INDEXED;
 }
 
 /* What a kernel has been seen to do with tensors that held nothing. It only ever rises. */

@@ -2,6 +2,7 @@
 
 #include "interpose/call/issue.h"
 #include "interpose/core/thread.h"
+#include "interpose/torch/dispatcher.h"
 #include "interpose/torch/self_check.h"
 
 _Static_assert(sizeof(cudaLaunchAttribute) == sizeof(CUlaunchAttribute) &&
@@ -57,6 +58,9 @@ static void submit(struct call *call, struct op *op, struct launch *launch,
     op->symbol = launch->kernel->symbol;
     self_check_launch(launch->kernel, &call->thread->iterator);
     launch->operator_call = operators_current_call(&call->thread->operators);
+    if (launch->operator_call == NULL) {
+        dispatcher_note_stray_launch(launch->kernel);
+    }
     launch->iterator = &call->thread->iterator;
     call->event.work.launch = launch;
     read_attributes(&call->event.work, attributes);

@@ -11,9 +11,11 @@ struct exception {
     bool writes_loss;
     bool uses_tables;
     bool pads_log_sums;
-    bool skips_masked_tiles;
+    bool leaves_gaps;
     bool grows_tensors; /* it launches nothing, but tells what a new block holds */
+    bool has_windows;   /* or masks, which may leave parts of its input unread */
     const char *partly_used;
+    const char *maybe_updated; /* as flags in device memory have it */
     const char *overwritten;
     const char *updated; /* if the argument below is absent from the schema, or given */
     const char *updated_only_with;
@@ -26,21 +28,27 @@ static const struct exception EXCEPTIONS[] = {
     {"::index_select ", .effect = EFFECT_COPY},
     {"::_chunk_cat ", EFFECT_COPY, .uses_tables = true},
     {"::split_with_sizes_copy ", EFFECT_COPY, .uses_tables = true, .overwritten = " out "},
-    {"grouped_mm", .uses_tables = true},
+    {"grouped_mm", .uses_tables = true, .leaves_gaps = true},
     {"::_foreach_copy_ ", EFFECT_COPY, .overwritten = " self "},
     {"::_foreach_zero_ ", EFFECT_FILL, .overwritten = " self "},
-    {"::triu", EFFECT_MOVE, .partly_used = " self "},
-    {"::tril", EFFECT_MOVE, .partly_used = " self "},
-    {"::im2col ", .effect = EFFECT_MOVE},
+    {"::triu", EFFECT_MOVE, .has_windows = true},
+    {"::tril", EFFECT_MOVE, .has_windows = true},
+    {"::im2col ", EFFECT_MOVE, .has_windows = true},
+    {"pool", .has_windows = true},
+    {"conv", .has_windows = true},
+    {"upsample", .has_windows = true},
+    {"_pad", .has_windows = true},
+    {"_obs_fq_", .maybe_updated = " running_min running_max scale zero_point "},
     {"::addr", .partly_used = " self "},
+    {"::masked_scatter", .partly_used = " source "},
     {"::searchsorted ", .partly_used = " sorted_sequence "},
     {"::bucketize ", .partly_used = " boundaries "},
     {"::nll_loss_forward ", .writes_loss = true},
     {"::_softmax ", .effect = EFFECT_SOFTMAX},
     {"::_log_softmax ", .effect = EFFECT_SOFTMAX},
     {"::_masked_softmax ", .effect = EFFECT_SOFTMAX},
-    {"attention_backward ", EFFECT_SOFTMAX, .skips_masked_tiles = true},
-    {"_attention", EFFECT_SOFTMAX, .pads_log_sums = true},
+    {"attention_backward ", EFFECT_SOFTMAX, .leaves_gaps = true, .has_windows = true},
+    {"_attention", EFFECT_SOFTMAX, .pads_log_sums = true, .has_windows = true},
     {"::_fused_", .updated = " grads ", .updated_only_with = "grad_scale"},
     /* These two only read the statistics of the next. */
     {"batch_norm_backward", .updated = NULL},
@@ -52,7 +60,7 @@ static const struct exception EXCEPTIONS[] = {
 
 static const char INDICES[] = " index indices target offsets offs grid mask cum_seq_q cu_seqlens_q "
                               "seqlen_k seqused_k ";
-static const char INDEXED[] = " self input weight source key value mat2 ";
+static const char INDEXED[] = " self input weight key value mat2 ";
 
 enum {
     NAME_SIZE = 256,
@@ -134,6 +142,14 @@ static enum direction direction_of(const struct declaration *declared, const str
     return is_output || is_among(declared->name, rule->overwritten) ? WRITES : UPDATES;
 }
 
+static enum certainty certainty_of(struct span name, const struct exception *rule)
+{
+    if (rule->has_windows && is_among(name, INDEXED)) {
+        return CERTAINTY_WINDOWED;
+    }
+    return is_among(name, rule->partly_used) ? CERTAINTY_INDEXED : CERTAINTY_NAMED;
+}
+
 static struct argument argument_of(const struct declaration *declared, const struct exception *rule,
                                    bool is_builtin)
 {
@@ -146,7 +162,8 @@ static struct argument argument_of(const struct declaration *declared, const str
         .writes_only_with = NO_ARGUMENT,
         .is_index = is_among(declared->name, INDICES) && direction == READS,
         .is_indexed = is_among(declared->name, INDEXED),
-        .is_partly_used = !is_builtin || is_among(declared->name, rule->partly_used),
+        .certainty = certainty_of(declared->name, rule),
+        .may_only_read = is_among(declared->name, rule->maybe_updated),
         .is_log_sum = span_equals(declared->name, "logsumexp"),
         .can_skip = span_equals(declared->name, "found_inf") && direction == READS,
     };
@@ -165,7 +182,7 @@ const struct schema *schema_parse(const char *text)
     struct schema *schema = HEAP_NEW(struct schema);
     *schema = (struct schema){
         .kind = {name, rule->effect, is_builtin, rule->writes_loss, rule->uses_tables,
-                 rule->pads_log_sums, rule->skips_masked_tiles},
+                 rule->pads_log_sums, rule->leaves_gaps},
         .always_needs_tensors = rule->grows_tensors,
         .argument_count = count,
         .arguments = heap_allocate((count + 1) * sizeof(struct argument)),

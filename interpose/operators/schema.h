@@ -13,10 +13,11 @@ struct argument {
     bool is_tensor; /* or a list of them */
     bool is_list;
     enum direction direction;
-    int writes_only_with; /* an argument that must be given, and not be false */
-    bool is_index;        /* its values say which elements of the others are used */
-    bool is_indexed;      /* if an index is given */
-    bool is_partly_used;  /* whether or not */
+    int writes_only_with;     /* an argument that must be given, and not be false */
+    bool is_index;            /* its values say which elements of the others are used */
+    bool is_indexed;          /* if an index is given */
+    enum certainty certainty; /* otherwise */
+    bool may_only_read;
     bool is_log_sum;
     bool can_skip;
 };

@@ -7,11 +7,6 @@ enum {
     TAG_TENSOR
 };
 
-enum {
-    /* An operator written in Python may run a whole model. */
-    NEWBORN_LIMIT = 4096
-};
-
 /* The start of c10::detail::ListImpl. */
 struct boxed_list {
     const void *virtual_table;
@@ -75,10 +70,11 @@ static struct access use_of(const struct operator_call *call, const struct schem
     int condition = declared->writes_only_with;
     bool only_reads =
         condition != NO_ARGUMENT && !is_given(&schema->arguments[condition], &values[condition]);
-    bool is_partly_used = declared->is_partly_used || (declared->is_indexed && call->is_indexed);
+    bool is_indexed = declared->is_indexed && call->is_indexed;
     return (struct access){
         .direction = only_reads ? READS : declared->direction,
-        .certainty = is_partly_used ? CERTAINTY_INDEXED : CERTAINTY_NAMED,
+        .certainty = is_indexed ? CERTAINTY_INDEXED : declared->certainty,
+        .may_only_read = declared->may_only_read,
         .is_padded_with_inf = declared->is_log_sum,
     };
 }
@@ -145,8 +141,8 @@ void operators_free(struct operator_stack *stack)
 
 void operators_note_block(struct operator_stack *stack, uint64_t address)
 {
-    if (stack->depth > 0 && stack->newborns.count < NEWBORN_LIMIT) {
-        add_tensor(&stack->newborns)->data = address;
+    if (stack->depth > 0) {
+        *add_tensor(&stack->newborns) = (struct operator_tensor){address, .is_newborn = true};
     }
 }
 
@@ -161,6 +157,10 @@ void operators_note_block_free(struct operator_stack *stack, uint64_t address)
             kernel_note_output(newborn->first_writer, OUTPUTS_MAY_BE_PARTIAL);
         }
         *newborn = (struct operator_tensor){0};
+        /* An operator that is written in Python may run a whole model. */
+        if (i >= operators_top(stack)->first_newborn) {
+            *newborn = stack->newborns.items[--stack->newborns.count];
+        }
         return;
     }
 }

@@ -155,6 +155,18 @@ void block_note_tensor(uint64_t address, struct tensor tensor)
     emit(&(struct event){EVENT_MEMORY_USE, .memory_use = {USE_TENSOR, address, .tensor = &tensor}});
 }
 
+/* As under PYTORCH_NO_CUDA_MEMORY_CACHING, which leaves no blocks to be told of. */
+static bool is_whole_allocation(const void *handle)
+{
+    struct operator_tensor tensor = {0};
+    if (!tensor_layout_is_known() || tensor_read(handle, &tensor) != TENSOR_READ) {
+        return false;
+    }
+    struct range range = view_range(&tensor.access.view);
+    struct range buffer = engine_memory_at(range).buffer;
+    return buffer.start == range.start && buffer.end == range.end;
+}
+
 /* The tensor lies in the block that was allocated while it was being made, if there was one. */
 static void note_birth(const void *const *made, struct integers sizes, const int64_t *strides,
                        uint64_t keys, int8_t type)
@@ -169,7 +181,7 @@ static void note_birth(const void *const *made, struct integers sizes, const int
         tensor.bytes = elements_spanned(sizes, strides) * tensor.element.size;
         tensor.shape = shape_of_array(sizes.items, strides, sizes.count);
         block_note_tensor(address, tensor);
-    } else if (elements_spanned(sizes, NULL) != 0) {
+    } else if (elements_spanned(sizes, NULL) != 0 && !is_whole_allocation(*made)) {
         self_check_tensor_without_block();
     }
 }

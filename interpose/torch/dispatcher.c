@@ -5,6 +5,8 @@
  * which callbacks apply, from code that is its operator's own. So the guard registers none, and
  * adds its own to the answer only where earlier calls from that place have shown a need.
  */
+#include "interpose/torch/dispatcher.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -29,8 +31,9 @@ enum {
     SITE_COUNT = 8192,
     SITE_PROBES = 8,
     /* A place is observed in full for its first calls on a GPU, and now and then afterwards. */
-    LESSONS = 16,
-    LESSONS_END_AT_CALL = 1000,
+    FIRST_LESSONS = 16,
+    MOST_LESSONS = 4096,
+    LESSON_GROWTH = 4,
     CALLS_PER_REVIEW = 251,
     /* Arguments that were boxed for the callbacks' sake lie in the same stack frame as the record.
      */
@@ -69,7 +72,7 @@ struct dispatch_site {
     _Atomic(const struct schema *) schema;
     _Atomic(const void *) source; /* the c10::FunctionSchema of that */
     atomic_uint calls;
-    atomic_uchar lessons;
+    atomic_uint lessons;
     atomic_uchar need;
     atomic_bool is_shared; /* by many operators, as the one for calls from Python is */
 };
@@ -84,6 +87,7 @@ DEFINE_REAL(run_record_function, RUN_RECORD_FUNCTION);
 
 static struct dispatch_site sites[SITE_COUNT];
 static struct dispatch_site overflow_site = {.need = NEEDS_TENSORS, .is_shared = true};
+static atomic_uint lessons_wanted = FIRST_LESSONS;
 static atomic_bool has_seen_arguments;
 static HANDLER_LOCAL struct dispatch_site *asking_site;
 
@@ -159,8 +163,17 @@ static enum need need_of_next_call(struct dispatch_site *site)
 {
     unsigned calls = atomic_load_explicit(&site->calls, memory_order_relaxed);
     atomic_store_explicit(&site->calls, calls + 1, memory_order_relaxed);
-    bool is_lesson = site->lessons < LESSONS && calls < LESSONS_END_AT_CALL;
+    bool is_lesson = site->lessons < lessons_wanted;
     return is_lesson || calls % CALLS_PER_REVIEW == 0 ? NEEDS_TENSORS : site->need;
+}
+
+/* An operator that was taken to launch nothing has done so, and any of them may be the one. */
+void dispatcher_note_stray_launch(struct kernel *kernel)
+{
+    if (!kernel->has_strayed && kernel_is_pytorchs(kernel)) {
+        lessons_wanted = (unsigned)min_u64((uint64_t)lessons_wanted * LESSON_GROWTH, MOST_LESSONS);
+        kernel->has_strayed = true;
+    }
 }
 
 static void enter_operator(const void *record)
@@ -186,7 +199,7 @@ static void learn_from(const struct operator_frame *frame, bool is_on_gpu)
     if (need > site->need) {
         site->need = need;
     }
-    if (is_on_gpu && site->lessons < LESSONS) {
+    if (is_on_gpu && site->lessons < lessons_wanted) {
         site->lessons++;
     }
 }

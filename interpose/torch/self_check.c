@@ -54,10 +54,9 @@ static void expect_call(enum interposed function, enum torch_hook hook)
 
 void self_check_launch(const struct kernel *kernel, const struct iterator_snapshot *iterator)
 {
-    static const char PYTORCHS[] = "_ZN2at6native";
     static atomic_bool is_settled;
     static atomic_int tries;
-    if (is_settled || strncmp(kernel->symbol, PYTORCHS, strlen(PYTORCHS)) != 0) {
+    if (is_settled || !kernel_is_pytorchs(kernel)) {
         return;
     }
     expect_call(CALLED_EMPTY, HOOK_BIRTHS);

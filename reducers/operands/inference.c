@@ -129,8 +129,7 @@ static bool marks_its_inputs(const struct kernel *kernel)
     return pointer_count == 1;
 }
 
-/* What the kernel's PTX does with a parameter, or 0 if that is not known. */
-static enum direction traced_direction(const struct kernel *kernel, size_t index)
+enum direction traced_direction(const struct kernel *kernel, size_t index)
 {
     uint64_t bit = index < MAX_TRACED_PARAMETERS ? UINT64_C(1) << index : 0;
     return (kernel->uses.loaded & bit ? READS : 0) | (kernel->uses.stored & bit ? WRITES : 0);

@@ -13,6 +13,9 @@ void infer_word(struct op *op, const struct launch *launch, size_t parameter, si
 /* Whether the thread count, a parameter or the product of two says "this many elements". */
 bool launch_is_sized_for(const struct launch *launch, uint64_t elements);
 
+/* What the kernel's PTX does with a parameter, or 0 if that is not known. */
+enum direction traced_direction(const struct kernel *kernel, size_t index);
+
 /* Addresses are kept as pointers, in structs, as 64-bit integers or as plain bytes. */
 bool may_hold_pointers(struct element element);
 

@@ -6,7 +6,9 @@
 
 enum {
     POINTER_SIZE = sizeof(uint64_t),
-    LOWEST_DEVICE_ADDRESS = 1 << 20
+    /* Past both of these, an output is scanned when it is next read, and not behind each launch. */
+    RESCANS = 4,
+    RESCANNED_BYTES = 16 << 20
 };
 
 /* What a launch was given of one tensor. */
@@ -14,107 +16,47 @@ struct mention {
     struct operator_tensor *tensor;
     bool is_start;
     bool may_write;
+    bool surely_writes;
 };
 
 static struct mention *mentions;
 static size_t mention_count;
 static size_t mention_capacity;
 
-struct operator_call *operator_with_tensors(const struct launch *launch)
-{
-    struct operator_call *call = launch->operator_call;
-    if (call == NULL) {
-        return NULL;
-    }
-    call->has_needed_tensors = true;
-    return call->knows_tensors ? call : NULL;
-}
-
-static void describe_newborn(struct operator_tensor *newborn, const struct operator_call *call,
-                             const struct buffer *block)
-{
-    const struct tensor *tensor = &block->tensor;
-    struct range range = buffer_range(block);
-    bool has_lower_rank = call->argument_count > 0 && tensor->shape.is_known &&
-                          tensor->shape.rank < call->arguments[0].rank;
-    newborn->element_size = tensor->element.size;
-    newborn->access = (struct access){
-        .view = view_of_bytes(range.start, range.end - range.start),
-        .dtype = tensor->bytes != 0 ? tensor->element.dtype : DTYPE_OTHER,
-        .direction = block->is_written ? UPDATES : WRITES,
-        .certainty = CERTAINTY_NAMED,
-        .is_padded_with_inf = call->kind->pads_log_sums && has_lower_rank,
-    };
-}
-
-/* Lists are mostly asked about in order, so the search goes on from the last answer. */
-static struct operator_tensor *argument_starting_at(struct operator_call *call, uint64_t address)
-{
-    static size_t last;
-    for (size_t i = 1; i <= call->argument_count; i++) {
-        size_t index = (last + i) % call->argument_count;
-        if (call->arguments[index].data == address) {
-            last = index;
-            return &call->arguments[index];
-        }
-    }
-    return NULL;
-}
-
-struct operator_tensor *operator_tensor_at(struct operator_call *call, uint64_t address)
-{
-    const struct buffer *buffer =
-        address >= LOWEST_DEVICE_ADDRESS ? memory_buffer_at(address) : NULL;
-    struct operator_tensor *found = buffer != NULL ? argument_starting_at(call, address) : NULL;
-    for (size_t i = 0; i < call->argument_count && buffer != NULL && found == NULL; i++) {
-        if (range_holds(view_range(&call->arguments[i].access.view), address)) {
-            found = &call->arguments[i];
-        }
-    }
-    for (size_t i = 0; i < call->newborn_count && buffer != NULL && found == NULL; i++) {
-        if (call->newborns[i].data == buffer->node.range.start) {
-            found = &call->newborns[i];
-            describe_newborn(found, call, buffer);
-        }
-    }
-    return found;
-}
-
 static struct mention *mention_of(const struct operator_tensor *tensor)
 {
-    for (size_t i = mention_count; i-- > 0;) {
-        if (mentions[i].tensor == tensor) {
-            return &mentions[i];
-        }
-    }
-    return NULL;
+    bool is_mentioned =
+        tensor->mention < mention_count && mentions[tensor->mention].tensor == tensor;
+    return is_mentioned ? &mentions[tensor->mention] : NULL;
 }
 
-static void note_mention(struct operator_tensor *tensor, bool is_start, bool may_write)
+static void note_mention(struct operator_tensor *tensor, bool is_start, enum direction known_use)
 {
     struct mention *mention = mention_of(tensor);
     if (mention == NULL) {
         mentions = heap_make_room(mentions, mention_count, &mention_capacity, sizeof(*mentions));
-        mention = &mentions[mention_count++];
+        tensor->mention = mention_count++;
+        mention = &mentions[tensor->mention];
         *mention = (struct mention){.tensor = tensor};
     }
     mention->is_start |= is_start;
-    mention->may_write |= may_write;
+    mention->may_write |= known_use != READS;
+    mention->surely_writes |= known_use & WRITES;
 }
 
 /* One address may be that of several arguments, as of an input that is the output too. */
-static bool note_pointer(struct operator_call *call, uint64_t address, bool may_write)
+static bool note_pointer(struct operator_call *call, uint64_t address, enum direction known_use)
 {
     struct operator_tensor *tensor = operator_tensor_at(call, address);
     if (tensor == NULL) {
         return false;
     }
-    for (size_t i = 0; i < call->argument_count; i++) {
+    for (size_t i = 0; i < call->argument_count && !tensor->is_in_list; i++) {
         if (call->arguments[i].data == address) {
-            note_mention(&call->arguments[i], true, may_write);
+            note_mention(&call->arguments[i], true, known_use);
         }
     }
-    note_mention(tensor, tensor->data == address, may_write);
+    note_mention(tensor, tensor->data == address, known_use);
     return true;
 }
 
@@ -130,71 +72,96 @@ static void note_parameter(struct op *op, const struct launch *launch, size_t in
     if (parameter->kind == PARAMETER_INTEGER || parameter->kind == PARAMETER_FLOAT) {
         return;
     }
+    enum direction known_use =
+        parameter->points_to_const ? READS : traced_direction(launch->kernel, index);
     for (size_t offset = 0; offset + POINTER_SIZE <= parameter->size; offset += POINTER_SIZE) {
         uint64_t word = launch_read(launch, index, offset, POINTER_SIZE);
         /* In a built-in operator's struct, any other address was left in the padding. */
-        if (word != 0 && !note_pointer(call, word, !parameter->points_to_const) &&
+        if (word != 0 && !note_pointer(call, word, known_use) &&
             (!is_closed(call) || parameter->kind == PARAMETER_POINTER)) {
             infer_word(op, launch, index, offset);
         }
     }
 }
 
-static bool has_all_listed_inputs(const struct operator_call *call)
+/* A long list is taken in several launches, of which each fills a part of the output. */
+static bool has_part_of_a_list(const struct operator_call *call)
 {
+    bool has_some = false;
+    bool lacks_some = false;
     for (size_t i = 0; i < call->argument_count; i++) {
         const struct operator_tensor *argument = &call->arguments[i];
-        if (argument->is_in_list && argument->access.direction == READS &&
-            mention_of(argument) == NULL) {
-            return false;
+        if (argument->is_in_list && argument->access.direction == READS) {
+            has_some |= mention_of(argument) != NULL;
+            lacks_some |= mention_of(argument) == NULL;
         }
     }
-    return true;
+    return has_some && lacks_some;
 }
 
 /*
  * Several launches may each fill a part of an output, and the rest holds garbage meanwhile. So
  * scans from before and after are compared, until the kernel has been seen to fill its outputs.
  */
-static void settle_first_write(struct op *op, const struct launch *launch,
-                               const struct mention *mention, struct access *access)
+static enum direction first_write(struct op *op, struct kernel *kernel,
+                                  struct operator_tensor *tensor, bool may_fill)
 {
-    const struct operator_call *call = launch->operator_call;
-    struct operator_tensor *tensor = mention->tensor;
-    bool may_leave_gaps = call->is_indexed && call->kind->effect != EFFECT_COPY &&
-                          view_size(&access->view) > tensor->element_size;
-    if (dtype_is_float(access->dtype)) {
-        access->direction = UPDATES;
-        if (mention->is_start && !may_leave_gaps && !call->kind->skips_masked_tiles &&
-            has_all_listed_inputs(call)) {
-            tensor->first_writer = launch->kernel;
-            op->outputs = &launch->kernel->outputs;
-            access->direction = launch->kernel->outputs == OUTPUTS_FILLED ? WRITES : UPDATES;
-        }
-    }
     tensor->access.direction = UPDATES;
+    if (!dtype_is_float(tensor->access.dtype)) {
+        return WRITES;
+    }
+    if (!may_fill) {
+        return UPDATES;
+    }
+    tensor->first_writer = kernel;
+    op->outputs = &kernel->outputs;
+    return kernel->outputs == OUTPUTS_FILLED ? WRITES : UPDATES;
 }
 
-static void add_mentioned(struct op *op, const struct launch *launch, const struct mention *mention)
+/* Its schema may leave a write out, and it may hand each kernel a slice. */
+static void doubt_custom_operator(const struct launch *launch, const struct mention *mention,
+                                  struct access *access)
 {
+    const struct operator_tensor *tensor = mention->tensor;
+    bool is_declared =
+        access->direction == WRITES || (access->direction & WRITES && !tensor->is_newborn);
+    if (mention->is_start && access->view.rank == 0 && tensor->element_size != 0 &&
+        launch_is_sized_for(launch, access->view.run / tensor->element_size)) {
+        access->certainty = CERTAINTY_NAMED;
+    } else {
+        bool is_new = mention->is_start && access->direction == WRITES;
+        access->certainty = is_new ? CERTAINTY_INFERRED : CERTAINTY_INDEXED;
+    }
+    if (mention->may_write && !is_declared) {
+        access->direction = UPDATES;
+        access->may_only_read = !mention->surely_writes;
+    }
+}
+
+static void add_mentioned(struct op *op, const struct launch *launch, const struct mention *mention,
+                          bool may_fill)
+{
+    const struct operator_kind *kind = launch->operator_call->kind;
     struct operator_tensor *tensor = mention->tensor;
     struct access access = tensor->access;
+    if (!kind->is_builtin) {
+        doubt_custom_operator(launch, mention, &access);
+    }
     if (!mention->may_write || access.direction == READS) {
         /* An output that is only given to be read before it was written is not used. */
         access.certainty = access.direction == WRITES ? CERTAINTY_INFERRED : access.certainty;
         access.direction = READS;
     } else if (access.direction == WRITES) {
-        settle_first_write(op, launch, mention, &access);
+        access.direction = first_write(op, launch->kernel, tensor, may_fill && mention->is_start);
     } else if (tensor->first_writer != NULL) {
         kernel_note_output(tensor->first_writer, OUTPUTS_MAY_BE_PARTIAL);
     }
-    const struct operator_kind *kind = launch->operator_call->kind;
-    if (!kind->is_builtin && access.view.rank == 0 && tensor->element_size != 0 &&
-        launch_is_sized_for(launch, access.view.run / tensor->element_size)) {
-        access.certainty = CERTAINTY_NAMED;
-    }
+    bool has_used_up_scans = access.direction & WRITES && ++tensor->writes > RESCANS &&
+                             tensor->writes * view_size(&access.view) > RESCANNED_BYTES;
     /* Tensors of several types are packed as bytes. */
-    if (kind->effect == EFFECT_COPY && tensor->element_size == 1 && access.dtype == DTYPE_OTHER) {
+    bool is_packed =
+        kind->effect == EFFECT_COPY && tensor->element_size == 1 && access.dtype == DTYPE_OTHER;
+    if (is_packed || (has_used_up_scans && dtype_is_float(access.dtype))) {
         access.dtype = DTYPE_UNKNOWN;
     }
     if (fits_its_block(&access.view)) {
@@ -234,7 +201,7 @@ static void reach_through_table(struct op *op, struct operator_call *call,
         return;
     }
     if (call->kind->uses_tables) {
-        note_mention(tensor, true, true);
+        note_mention(tensor, true, 0);
     } else if (tensor->access.direction & WRITES && dtype_is_float(tensor->access.dtype)) {
         op_add(op, (struct access){.view = tensor->access.view,
                                    .direction = UPDATES,
@@ -261,8 +228,9 @@ void operator_footprint(struct op *op, const struct launch *launch, size_t first
             reach_through_table(op, call, &call->newborns[i]);
         }
     }
+    bool may_fill = !call->kind->leaves_gaps && !has_part_of_a_list(call);
     for (size_t i = 0; i < mention_count; i++) {
-        add_mentioned(op, launch, &mentions[i]);
+        add_mentioned(op, launch, &mentions[i], may_fill);
     }
     op->has_unseen_inputs |= op->access_count == 0;
 }

@@ -3,7 +3,7 @@
 #include "common/launch/kernel_name.h"
 #include "reducers/memory/memory.h"
 #include "reducers/operands/footprint.h"
-#include "reducers/operands/operator_footprint.h"
+#include "reducers/operands/operator_tensors.h"
 
 enum {
     MAX_LISTS = 5,

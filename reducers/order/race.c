@@ -133,12 +133,18 @@ static void add_evidence(struct finding *finding, const struct race_side *earlie
     }
 }
 
+static bool surely_meets(const struct access *access, const struct access *other)
+{
+    return access_is_whole(access) ||
+           (certainty_is_proof(access->certainty) && view_covers(&other->view, &access->view));
+}
+
 const struct race *race_report(const struct race_side *earlier, const struct race_side *later,
                                const struct stream *later_stream, enum ordering ordering)
 {
     enum race_kind kind = kind_of(earlier, later, ordering);
-    bool is_guess = !certainty_is_proof(earlier->access.certainty) ||
-                    !certainty_is_proof(later->access.certainty);
+    bool is_guess = !surely_meets(&earlier->access, &later->access) ||
+                    !surely_meets(&later->access, &earlier->access);
     uint64_t key = hash_side(hash_side(hash_string(is_guess, KINDS[kind]), earlier), later);
     struct finding *finding = finding_open_at(key, places_of(earlier, later));
     if (finding == NULL) {

@@ -225,7 +225,7 @@ static void add_output(struct pending_op *pending, const struct op *op, struct a
     version->is_weight = before != NULL ? before->is_weight : makes_weights(pending, op);
     pending_op_add_output(
         pending,
-        (struct output){version, before, access->certainty <= CERTAINTY_INFERRED, access->group});
+        (struct output){version, before, access->certainty <= CERTAINTY_WINDOWED, access->group});
     shadow_store(version);
     version_release(version);
 }

@@ -191,7 +191,7 @@ static inline void gather_piece(struct pending_op *pending, const struct access 
                      .version = piece->version,
                      .range = range_intersection(piece->node.range, view_range(&access->view)),
                      .is_exact = access_is_whole(access) && !access_is_partial_write(access),
-                     .is_sized = access->certainty <= CERTAINTY_INFERRED,
+                     .is_sized = access->certainty <= CERTAINTY_WINDOWED,
                      .operand = operand,
                      .group = access->group,
                      .operand_bytes = view_size(&access->view),

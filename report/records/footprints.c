@@ -10,8 +10,8 @@ static const char *const DIRECTIONS[] = {
 static const char *const CERTAINTIES[] = {
     [CERTAINTY_EXACT] = "exact",       [CERTAINTY_SCRATCH] = "scratch",
     [CERTAINTY_INFERRED] = "inferred", [CERTAINTY_LOCATED] = "located",
-    [CERTAINTY_NAMED] = "named",       [CERTAINTY_INDEXED] = "indexed",
-    [CERTAINTY_UNKNOWN] = "unknown",
+    [CERTAINTY_NAMED] = "named",       [CERTAINTY_WINDOWED] = "windowed",
+    [CERTAINTY_INDEXED] = "indexed",   [CERTAINTY_UNKNOWN] = "unknown",
 };
 
 static const char *const EFFECTS[] = {

@@ -53,10 +53,19 @@ def test_it_is_told_at_once_and_in_the_closing_line(tmp_path, monkeypatch, hook,
     assert outcome.alarms == []
 
 
-def test_none_is_lost_with_this_pytorch():
-    outcome = guarded.run(JOB, schedule="eager")
+@pytest.mark.parametrize(
+    "allocator",
+    [
+        {},
+        {"PYTORCH_NO_CUDA_MEMORY_CACHING": 1},
+        {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"},
+    ],
+    ids=["caching", "plain", "stream-ordered"],
+)
+def test_none_is_lost_with_this_pytorch(allocator):
+    outcome = guarded.run(JOB, schedule="eager", **allocator)
     assert lost_hooks(outcome.processes[0]) == set()
-    assert "missed nothing" in outcome.stderrs[0]
+    assert "hook" not in outcome.stderrs[0]
 
 
 def test_the_dispatchers_hook_goes_with_that_of_births(tmp_path, monkeypatch):
