@@ -1,4 +1,4 @@
-/* From CUDA's handles, which get reused, to the reducers' contexts and streams. */
+/* From CUDA's handles, which get reused, to the engine's contexts and streams. */
 #ifndef GUARD_HANDLES_H
 #define GUARD_HANDLES_H
 

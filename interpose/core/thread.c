@@ -5,7 +5,6 @@
 
 #include "common/base/escape.h"
 #include "common/base/heap.h"
-#include "interpose/call/handles.h"
 #include "interpose/core/emit.h"
 
 HANDLER_LOCAL struct thread *current_thread;

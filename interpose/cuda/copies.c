@@ -5,7 +5,6 @@
 #include "common/loader/driver_failure.h"
 #include "interpose/call/issue.h"
 #include "interpose/core/emit.h"
-#include "interpose/core/thread.h"
 
 enum placement {
     PLACE_DEVICE,

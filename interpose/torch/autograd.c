@@ -11,7 +11,6 @@
 #include "interpose/callsite/place.h"
 #include "interpose/callsite/python_frames.h"
 #include "interpose/callsite/regions.h"
-#include "interpose/core/emit.h"
 #include "interpose/core/thread.h"
 #include "interpose/torch/real.h"
 #include "interpose/torch/self_check.h"

@@ -31,7 +31,7 @@ enum {
     BAD_SENDS_LIMIT = 64
 };
 
-/* These need the communicators' lock, and the first the reducers' too. */
+/* These need the communicators' lock, and the first the engine's too. */
 void bad_sends_note(const struct version *sent, struct round_name round, uint32_t step);
 
 /* Copies those that have news, and returns their number. */

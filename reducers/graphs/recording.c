@@ -52,6 +52,9 @@ static void append(struct recording *recording, struct captured_op *captured)
     }
     recording->ops = heap_make_room(recording->ops, recording->op_count, &recording->op_capacity,
                                     sizeof(struct captured_op *));
+    if (captured->communicator != 0) {
+        recording->stand_in.last_kernel = NULL;
+    }
     recording->ops[recording->op_count++] = captured;
     captured_op_count++;
 }

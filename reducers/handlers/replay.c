@@ -13,7 +13,6 @@ struct run {
     const struct plan *plan;
     struct op launch;
     struct stream *branches[MAX_BRANCHES]; /* the first is the stream of the launch */
-    uint64_t first_place;
     struct clock *before_host_nodes;
     struct replay *replay;
 };
@@ -70,19 +69,18 @@ static void join_branches(const struct run *run)
 static void scan_at(const struct run *run, uint32_t position,
                     void (*plan_scans)(const struct op *, struct scan_list *), const struct op *op)
 {
-    bool has_place = run->first_place != SCAN_NO_PLACE && position != NO_POSITION;
     static struct scan_list requests;
+    uint64_t first = run->replay->first_place;
+    bool has_place = first != SCAN_NO_PLACE && position != NO_POSITION;
     plan_scans(op, &requests);
     if (position == AFTER_GRAPH) {
         held_scans_add(run->launch.stream, &requests);
         return;
     }
-    scan_queue_post(run->launch.stream, &requests,
-                    has_place ? run->first_place + position : SCAN_NO_PLACE);
+    scan_queue_post(run->launch.stream, &requests, has_place ? first + position : SCAN_NO_PLACE);
 }
 
-/* The allocator does not run in a replay, so a pool's block still holds its last tenant's values.
- */
+/* The allocator does not run in a replay, so a pool's block keeps its last tenant's versions. */
 static void forget_earlier_tenants(const struct op *op)
 {
     for (size_t i = 0; i < op->access_count; i++) {
@@ -167,7 +165,6 @@ static void replay_ops(struct replay *replay, struct awaited *awaited)
     struct run run = {
         .plan = plan,
         .launch.stream = replay->stream,
-        .first_place = replay->first_place,
         .before_host_nodes = &awaited->work,
         .replay = replay,
     };

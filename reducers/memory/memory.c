@@ -2,7 +2,6 @@
 
 #include "common/containers/pool.h"
 #include "common/results/vitals.h"
-#include "reducers/order/streams.h"
 
 enum {
     RECENT_LOOKUPS = 64
@@ -266,11 +265,6 @@ bool fits_its_block(const struct view *view)
     return block == NULL || range_contains(block->node.range, view_range(view));
 }
 
-bool memory_is_scannable(struct range range, const struct context *context)
-{
-    return memory_is_scannable_in(NULL, range, context);
-}
-
 static bool is_mapped_throughout(const struct buffer *mapping, uint64_t end)
 {
     while (mapping != NULL && mapping->freeing_call == NULL && mapping->node.range.end < end) {
@@ -310,7 +304,7 @@ struct memory_facts memory_facts_of(struct range range)
     if (allocation != NULL) {
         facts.kind = allocation->kind;
         facts.scannable_in =
-            memory_is_scannable(range, allocation->context) ? allocation->context : NULL;
+            memory_is_scannable_in(NULL, range, allocation->context) ? allocation->context : NULL;
     }
     if (buffer != NULL) {
         facts.buffer = buffer_range(buffer);

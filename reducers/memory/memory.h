@@ -72,10 +72,10 @@ bool block_is_unwritten(const struct buffer *block);
 /* False for a view that starts in a block and runs past its end. */
 bool fits_its_block(const struct view *view);
 
-/* Whether a kernel of this context can safely read all of the range. */
-bool memory_is_scannable(struct range range, const struct context *context);
-
-/* The same in a replay, where a block of the graph's pool counts although it has been freed. */
+/*
+ * Whether a kernel of this context can safely read all of the range. In a replay, the buffer as it
+ * was captured is given: a block of the graph's pool counts although it has been freed.
+ */
 bool memory_is_scannable_in(const struct buffer *captured, struct range range,
                             const struct context *context);
 

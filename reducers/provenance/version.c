@@ -2,7 +2,6 @@
 
 #include "common/containers/pool.h"
 #include "reducers/memory/memory.h"
-#include "reducers/order/streams.h"
 #include "reducers/provenance/origin.h"
 
 enum {

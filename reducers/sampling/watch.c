@@ -4,7 +4,6 @@
 
 #include "common/containers/table.h"
 #include "common/results/coverage.h"
-#include "common/results/summary.h"
 #include "reducers/findings/trace_queue.h"
 
 enum {

@@ -1,9 +1,7 @@
 #include "reducers/values/scan_plan.h"
 
-#include "common/base/heap.h"
 #include "common/results/coverage.h"
 #include "reducers/memory/memory.h"
-#include "reducers/order/streams.h"
 #include "reducers/provenance/recent_ops.h"
 #include "reducers/values/shadow_map.h"
 #include "reducers/values/unsampled.h"

@@ -1,6 +1,5 @@
 #include "reducers/values/unsampled.h"
 
-#include "common/results/summary.h"
 #include "reducers/findings/trace_queue.h"
 #include "reducers/order/streams.h"
 #include "reducers/values/shadow_map.h"

@@ -2,7 +2,6 @@
 
 #include "reducers/findings/finding_access.h"
 #include "reducers/memory/memory.h"
-#include "reducers/order/streams.h"
 #include "reducers/provenance/value_finding.h"
 
 static void report(const struct op *op, const struct buffer *block)
