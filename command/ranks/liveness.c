@@ -13,8 +13,6 @@ enum {
     /* It allows for clocks that are apart, and for a slow file server. */
     SURELY_GONE_MILLISECONDS = 300000,
     WATCH_MILLISECONDS = LONGEST_PULSE_GAP_MILLISECONDS + 3000,
-    NAME_SIZE = 64,
-    STAT_SIZE = 1024,
     POLL_MICROSECONDS = 250000
 };
 
@@ -46,13 +44,8 @@ static enum state state_on_this_machine(const json_t *process)
 
 static bool is_stopped(pid_t pid)
 {
-    char storage[NAME_SIZE];
-    char line[STAT_SIZE];
-    struct text path = TEXT_IN(storage);
-    text_add(&path, "/proc/%d/stat", pid);
-    read_small_file(storage, line, sizeof(line));
-    const char *after_name = strrchr(line, ')');
-    return after_name != NULL && strncasecmp(after_name, ") T", strlen(") T")) == 0;
+    struct process_status status;
+    return process_status_of(pid, &status) && status.is_stopped;
 }
 
 void look_on_this_machine(struct process *process)

@@ -83,7 +83,9 @@ bool process_status_of(pid_t pid, struct process_status *status)
     status->parent = (pid_t)strtol(stat_field(after_name, FIELD_PARENT), NULL, DECIMAL);
     status->start_ticks = strtoull(stat_field(after_name, FIELD_START), NULL, DECIMAL);
     status->thread_count = (int)strtol(stat_field(after_name, FIELD_THREADS), NULL, DECIMAL);
-    status->has_main_thread_left = *stat_field(after_name, FIELD_STATE) == 'Z';
+    char state = *stat_field(after_name, FIELD_STATE);
+    status->is_stopped = state == 'T' || state == 't';
+    status->has_main_thread_left = state == 'Z';
     status->is_zombie = status->has_main_thread_left && status->thread_count <= 1;
     return true;
 }

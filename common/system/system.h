@@ -23,6 +23,7 @@ struct process_status {
     int thread_count;
     bool has_main_thread_left;
     bool is_zombie;
+    bool is_stopped; /* by a signal or a debugger */
 };
 
 bool process_status_of(pid_t pid, struct process_status *status);
