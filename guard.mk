@@ -29,10 +29,10 @@ HOT_SOURCES := $(patsubst %,common/%.c,base/message $(addprefix containers/,cloc
 		signals/pages) \
 	$(patsubst %,interpose/%.c,$(addprefix call/,call handles issue) core/hook core/stage \
 		$(addprefix callsite/,callsite place regions steps) kernels/kernel kernels/launches \
-		operators/stack torch/dispatcher torch/self_check) \
+		operators/stack $(addprefix torch/,adapter autograd dispatcher iterator self_check)) \
 	$(patsubst %,reducers/%.c,engine findings/ledger findings/trace_queue \
 		handlers/buffers handlers/work memory/aliases \
-		memory/memory operands/footprint operands/inference provenance/recent_ops provenance/version \
+		memory/memory $(addprefix operands/,families footprint inference iterator_footprint) provenance/recent_ops provenance/version \
 		$(addprefix order/,backlog host_transfers order sides streams unseen_waits) sampling/watch \
 		$(addprefix scan/,held queue scans) \
 		$(addprefix values/,attribution pending_ops propagation scan_plan shadow_map unsampled unwritten)) \

@@ -40,6 +40,7 @@ struct operator_call {
     size_t argument_count;
     struct operator_tensor *newborns;
     size_t newborn_count;
+    struct range bounds; /* of them all */
     size_t indexed_count;
     bool has_needed_tensors; /* for a launch that PyTorch's iterator does not explain */
 };

@@ -27,9 +27,11 @@ struct operator_frame *operators_push(struct operator_stack *stack, const void *
 {
     stack->frames =
         heap_make_room(stack->frames, stack->depth, &stack->capacity, sizeof(*stack->frames));
+    bool wants_newborns = stack->depth > 0 && operators_top(stack)->wants_newborns;
     struct operator_frame *frame = &stack->frames[stack->depth++];
     *frame = (struct operator_frame){
         .record = record,
+        .wants_newborns = wants_newborns,
         .first_argument = stack->arguments.count,
         .first_newborn = stack->newborns.count,
     };
@@ -84,6 +86,7 @@ void operators_take_arguments(struct operator_stack *stack, const struct schema 
 {
     struct operator_call *call = &operators_top(stack)->call;
     call->knows_tensors = true;
+    operators_top(stack)->wants_newborns = true;
     for (size_t i = 0; i < schema->argument_count; i++) {
         const struct argument *declared = &schema->arguments[i];
         if (declared->is_tensor && (declared->is_index || declared->can_skip) &&
@@ -139,10 +142,13 @@ void operators_free(struct operator_stack *stack)
     heap_free(stack->newborns.items);
 }
 
-void operators_note_block(struct operator_stack *stack, uint64_t address)
+void operators_note_block(struct operator_stack *stack, uint64_t address, uint64_t size)
 {
-    if (stack->depth > 0) {
-        *add_tensor(&stack->newborns) = (struct operator_tensor){address, .is_newborn = true};
+    if (stack->depth > 0 && operators_top(stack)->wants_newborns) {
+        struct operator_tensor *newborn = add_tensor(&stack->newborns);
+        newborn->data = address;
+        newborn->access.view = view_of_bytes(address, size);
+        newborn->is_newborn = true;
     }
 }
 
@@ -175,6 +181,16 @@ const char *operators_note_work(struct operator_stack *stack)
     return frame->call.kind->name;
 }
 
+static void take_in(struct range *bounds, const struct operator_tensor *tensors, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (tensors[i].data != 0) {
+            bounds->start = min_u64(bounds->start, tensors[i].data);
+            bounds->end = max_u64(bounds->end, view_range(&tensors[i].access.view).end);
+        }
+    }
+}
+
 struct operator_call *operators_current_call(struct operator_stack *stack)
 {
     struct operator_frame *frame = operators_top(stack);
@@ -194,5 +210,8 @@ struct operator_call *operators_current_call(struct operator_stack *stack)
             tensor_read(call->arguments[i].handle, &call->arguments[i]);
         }
     }
+    call->bounds = (struct range){UINT64_MAX, 0};
+    take_in(&call->bounds, call->arguments, call->argument_count);
+    take_in(&call->bounds, call->newborns, call->newborn_count);
     return call;
 }

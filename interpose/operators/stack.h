@@ -25,6 +25,7 @@ struct operator_frame {
     struct operator_call call;
     size_t first_argument;
     size_t first_newborn;
+    bool wants_newborns; /* it knows its tensors, or an operator around it does */
     bool has_issued_work;
 };
 
@@ -48,7 +49,7 @@ void operators_take_arguments(struct operator_stack *stack, const struct schema 
 void operators_pop(struct operator_stack *stack);
 void operators_free(struct operator_stack *stack);
 
-void operators_note_block(struct operator_stack *stack, uint64_t address);
+void operators_note_block(struct operator_stack *stack, uint64_t address, uint64_t size);
 void operators_note_block_free(struct operator_stack *stack, uint64_t address);
 
 /* The thread issues an op. Returns the name of the operator that it belongs to, or NULL. */

@@ -57,7 +57,7 @@ static void add_block(uint64_t address, uint64_t size, const void *stream)
     struct allocation block = {
         {address, address + size}, MEMORY_BLOCK, .site = site_here(), .own_stream = stream};
     this_thread()->last_block = address;
-    operators_note_block(&this_thread()->operators, address);
+    operators_note_block(&this_thread()->operators, address, size);
     /* PyTorch serves a stream that is being captured from the graph's pool, on any thread. */
     block.is_pooled = stream_may_be_captured(stream);
     emit(&(struct event){EVENT_ALLOCATION, .allocation = block});

@@ -34,6 +34,7 @@ enum {
     FIRST_LESSONS = 16,
     MOST_LESSONS = 4096,
     LESSON_GROWTH = 4,
+    CALLS_WITHOUT_ARGUMENTS = 4,
     CALLS_PER_REVIEW = 251,
     /* Arguments that were boxed for the callbacks' sake lie in the same stack frame as the record.
      */
@@ -89,6 +90,7 @@ static struct dispatch_site sites[SITE_COUNT];
 static struct dispatch_site overflow_site = {.need = NEEDS_TENSORS, .is_shared = true};
 static atomic_uint lessons_wanted = FIRST_LESSONS;
 static atomic_bool has_seen_arguments;
+static atomic_uint calls_unseen;
 static HANDLER_LOCAL struct dispatch_site *asking_site;
 
 static struct {
@@ -224,10 +226,8 @@ static void note_grown_arguments(const struct operator_call *call)
 static void leave_operator(struct operator_stack *stack)
 {
     const struct operator_call *call = operators_current_call(stack);
-    /* Only a call that has no arguments at all goes by another function, and it allocates nothing.
-     */
-    if (call == NULL && stack->newborns.count > operators_top(stack)->first_newborn &&
-        !has_seen_arguments) {
+    /* Only a call that has no arguments at all goes by another function. */
+    if (call == NULL && !has_seen_arguments && ++calls_unseen == CALLS_WITHOUT_ARGUMENTS) {
         torch_hook_lose(HOOK_DISPATCHER, "its calls do not reach the guard");
     }
     if (call != NULL && guard_is_running()) {

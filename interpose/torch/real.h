@@ -4,12 +4,12 @@
 
 #include "interpose/core/hook.h"
 
-/* A caller that was linked against the symbol has loaded the library that defines it. */
+/* A process has one PyTorch, whoever calls, and a caller that was linked against it has loaded it.
+ */
 #define DEFINE_REAL(function, mangled)                                                \
     static struct hook hook_##function = {                                            \
         .name = #function, .symbol = (mangled), .wrapper = (any_function)(function)}; \
     REGISTER_HOOK(function)
-#define REAL(function) \
-    ((__typeof__(function) *)hook_target_for(&hook_##function, __builtin_return_address(0)))
+#define REAL(function) ((__typeof__(function) *)hook_target(&hook_##function))
 
 #endif

@@ -4,7 +4,6 @@
 #include "reducers/memory/memory.h"
 
 enum {
-    LOWEST_DEVICE_ADDRESS = 1 << 20,
     /* Lists may hold thousands of tensors, and each is looked for. */
     FEWEST_TO_INDEX = 32
 };
@@ -78,24 +77,23 @@ static struct operator_tensor *tensor_starting_at(struct operator_call *call, ui
     return NULL;
 }
 
+/* Most words in a launch's parameters are no address, so this leaves the memory map alone. */
 struct operator_tensor *operator_tensor_at(struct operator_call *call, uint64_t address)
 {
-    const struct buffer *buffer =
-        address >= LOWEST_DEVICE_ADDRESS ? memory_buffer_at(address) : NULL;
-    if (buffer == NULL) {
+    if (!range_holds(call->bounds, address)) {
         return NULL;
     }
     struct operator_tensor *found = tensor_starting_at(call, address);
-    for (size_t i = 0; i < call->argument_count && found == NULL; i++) {
-        if (range_holds(view_range(&call->arguments[i].access.view), address)) {
-            found = &call->arguments[i];
-        }
+    for (size_t i = 0; i < call->argument_count + call->newborn_count && found == NULL; i++) {
+        struct operator_tensor *tensor = tensor_numbered(call, i);
+        found = range_holds(view_range(&tensor->access.view), address) ? tensor : NULL;
     }
-    for (size_t i = 0; i < call->newborn_count && found == NULL; i++) {
-        found = call->newborns[i].data == buffer->node.range.start ? &call->newborns[i] : NULL;
+    if (found == NULL || !found->is_newborn) {
+        return found;
     }
-    if (found != NULL && found->is_newborn) {
-        describe_newborn(found, call, buffer);
+    const struct buffer *block = memory_buffer_at(found->data);
+    if (block != NULL) {
+        describe_newborn(found, call, block);
     }
-    return found;
+    return block != NULL ? found : NULL;
 }
