@@ -32,7 +32,8 @@ struct op *issue_begin(struct call *call, void *stream_handle)
     op_reset(op);
     op->name = call->hook->name;
     op_stamp(op, issue_stamp_here());
-    op->scope.operator_name = operators_note_work(&call->thread->operators);
+    op->scope.operator_name =
+        operators_note_work(&call->thread->operators, call->thread->iterator.operand_count > 0);
     op->stream = call->stream;
     call->event.kind = EVENT_WORK;
     call->event.work = (struct work){op, .captured = call->captured, .is_late = call->has_returned};

@@ -57,8 +57,9 @@ static void submit(struct call *call, struct op *op, struct launch *launch,
     op->name = launch->kernel->name;
     op->symbol = launch->kernel->symbol;
     self_check_launch(launch->kernel, &call->thread->iterator);
-    launch->operator_call = operators_current_call(&call->thread->operators);
-    if (launch->operator_call == NULL) {
+    struct operator_stack *operators = &call->thread->operators;
+    launch->operator_call = operators->is_in_announced ? NULL : operators_current_call(operators);
+    if (op->scope.operator_name == NULL) {
         dispatcher_note_stray_launch(launch->kernel);
     }
     launch->iterator = &call->thread->iterator;

@@ -132,6 +132,8 @@ void operators_pop(struct operator_stack *stack)
     stack->arguments.count = frame->first_argument;
     if (--stack->depth == 0) {
         stack->newborns.count = 0;
+    } else {
+        operators_top(stack)->has_inner_ops |= frame->own_ops > 0 || frame->has_inner_ops;
     }
 }
 
@@ -171,13 +173,26 @@ void operators_note_block_free(struct operator_stack *stack, uint64_t address)
     }
 }
 
-const char *operators_note_work(struct operator_stack *stack)
+const char *operators_note_work(struct operator_stack *stack, bool has_iterator)
 {
+    const struct operator_kind *announced = stack->announced;
     struct operator_frame *frame = operators_top(stack);
+    stack->is_in_announced =
+        announced != NULL && stack->announced_depth == stack->depth && has_iterator;
+    if (stack->announced_depth >= stack->depth) {
+        stack->announced = NULL;
+    }
+    if (stack->is_in_announced) {
+        if (frame != NULL) {
+            frame->has_inner_ops = true;
+        }
+        return announced->name;
+    }
     if (frame == NULL || frame->call.kind == NULL) {
         return NULL;
     }
-    frame->has_issued_work = true;
+    frame->own_ops++;
+    frame->iterated_ops += has_iterator;
     return frame->call.kind->name;
 }
 

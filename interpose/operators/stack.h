@@ -26,13 +26,19 @@ struct operator_frame {
     size_t first_argument;
     size_t first_newborn;
     bool wants_newborns; /* it knows its tensors, or an operator around it does */
-    bool has_issued_work;
+    unsigned own_ops;
+    unsigned iterated_ops; /* of those, the launches that came with an iterator */
+    bool has_inner_ops;
 };
 
 struct operator_stack {
     struct operator_frame *frames;
     size_t depth;
     size_t capacity;
+    /* An operator that has begun without a frame, and will make one launch with an iterator. */
+    const struct operator_kind *announced;
+    size_t announced_depth;
+    bool is_in_announced; /* the latest op was that launch */
     struct tensor_list arguments;
     struct tensor_list newborns;
 };
@@ -53,7 +59,7 @@ void operators_note_block(struct operator_stack *stack, uint64_t address, uint64
 void operators_note_block_free(struct operator_stack *stack, uint64_t address);
 
 /* The thread issues an op. Returns the name of the operator that it belongs to, or NULL. */
-const char *operators_note_work(struct operator_stack *stack);
+const char *operators_note_work(struct operator_stack *stack, bool has_iterator);
 
 /* The innermost call with its tensors as they are now, or NULL. */
 struct operator_call *operators_current_call(struct operator_stack *stack);

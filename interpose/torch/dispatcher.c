@@ -62,8 +62,9 @@ struct callbacks {
 };
 
 enum need {
-    NEEDS_NOTHING, /* it issues no work itself, as a view or a composite of other operators */
-    NEEDS_NAME,    /* the iterator or a library's call tells what its work touches */
+    NEEDS_NOTHING,    /* it issues no work itself, as a view or a composite of other operators */
+    NEEDS_ANNOUNCING, /* all that it does is one launch, which the iterator explains */
+    NEEDS_NAME,       /* the iterator or a library's call tells what its work touches */
     NEEDS_TENSORS,
 };
 
@@ -169,7 +170,8 @@ static enum need need_of_next_call(struct dispatch_site *site)
     return is_lesson || calls % CALLS_PER_REVIEW == 0 ? NEEDS_TENSORS : site->need;
 }
 
-/* An operator that was taken to launch nothing has done so, and any of them may be the one. */
+/* An operator that was not observed has launched something unforeseen, and any of them may be the
+ * one. */
 void dispatcher_note_stray_launch(struct kernel *kernel)
 {
     if (!kernel->has_strayed && kernel_is_pytorchs(kernel)) {
@@ -196,7 +198,9 @@ static void *on_start(void **context, const void *record)
 static void learn_from(const struct operator_frame *frame, bool is_on_gpu)
 {
     struct dispatch_site *site = frame->site;
-    enum need need = frame->has_issued_work ? NEEDS_NAME : NEEDS_NOTHING;
+    bool is_plain = frame->own_ops == 1 && frame->iterated_ops == 1 && !frame->has_inner_ops;
+    enum need need = frame->own_ops > 0 ? NEEDS_NAME : NEEDS_NOTHING;
+    need = is_plain ? NEEDS_ANNOUNCING : need;
     need = frame->call.has_needed_tensors ? NEEDS_TENSORS : need;
     if (need > site->need) {
         site->need = need;
@@ -275,8 +279,12 @@ struct callbacks *step_callbacks(struct callbacks *answer, uint8_t scope)
     if (scope == FUNCTION_SCOPE && can_observe(real)) {
         asking_site = site_at((uintptr_t)__builtin_return_address(0));
         enum need need = need_of_next_call(asking_site);
-        if (need != NEEDS_NOTHING) {
+        if (need > NEEDS_ANNOUNCING) {
             add_callback(answer, need);
+        } else if (need == NEEDS_ANNOUNCING && current_thread != NULL) {
+            struct operator_stack *stack = &current_thread->operators;
+            stack->announced = &asking_site->schema->kind;
+            stack->announced_depth = stack->depth;
         }
     }
     return answer;
