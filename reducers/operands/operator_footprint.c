@@ -156,7 +156,8 @@ static void add_mentioned(struct op *op, const struct launch *launch, const stru
     } else if (tensor->first_writer != NULL) {
         kernel_note_output(tensor->first_writer, OUTPUTS_MAY_BE_PARTIAL);
     }
-    bool has_used_up_scans = access.direction & WRITES && ++tensor->writes > RESCANS &&
+    tensor->writes += (access.direction & WRITES) != 0;
+    bool has_used_up_scans = access.direction & WRITES && tensor->writes > RESCANS &&
                              tensor->writes * view_size(&access.view) > RESCANNED_BYTES;
     /* Tensors of several types are packed as bytes. */
     bool is_packed =
