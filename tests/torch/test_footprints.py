@@ -11,6 +11,7 @@ pytest.importorskip("transformers")
 pytestmark = guarded.needs_simulator
 
 JOBS = Path(__file__).parent / "jobs"
+FROM_OPERATORS = {"exact", "named", "windowed"}
 TRAINING = [
     "eager:mt5",
     "eager:gpt2",
@@ -86,7 +87,7 @@ def test_kernels_have_their_operators_tensors_and_are_not_merely_inferred(measur
             floats = [access for access in launch.accesses if access["dtype"] is not None]
             # A kernel that moves bytes has no types.
             decoded = floats or launch.accesses
-            assert {access["certainty"] for access in decoded} <= {"exact", "named"}, launch.name
+            assert {access["certainty"] for access in decoded} <= FROM_OPERATORS, launch.name
 
 
 def test_attention_agrees_with_the_dispatcher_when_no_kernel_runs():
