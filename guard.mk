@@ -25,14 +25,16 @@ LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(ASSEMBLY_OBJECTS)
 # What every op goes through is optimised as a whole when the library is linked. Those objects are
 # kept apart, so that the command and the unit tests link quickly.
 HOT_SOURCES := $(patsubst %,common/%.c,base/message $(addprefix containers/,clock intervals range_tree) \
-		loader/native_stacks $(addprefix model/,op progress view) results/coverage results/lost_hooks \
+		loader/native_stacks $(addprefix model/,dtype op progress shape view) results/coverage results/lost_hooks \
 		signals/pages) \
 	$(patsubst %,interpose/%.c,$(addprefix call/,call handles issue) core/hook core/stage \
-		$(addprefix callsite/,callsite place regions steps) kernels/kernel kernels/launches \
-		operators/stack $(addprefix torch/,adapter autograd dispatcher iterator self_check)) \
+		$(addprefix callsite/,callsite modules place python_frames regions steps) kernels/kernel kernels/launches \
+		$(addprefix operators/,scalar_type stack tensor) \
+		$(addprefix torch/,adapter autograd current_stream dispatcher iterator query_source self_check)) \
 	$(patsubst %,reducers/%.c,engine findings/ledger findings/trace_queue \
 		handlers/buffers handlers/work memory/aliases \
-		memory/memory $(addprefix operands/,families footprint inference iterator_footprint) provenance/recent_ops provenance/version \
+		memory/memory $(patsubst reducers/%.c,%,$(wildcard reducers/operands/*.c)) \
+		graphs/recording provenance/recent_ops provenance/version \
 		$(addprefix order/,backlog host_transfers order sides streams unseen_waits) sampling/watch \
 		$(addprefix scan/,held queue scans) \
 		$(addprefix values/,attribution pending_ops propagation scan_plan shadow_map unsampled unwritten)) \

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "common/base/escape.h"
 #include "common/base/message.h"
@@ -12,8 +13,13 @@ enum {
     FIRST_CAPACITY = 4,
     LARGE_REQUEST = 1 << 20,
     /* What has grown large doubles next, and one call may grow several such things. */
-    RESERVE_PER_LARGE_BYTE = 4
+    RESERVE_PER_LARGE_BYTE = 4,
+    HUGE_PAGE = 2 << 20,
+    HOT_SIZE = 3 * HUGE_PAGE
 };
+
+static char hot_area[HOT_SIZE + HUGE_PAGE]; /* the loader does not align it that far */
+static atomic_size_t hot_used;
 
 HANDLER_LOCAL struct escape *innermost_escape;
 static atomic_bool is_abandoned;
@@ -50,6 +56,17 @@ void *heap_allocate(size_t size)
     return memory;
 }
 
+void *heap_allocate_hot(size_t size)
+{
+    char *start = hot_area + -(uintptr_t)hot_area % HUGE_PAGE;
+    size_t rounded = size + -size % CACHE_LINE;
+    size_t offset = POOLS_RECYCLE ? atomic_fetch_add(&hot_used, rounded) : HOT_SIZE;
+    if (offset == 0) {
+        madvise(start, HOT_SIZE, MADV_HUGEPAGE);
+    }
+    return offset + rounded <= HOT_SIZE ? start + offset : heap_allocate(size);
+}
+
 void *heap_grow(void *memory, size_t old_size, size_t new_size)
 {
     void *larger = heap_allocate(new_size);
@@ -73,7 +90,8 @@ char *heap_copy_string(const char *string)
 
 void heap_free(void *memory)
 {
-    if (!reserve_give_back(memory)) {
+    bool is_hot = (uintptr_t)memory - (uintptr_t)hot_area < sizeof(hot_area);
+    if (!is_hot && !reserve_give_back(memory)) {
         free(memory);
     }
 }

@@ -8,6 +8,12 @@
 
 #include "common/base/support.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#define POOLS_RECYCLE false /* so that the sanitizer sees each object's life */
+#else
+#define POOLS_RECYCLE true
+#endif
+
 enum {
     CACHE_LINE = 64
 };
@@ -21,6 +27,12 @@ static inline void *cache_aligned(void *memory)
 /* Zeroed memory. */
 void *heap_allocate(size_t size) __attribute__((returns_nonnull));
 
+/*
+ * The same, for what most ops read and is seldom freed. A framework pushes the guard's pages out of
+ * the TLB between any two launches, so the first few MB lie together on huge pages.
+ */
+void *heap_allocate_hot(size_t size) __attribute__((returns_nonnull));
+
 /* Keeps the old bytes and zeroes the new ones. */
 void *heap_grow(void *memory, size_t old_size, size_t new_size) __attribute__((returns_nonnull));
 
@@ -29,6 +41,7 @@ char *heap_copy_string(const char *string);
 void heap_free(void *memory);
 
 #define HEAP_NEW(type) ((type *)heap_allocate(sizeof(type)))
+#define HEAP_NEW_HOT(type) ((type *)heap_allocate_hot(sizeof(type)))
 
 void *heap_double_room(void *items, size_t *capacity, size_t item_size)
     __attribute__((returns_nonnull, cold));

@@ -102,7 +102,7 @@ static void rebuild(struct intervals *set)
     while (set->capacity < SLOTS_PER_LIVE_CELL * live) {
         set->capacity *= 2;
     }
-    set->storage = heap_allocate((set->capacity + 1) * sizeof(*set->cells));
+    set->storage = heap_allocate_hot((set->capacity + 1) * sizeof(*set->cells));
     set->cells = cache_aligned(set->storage);
     set->taken_cells = 0;
     set->tree = NULL;

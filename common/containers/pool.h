@@ -4,12 +4,6 @@
 
 #include "common/base/heap.h"
 
-#ifdef __SANITIZE_ADDRESS__
-#define POOLS_RECYCLE false /* so that the sanitizer sees each object's life */
-#else
-#define POOLS_RECYCLE true
-#endif
-
 struct pool_spare {
     struct pool_spare *next;
 };

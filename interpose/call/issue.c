@@ -22,6 +22,14 @@ bool issue_find_stream(struct call *call, void *handle)
     return call->stream != NULL;
 }
 
+static enum explanation explanation_of(const struct call *call)
+{
+    if (call->hook->layer == LAYER_LIBRARY) {
+        return BY_LIBRARY_CALL;
+    }
+    return call->thread->iterator.operand_count > 0 ? BY_ITERATOR : UNEXPLAINED;
+}
+
 struct op *issue_begin(struct call *call, void *stream_handle)
 {
     if (call_is_nested(call) || !issue_find_stream(call, stream_handle)) {
@@ -32,8 +40,7 @@ struct op *issue_begin(struct call *call, void *stream_handle)
     op_reset(op);
     op->name = call->hook->name;
     op_stamp(op, issue_stamp_here());
-    op->scope.operator_name =
-        operators_note_work(&call->thread->operators, call->thread->iterator.operand_count > 0);
+    op->scope.operator_name = operators_note_work(&call->thread->operators, explanation_of(call));
     op->stream = call->stream;
     call->event.kind = EVENT_WORK;
     call->event.work = (struct work){op, .captured = call->captured, .is_late = call->has_returned};

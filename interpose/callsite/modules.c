@@ -47,7 +47,7 @@ void modules_name(const void *object, const char *path, const char *class_name)
     pthread_mutex_lock(&lock);
     struct module *module = table_get(&by_name, key);
     if (module == NULL) {
-        module = HEAP_NEW(struct module);
+        module = HEAP_NEW_HOT(struct module);
         module->path = heap_copy_string(path);
         module->class_name = heap_copy_string(class_name);
         table_put(&by_name, key, module);

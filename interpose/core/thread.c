@@ -38,7 +38,7 @@ struct thread *thread_create(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static atomic_uint_fast64_t last_serial;
-    struct thread *thread = HEAP_NEW(struct thread);
+    struct thread *thread = HEAP_NEW_HOT(struct thread);
     current_thread = thread;
     thread->serial = atomic_fetch_add(&last_serial, 1) + 1;
     pthread_once(&once, create_key);

@@ -82,7 +82,7 @@ static struct kernel *intern(const char *symbol, struct kernel layout)
         heap_free(layout.parameters);
         return kernel;
     }
-    kernel = HEAP_NEW(struct kernel);
+    kernel = HEAP_NEW_HOT(struct kernel);
     *kernel = layout;
     kernel_describe(kernel, symbol);
     for (size_t i = 0; i < kernel->parameter_count; i++) {
@@ -102,7 +102,7 @@ static struct kernel *learn(void *handle, enum handle_kind kind, const char *sym
     pthread_mutex_lock(&lock);
     struct known_handle *known = table_get(&known_handles, (uintptr_t)handle);
     if (known == NULL) {
-        known = HEAP_NEW(struct known_handle);
+        known = HEAP_NEW_HOT(struct known_handle);
         table_put(&known_handles, (uintptr_t)handle, known);
     }
     struct kernel *kernel = intern(symbol, layout);

@@ -179,13 +179,13 @@ const struct schema *schema_parse(const char *text)
     struct declaration *declarations = heap_allocate(MAX_ARGUMENTS * sizeof(*declarations));
     size_t count = read_declarations(text + strcspn(text, "("), declarations);
 
-    struct schema *schema = HEAP_NEW(struct schema);
+    struct schema *schema = HEAP_NEW_HOT(struct schema);
     *schema = (struct schema){
         .kind = {name, rule->effect, is_builtin, rule->writes_loss, rule->uses_tables,
                  rule->pads_log_sums, rule->leaves_gaps},
         .always_needs_tensors = rule->grows_tensors,
         .argument_count = count,
-        .arguments = heap_allocate((count + 1) * sizeof(struct argument)),
+        .arguments = heap_allocate_hot((count + 1) * sizeof(struct argument)),
     };
     int condition = NO_ARGUMENT;
     for (size_t i = 0; i < count && rule->updated_only_with != NULL; i++) {

@@ -173,12 +173,12 @@ void operators_note_block_free(struct operator_stack *stack, uint64_t address)
     }
 }
 
-const char *operators_note_work(struct operator_stack *stack, bool has_iterator)
+const char *operators_note_work(struct operator_stack *stack, enum explanation explained_by)
 {
     const struct operator_kind *announced = stack->announced;
     struct operator_frame *frame = operators_top(stack);
-    stack->is_in_announced =
-        announced != NULL && stack->announced_depth == stack->depth && has_iterator;
+    stack->is_in_announced = announced != NULL && stack->announced_depth == stack->depth &&
+                             stack->announced_form == explained_by;
     if (stack->announced_depth >= stack->depth) {
         stack->announced = NULL;
     }
@@ -192,7 +192,7 @@ const char *operators_note_work(struct operator_stack *stack, bool has_iterator)
         return NULL;
     }
     frame->own_ops++;
-    frame->iterated_ops += has_iterator;
+    frame->explained_by = explained_by;
     return frame->call.kind->name;
 }
 
@@ -206,7 +206,7 @@ static void take_in(struct range *bounds, const struct operator_tensor *tensors,
     }
 }
 
-struct operator_call *operators_current_call(struct operator_stack *stack)
+struct operator_call *operators_ended_call(struct operator_stack *stack)
 {
     struct operator_frame *frame = operators_top(stack);
     if (frame == NULL || frame->call.kind == NULL) {
@@ -225,8 +225,16 @@ struct operator_call *operators_current_call(struct operator_stack *stack)
             tensor_read(call->arguments[i].handle, &call->arguments[i]);
         }
     }
-    call->bounds = (struct range){UINT64_MAX, 0};
-    take_in(&call->bounds, call->arguments, call->argument_count);
-    take_in(&call->bounds, call->newborns, call->newborn_count);
+    return call;
+}
+
+struct operator_call *operators_current_call(struct operator_stack *stack)
+{
+    struct operator_call *call = operators_ended_call(stack);
+    if (call != NULL && call->knows_tensors) {
+        call->bounds = (struct range){UINT64_MAX, 0};
+        take_in(&call->bounds, call->arguments, call->argument_count);
+        take_in(&call->bounds, call->newborns, call->newborn_count);
+    }
     return call;
 }

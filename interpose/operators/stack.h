@@ -19,6 +19,13 @@ struct tensor_list {
     size_t capacity;
 };
 
+/* What tells of an op's operands without its operator's tensors. */
+enum explanation {
+    UNEXPLAINED,
+    BY_ITERATOR,
+    BY_LIBRARY_CALL
+};
+
 struct operator_frame {
     const void *record; /* PyTorch's, which tells one call from another */
     struct dispatch_site *site;
@@ -27,7 +34,7 @@ struct operator_frame {
     size_t first_newborn;
     bool wants_newborns; /* it knows its tensors, or an operator around it does */
     unsigned own_ops;
-    unsigned iterated_ops; /* of those, the launches that came with an iterator */
+    enum explanation explained_by; /* of the last of those */
     bool has_inner_ops;
 };
 
@@ -35,10 +42,11 @@ struct operator_stack {
     struct operator_frame *frames;
     size_t depth;
     size_t capacity;
-    /* An operator that has begun without a frame, and will make one launch with an iterator. */
+    /* An operator that has begun without a frame, and will make one op of that form. */
     const struct operator_kind *announced;
     size_t announced_depth;
-    bool is_in_announced; /* the latest op was that launch */
+    enum explanation announced_form;
+    bool is_in_announced; /* the latest op was that one */
     struct tensor_list arguments;
     struct tensor_list newborns;
 };
@@ -59,9 +67,12 @@ void operators_note_block(struct operator_stack *stack, uint64_t address, uint64
 void operators_note_block_free(struct operator_stack *stack, uint64_t address);
 
 /* The thread issues an op. Returns the name of the operator that it belongs to, or NULL. */
-const char *operators_note_work(struct operator_stack *stack, bool has_iterator);
+const char *operators_note_work(struct operator_stack *stack, enum explanation explained_by);
 
 /* The innermost call with its tensors as they are now, or NULL. */
 struct operator_call *operators_current_call(struct operator_stack *stack);
+
+/* The same without its bounds, which only a launch needs. */
+struct operator_call *operators_ended_call(struct operator_stack *stack);
 
 #endif

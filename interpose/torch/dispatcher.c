@@ -63,7 +63,8 @@ struct callbacks {
 
 enum need {
     NEEDS_NOTHING,    /* it issues no work itself, as a view or a composite of other operators */
-    NEEDS_ANNOUNCING, /* all that it does is one launch, which the iterator explains */
+    NEEDS_ANNOUNCING, /* all that it does is one op, which the iterator or a library's call explains
+                       */
     NEEDS_NAME,       /* the iterator or a library's call tells what its work touches */
     NEEDS_TENSORS,
 };
@@ -76,6 +77,7 @@ struct dispatch_site {
     atomic_uint calls;
     atomic_uint lessons;
     atomic_uchar need;
+    atomic_uchar explained_by;
     atomic_bool is_shared; /* by many operators, as the one for calls from Python is */
 };
 
@@ -87,7 +89,7 @@ EXPORTED void run_record_function(void *record, const void *schema, uint16_t key
 DEFINE_REAL(step_callbacks, STEP_CALLBACKS_UNLESS_EMPTY);
 DEFINE_REAL(run_record_function, RUN_RECORD_FUNCTION);
 
-static struct dispatch_site sites[SITE_COUNT];
+static struct dispatch_site *_Atomic sites;
 static struct dispatch_site overflow_site = {.need = NEEDS_TENSORS, .is_shared = true};
 static atomic_uint lessons_wanted = FIRST_LESSONS;
 static atomic_bool has_seen_arguments;
@@ -120,6 +122,7 @@ static bool has_expected_layout(void *(*ask)(void *, uint8_t), __typeof__(step_c
 
 static bool check_pytorch(__typeof__(step_callbacks) *real)
 {
+    sites = heap_allocate_hot(SITE_COUNT * sizeof(*sites));
     void *(*ask)(void *, uint8_t) = loaded_symbol_beside((void *)real, STEP_CALLBACKS, NULL);
     functions.name_of_record = loaded_symbol_beside((void *)real, NAME_OF_RECORD, NULL);
     functions.print_schema = loaded_symbol_beside((void *)real, PRINT_SCHEMA, NULL);
@@ -198,11 +201,16 @@ static void *on_start(void **context, const void *record)
 static void learn_from(const struct operator_frame *frame, bool is_on_gpu)
 {
     struct dispatch_site *site = frame->site;
-    bool is_plain = frame->own_ops == 1 && frame->iterated_ops == 1 && !frame->has_inner_ops;
+    bool is_plain =
+        frame->own_ops == 1 && frame->explained_by != UNEXPLAINED && !frame->has_inner_ops;
     enum need need = frame->own_ops > 0 ? NEEDS_NAME : NEEDS_NOTHING;
     need = is_plain ? NEEDS_ANNOUNCING : need;
     need = frame->call.has_needed_tensors ? NEEDS_TENSORS : need;
+    if (is_plain && site->need == NEEDS_ANNOUNCING && site->explained_by != frame->explained_by) {
+        need = NEEDS_NAME;
+    }
     if (need > site->need) {
+        site->explained_by = frame->explained_by;
         site->need = need;
     }
     if (is_on_gpu && site->lessons < lessons_wanted) {
@@ -229,7 +237,7 @@ static void note_grown_arguments(const struct operator_call *call)
 
 static void leave_operator(struct operator_stack *stack)
 {
-    const struct operator_call *call = operators_current_call(stack);
+    const struct operator_call *call = operators_ended_call(stack);
     /* Only a call that has no arguments at all goes by another function. */
     if (call == NULL && !has_seen_arguments && ++calls_unseen == CALLS_WITHOUT_ARGUMENTS) {
         torch_hook_lose(HOOK_DISPATCHER, "its calls do not reach the guard");
@@ -285,6 +293,7 @@ struct callbacks *step_callbacks(struct callbacks *answer, uint8_t scope)
             struct operator_stack *stack = &current_thread->operators;
             stack->announced = &asking_site->schema->kind;
             stack->announced_depth = stack->depth;
+            stack->announced_form = asking_site->explained_by;
         }
     }
     return answer;

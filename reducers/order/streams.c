@@ -33,7 +33,7 @@ struct context *context_create(void *handle, uint64_t id, int device)
         vitals.has_several_devices = true;
     }
 
-    struct context *context = HEAP_NEW(struct context);
+    struct context *context = HEAP_NEW_HOT(struct context);
     context->handle = handle;
     context->id = id;
     context->device = device;

@@ -41,7 +41,7 @@ void unwritten_check(const struct op *op)
             !(access->direction & READS) || !dtype_is_float(access->dtype)) {
             continue;
         }
-        const struct buffer *block = memory_block_at(access->view.base);
+        const struct buffer *block = memory_buffer_at(access->view.base);
         if (block != NULL && block_is_unwritten(block) && !is_dry_run(op, block)) {
             report(op, block);
             return;
