@@ -1,11 +1,11 @@
 /* "guard compare": names the first op at which two traces part, for each rank. */
-#include <getopt.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "command/commands.h"
 #include "command/shell/console.h"
+#include "command/shell/flags.h"
 #include "command/traces/verdicts.h"
 #include "common/base/message.h"
 #include "common/base/options.h"
@@ -41,7 +41,6 @@ struct request {
     int64_t rank;
     double factor;
     bool as_json;
-    bool wants_help;
 };
 
 struct outcome {
@@ -143,90 +142,66 @@ static int compare(const struct request *request)
 }
 
 /* The first value holds for both sides, until a second comes. */
-static bool take_for_sides(int flag, struct request *request)
+static bool take_run(const char *value, void *context)
 {
-    size_t *count = flag == 'n' ? &request->run_count : &request->step_count;
-    int64_t step = flag == 's' ? parse_number("--step", optarg, 0, UINT32_MAX) : 0;
-    if (*count == SIDES) {
-        message("%s can be given twice at most", flag == 'n' ? "--run" : "--step");
+    struct request *request = context;
+    if (request->run_count == SIDES) {
+        message("--run can be given twice at most");
         return false;
     }
-    for (size_t i = (*count)++; i < SIDES; i++) {
-        if (flag == 'n') {
-            request->sides[i].run = optarg;
-        } else {
-            request->sides[i].step = step;
-        }
+    request->sides[request->run_count++].run = value;
+    request->sides[1].run = value;
+    return true;
+}
+
+static bool take_step(const char *value, void *context)
+{
+    struct request *request = context;
+    int64_t step = parse_number("step", value, 0, UINT32_MAX);
+    if (request->step_count == SIDES) {
+        message("--step can be given twice at most");
+        return false;
     }
+    request->sides[request->step_count++].step = step;
+    request->sides[1].step = step;
     return step >= 0;
 }
 
-static bool take_factor(struct request *request)
+static bool take_factor(const char *value, void *context)
 {
+    struct request *request = context;
     char *end = NULL;
-    request->factor = strtod(optarg, &end);
+    request->factor = strtod(value, &end);
     if (*end != '\0' || !isfinite(request->factor) || request->factor < 1) {
-        message("--factor takes a number of 1 or more, not '%s'", optarg);
+        message("--factor takes a number of 1 or more, not '%s'", value);
         return false;
     }
     return true;
 }
 
-static bool apply_flag(int flag, const char *argument, struct request *request)
-{
-    switch (flag) {
-    case 'n':
-    case 's':
-        return take_for_sides(flag, request);
-    case 'f':
-        return take_factor(request);
-    case 'r':
-        request->rank = parse_number("--rank", optarg, 0, INT32_MAX);
-        return request->rank >= 0;
-    case 'j':
-        request->as_json = true;
-        return true;
-    case 'h':
-        request->wants_help = true;
-        return true;
-    default:
-        complain_of_flag("compare", flag, argument);
-        return false;
-    }
-}
-
 int command_compare(int count, char **arguments)
 {
-    static const struct option FLAGS[] = {
-        {"help", no_argument, NULL, 'h'},
-        {"json", no_argument, NULL, 'j'},
-        {"factor", required_argument, NULL, 'f'},
-        {"run", required_argument, NULL, 'n'},
-        {"step", required_argument, NULL, 's'},
-        {"rank", required_argument, NULL, 'r'},
-        {0},
-    };
     struct request request = {
         .sides = {{.step = EVERY_STEP}, {.step = EVERY_STEP}},
         .rank = EVERY_RANK,
         .factor = DEFAULT_FACTOR,
     };
-    for (int flag; (flag = getopt_long_only(count, arguments, ":h", FLAGS, NULL)) != -1;) {
-        if (!apply_flag(flag, arguments[optind - 1], &request)) {
-            return STATUS_TROUBLE;
-        }
-    }
-    if (request.wants_help) {
-        fputs(HELP, stdout);
-        return STATUS_CLEAN;
-    }
-    if (count - optind > SIDES) {
+    const struct flag flags[] = {
+        {"factor", .take = take_factor, .context = &request},
+        {"json", .is_given = &request.as_json},
+        {"rank", .number = &request.rank, .most = INT32_MAX},
+        {"run", .take = take_run, .context = &request},
+        {"step", .take = take_step, .context = &request},
+    };
+    int first =
+        read_flags(count, arguments, (struct syntax){HELP, flags, .flag_count = COUNT_OF(flags)});
+    if (count - first > SIDES) {
         message("'guard compare' reads one folder or two");
         return STATUS_TROUBLE;
     }
     struct side *sides = request.sides;
-    sides[0].folder = optind < count ? arguments[optind] : option_from_environment(OPTION_DIR);
-    sides[1].folder = optind < count ? arguments[count - 1] : sides[0].folder;
+    sides[0].folder = first < count ? arguments[first] : option_from_environment(OPTION_DIR);
+    sides[1].folder = first < count ? arguments[count - 1] : sides[0].folder;
     int status = sides_choose(sides) ? compare(&request) : STATUS_TROUBLE;
     for (size_t i = 0; i < SIDES; i++) {
         traces_free(&sides[i].traces);

@@ -1,5 +1,4 @@
 /* "guard report": the findings and the coverage of every process that logged to a folder. */
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -7,6 +6,7 @@
 #include "command/html/html.h"
 #include "command/merge/merge.h"
 #include "command/shell/console.h"
+#include "command/shell/flags.h"
 #include "command/text/print_report.h"
 #include "common/base/message.h"
 #include "common/base/options.h"
@@ -92,47 +92,23 @@ static int report(const char *folder, const struct request *request)
 
 int command_report(int count, char **arguments)
 {
-    static const struct option FLAGS[] = {
-        {"all", no_argument, NULL, 'a'},
-        {"hang-after", required_argument, NULL, 'w'},
-        {"help", no_argument, NULL, 'h'},
-        {"html", required_argument, NULL, 'p'},
-        {"json", no_argument, NULL, 'j'},
-        {"newest", no_argument, NULL, 'n'},
-        {"run", required_argument, NULL, 'r'},
-        {"suppress", required_argument, NULL, 's'},
-        {0},
-    };
     struct request request = {.hang_seconds = DEFAULT_HANG_SECONDS};
-    opterr = 0;
-    for (int flag; (flag = getopt_long_only(count, arguments, ":h", FLAGS, NULL)) != -1;) {
-        if (flag == 'h') {
-            fputs(HELP, stdout);
-            return STATUS_CLEAN;
-        }
-        if (flag == 'j') {
-            request.as_json = true;
-        } else if (flag == 'p') {
-            request.page = optarg;
-        } else if (flag == 'r') {
-            request.run = optarg;
-        } else if (flag == 's') {
-            setenv(OPTIONS[OPTION_SUPPRESS].variable, optarg, 1);
-        } else if (flag == 'a') {
-            request.wants_all = true;
-        } else if (flag == 'n') {
-            request.wants_newest = true;
-        } else if (flag == 'w') {
-            request.hang_seconds = parse_number("--hang-after", optarg, 0, INT32_MAX);
-            if (request.hang_seconds < 0) {
-                return STATUS_TROUBLE;
-            }
-        } else {
-            complain_of_flag("report", flag, arguments[optind - 1]);
-            return STATUS_TROUBLE;
-        }
+    const char *rules = NULL;
+    const struct flag flags[] = {
+        {"all", .is_given = &request.wants_all},
+        {"hang-after", .number = &request.hang_seconds, .most = INT32_MAX},
+        {"html", .text = &request.page},
+        {"json", .is_given = &request.as_json},
+        {"newest", .is_given = &request.wants_newest},
+        {"run", .text = &request.run},
+        {"suppress", .text = &rules},
+    };
+    int first =
+        read_flags(count, arguments, (struct syntax){HELP, flags, .flag_count = COUNT_OF(flags)});
+    if (rules != NULL) {
+        setenv(OPTIONS[OPTION_SUPPRESS].variable, rules, 1);
     }
-    if (count - optind > 1) {
+    if (count - first > 1) {
         message("'guard report' reads one folder");
         return STATUS_TROUBLE;
     }
@@ -140,6 +116,5 @@ int command_report(int count, char **arguments)
         message("'guard report' takes --json or --html, not both");
         return STATUS_TROUBLE;
     }
-    return report(optind < count ? arguments[optind] : option_from_environment(OPTION_DIR),
-                  &request);
+    return report(first < count ? arguments[first] : option_from_environment(OPTION_DIR), &request);
 }

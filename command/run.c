@@ -1,6 +1,5 @@
 /* "guard run": starts a command with the library preloaded and the options set. */
 #include <errno.h>
-#include <getopt.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
@@ -12,7 +11,7 @@
 
 #include "command/commands.h"
 #include "command/logs/unpack.h"
-#include "command/shell/console.h"
+#include "command/shell/flags.h"
 #include "command/shell/preload.h"
 #include "command/supervise/job.h"
 #include "command/supervise/outcome.h"
@@ -21,32 +20,23 @@
 #include "common/base/text.h"
 
 enum {
-    FLAG_SIM = UCHAR_MAX + 1,
-    FLAG_ERROR_EXITCODE,
-    FLAG_FIRST_OPTION,
-    OWN_FLAG_COUNT = 3
-};
-enum {
+    OWN_FLAG_COUNT = 2,
     MAX_STATUS = 255
 };
 
-struct request {
-    bool wants_help;
-    bool simulates;
-    int error_status; /* 0: the command's own */
-};
+static const char HELP[] =
+    "Usage: guard run [OPTION]... -- COMMAND [ARGUMENT]...\n"
+    "\n"
+    "Runs COMMAND with libguard.so preloaded. The exit status is COMMAND's own.\n"
+    "\n"
+    "  --sim[=GPUS]\n"
+    "        run on that many simulated GPUs (default: 1)\n"
+    "  --error-exitcode N\n"
+    "        exit with N if an error was found, and with 2 in place of 0\n"
+    "        if some ranks went unchecked\n";
 
-static void print_help(void)
+static void print_options(void)
 {
-    puts("Usage: guard run [OPTION]... -- COMMAND [ARGUMENT]...\n"
-         "\n"
-         "Runs COMMAND with libguard.so preloaded. The exit status is COMMAND's own.\n"
-         "\n"
-         "  --sim[=GPUS]\n"
-         "        run on that many simulated GPUs (default: 1)\n"
-         "  --error-exitcode N\n"
-         "        exit with N if an error was found, and with 2 in place of 0\n"
-         "        if some ranks went unchecked");
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
         const struct option_spec *option = &OPTIONS[id];
         printf("  --%s %s, or %s\n        %s", option->flag, option->form, option->variable,
@@ -58,50 +48,14 @@ static void print_help(void)
     }
 }
 
-static bool apply_flag(int flag, const char *value, const char *argument, struct request *request)
+static bool set_option(const char *value, void *context)
 {
-    if (flag == 'h') {
-        request->wants_help = true;
-        return true;
-    }
-    if (flag == FLAG_SIM) {
-        request->simulates = true;
-        return set_simulated_gpus(value);
-    }
-    if (flag == FLAG_ERROR_EXITCODE) {
-        request->error_status = (int)parse_number("--error-exitcode", value, 1, MAX_STATUS);
-        return request->error_status > 0;
-    }
-    if (flag < FLAG_FIRST_OPTION) {
-        complain_of_flag("run", flag, argument);
+    const struct option_spec *option = context;
+    if (!option_accepts((enum option_id)(option - OPTIONS), value)) {
+        message("--%s takes %s, not '%s'", option->flag, option->form, value);
         return false;
     }
-    enum option_id id = flag - FLAG_FIRST_OPTION;
-    if (!option_accepts(id, value)) {
-        message("--%s takes %s, not '%s'", OPTIONS[id].flag, OPTIONS[id].form, value);
-        return false;
-    }
-    return setenv(OPTIONS[id].variable, value, 1) == 0;
-}
-
-static bool parse_flags(int count, char **arguments, struct request *request)
-{
-    struct option flags[OWN_FLAG_COUNT + OPTION_COUNT + 1] = {
-        {"help", no_argument, NULL, 'h'},
-        {"sim", optional_argument, NULL, FLAG_SIM},
-        {"error-exitcode", required_argument, NULL, FLAG_ERROR_EXITCODE},
-    };
-    for (int id = 0; id < OPTION_COUNT; id++) {
-        flags[OWN_FLAG_COUNT + id] =
-            (struct option){OPTIONS[id].flag, required_argument, NULL, FLAG_FIRST_OPTION + id};
-    }
-    opterr = 0;
-    for (int flag; (flag = getopt_long_only(count, arguments, "+:h", flags, NULL)) != -1;) {
-        if (!apply_flag(flag, optarg, arguments[optind - 1], request)) {
-            return false;
-        }
-    }
-    return true;
+    return setenv(option->variable, value, 1) == 0;
 }
 
 /* The job's processes may each work in another folder. Shells leave the tilde in "--dir=~/x". */
@@ -191,20 +145,23 @@ static int run_and_judge(char **command, const char *name, int error_status)
 
 int command_run(int count, char **arguments)
 {
-    struct request request = {0};
-    if (!parse_flags(count, arguments, &request)) {
-        return STATUS_TROUBLE;
+    bool simulates = false;
+    int64_t error_status = 0; /* 0: the command's own */
+    struct flag flags[OWN_FLAG_COUNT + OPTION_COUNT] = {
+        {"sim", .is_given = &simulates, .take = set_simulated_gpus},
+        {"error-exitcode", .number = &error_status, .least = 1, .most = MAX_STATUS},
+    };
+    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+        flags[OWN_FLAG_COUNT + id] =
+            (struct flag){OPTIONS[id].flag, .take = set_option, .context = (void *)&OPTIONS[id]};
     }
-    if (request.wants_help) {
-        print_help();
-        return STATUS_CLEAN;
-    }
-    if (optind == count) {
+    struct syntax syntax = {HELP, flags, COUNT_OF(flags), print_options, .takes_command = true};
+    int first = read_flags(count, arguments, syntax);
+    if (first == count) {
         message("no command to run; see 'guard run --help'");
         return STATUS_TROUBLE;
     }
-    if (is_stray_gpu_count(arguments[optind - 1], arguments[optind]) ||
-        !preload_guard(request.simulates)) {
+    if (is_stray_gpu_count(arguments[first - 1], arguments[first]) || !preload_guard(simulates)) {
         return STATUS_TROUBLE;
     }
     make_absolute(OPTION_DIR);
@@ -212,8 +169,8 @@ int command_run(int count, char **arguments)
     char storage[LAUNCH_NAME_SIZE];
     struct text name = TEXT_IN(storage);
     name_launch(&name);
-    if (request.error_status == 0) {
-        return job_become(arguments + optind);
+    if (error_status == 0) {
+        return job_become(arguments + first);
     }
-    return run_and_judge(arguments + optind, name.bytes, request.error_status);
+    return run_and_judge(arguments + first, name.bytes, (int)error_status);
 }

@@ -1,8 +1,8 @@
 /* "guard trace": prints the traced ops of each process in the order of issue. */
-#include <getopt.h>
 
 #include "command/commands.h"
 #include "command/shell/console.h"
+#include "command/shell/flags.h"
 #include "command/traces/traces.h"
 #include "common/base/heap.h"
 #include "common/base/message.h"
@@ -30,7 +30,6 @@ struct request {
     int64_t step;
     int64_t rank;
     bool as_json;
-    bool wants_help;
 };
 
 static bool is_wanted(const struct request *request, const struct op_place *place)
@@ -126,51 +125,21 @@ static int print_traces(const struct request *request, const char *folder)
     return finish_output(printed > 0 && is_whole ? STATUS_CLEAN : STATUS_TROUBLE);
 }
 
-static bool apply_flag(int flag, const char *argument, struct request *request)
-{
-    switch (flag) {
-    case 'h':
-        request->wants_help = true;
-        return true;
-    case 'j':
-        request->as_json = true;
-        return true;
-    case 'n':
-        request->run = optarg;
-        return true;
-    case 's':
-        request->step = parse_number("--step", optarg, 0, UINT32_MAX);
-        return request->step >= 0;
-    case 'r':
-        request->rank = parse_number("--rank", optarg, 0, INT32_MAX);
-        return request->rank >= 0;
-    default:
-        complain_of_flag("trace", flag, argument);
-        return false;
-    }
-}
-
 int command_trace(int count, char **arguments)
 {
-    static const struct option FLAGS[] = {
-        {"help", no_argument, NULL, 'h'},       {"json", no_argument, NULL, 'j'},
-        {"run", required_argument, NULL, 'n'},  {"step", required_argument, NULL, 's'},
-        {"rank", required_argument, NULL, 'r'}, {0},
-    };
     struct request request = {.step = ANY, .rank = ANY};
-    for (int flag; (flag = getopt_long_only(count, arguments, ":h", FLAGS, NULL)) != -1;) {
-        if (!apply_flag(flag, arguments[optind - 1], &request)) {
-            return STATUS_TROUBLE;
-        }
-    }
-    if (request.wants_help) {
-        fputs(HELP, stdout);
-        return STATUS_CLEAN;
-    }
-    if (count - optind > 1) {
+    const struct flag flags[] = {
+        {"json", .is_given = &request.as_json},
+        {"rank", .number = &request.rank, .most = INT32_MAX},
+        {"run", .text = &request.run},
+        {"step", .number = &request.step, .most = UINT32_MAX},
+    };
+    int first =
+        read_flags(count, arguments, (struct syntax){HELP, flags, .flag_count = COUNT_OF(flags)});
+    if (count - first > 1) {
         message("'guard trace' reads one folder");
         return STATUS_TROUBLE;
     }
     return print_traces(&request,
-                        optind < count ? arguments[optind] : option_from_environment(OPTION_DIR));
+                        first < count ? arguments[first] : option_from_environment(OPTION_DIR));
 }

@@ -1,5 +1,4 @@
 /* "guard doctor": what would go wrong before training starts, each with its fix. */
-#include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +9,7 @@
 #include "command/doctor/checks/checks.h"
 #include "command/doctor/probes/probes.h"
 #include "command/doctor/ranks/meeting.h"
-#include "command/shell/console.h"
+#include "command/shell/flags.h"
 #include "command/shell/preload.h"
 #include "common/base/message.h"
 
@@ -65,56 +64,25 @@ static const struct {
 
 struct request {
     struct examination examination;
-    bool wants_help;
     bool wants_ranks;
     bool as_json;
     const char *folder;
     const char *probe;
+    const char *probe_argument;
 };
-
-static bool apply_flag(int flag, const char *argument, struct request *request)
-{
-    switch (flag) {
-    case 'h':
-        request->wants_help = true;
-        return true;
-    case 'j':
-        request->as_json = true;
-        return true;
-    case 'n':
-        request->wants_ranks = true;
-        return true;
-    case 'd':
-        request->folder = optarg;
-        return true;
-    case 'p':
-        request->examination.python = optarg;
-        return true;
-    case 'P':
-        request->probe = optarg;
-        return true;
-    case 'l': /* from a script that passes on what deepspeed gave it */
-        return true;
-    case 't':
-        request->examination.seconds = (int)parse_number("--timeout", optarg, 1, MAX_SECONDS);
-        return request->examination.seconds > 0;
-    case 's':
-        request->examination.simulates = true;
-        return set_simulated_gpus(optarg);
-    default:
-        complain_of_flag("doctor", flag, argument);
-        return false;
-    }
-}
 
 static bool parse_flags(int count, char **arguments, struct request *request)
 {
-    static const struct option FLAGS[] = {
-        {"help", no_argument, NULL, 'h'},         {"json", no_argument, NULL, 'j'},
-        {"nccl", no_argument, NULL, 'n'},         {"dir", required_argument, NULL, 'd'},
-        {"python", required_argument, NULL, 'p'}, {"timeout", required_argument, NULL, 't'},
-        {"sim", optional_argument, NULL, 's'},    {"local_rank", required_argument, NULL, 'l'},
-        {"probe", required_argument, NULL, 'P'},  {0},
+    int64_t seconds = DEFAULT_SECONDS;
+    const struct flag flags[] = {
+        {"dir", .text = &request->folder},
+        {"json", .is_given = &request->as_json},
+        {.name = "local_rank"}, /* from a script that passes on what deepspeed gave it */
+        {"nccl", .is_given = &request->wants_ranks},
+        {"probe", .text = &request->probe},
+        {"python", .text = &request->examination.python},
+        {"sim", .is_given = &request->examination.simulates, .take = set_simulated_gpus},
+        {"timeout", .number = &seconds, .least = 1, .most = MAX_SECONDS},
     };
     /* Before getopt moves them apart. */
     for (int i = 1; i < count; i++) {
@@ -122,15 +90,13 @@ static bool parse_flags(int count, char **arguments, struct request *request)
             return false;
         }
     }
-    opterr = 0;
-    for (int flag; (flag = getopt_long_only(count, arguments, ":h", FLAGS, NULL)) != -1;) {
-        if (!apply_flag(flag, arguments[optind - 1], request)) {
-            return false;
-        }
-    }
-    if (optind < count && request->probe == NULL) {
+    int first =
+        read_flags(count, arguments, (struct syntax){HELP, flags, .flag_count = COUNT_OF(flags)});
+    request->examination.seconds = (int)seconds;
+    request->probe_argument = arguments[first];
+    if (first < count && request->probe == NULL) {
         message("'guard doctor' takes no argument like '%s'; see 'guard doctor --help'",
-                arguments[optind]);
+                arguments[first]);
         return false;
     }
     if (request->folder != NULL && !request->wants_ranks) {
@@ -179,17 +145,13 @@ static int examine_machine(struct examination *examination)
 
 int command_doctor(int count, char **arguments)
 {
-    struct request request = {.examination.seconds = DEFAULT_SECONDS};
+    struct request request = {0};
     struct examination *examination = &request.examination;
     if (!parse_flags(count, arguments, &request)) {
         return STATUS_TROUBLE;
     }
-    if (request.wants_help) {
-        fputs(HELP, stdout);
-        return STATUS_CLEAN;
-    }
     if (request.probe != NULL) {
-        return run_probe(request.probe, arguments[optind]);
+        return run_probe(request.probe, request.probe_argument);
     }
     if (examination->python == NULL) {
         const char *python = find_on_path("python");

@@ -1,35 +1,15 @@
 #include "command/shell/console.h"
 
-#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "command/commands.h"
 #include "common/base/heap.h"
 #include "common/base/message.h"
 
 enum {
-    DECIMAL = 10,
+
     TABLE_HEAD_SIZE = 64
 };
-
-void complain_of_flag(const char *command, int flag, const char *argument)
-{
-    message("%s %s; see 'guard %s --help'", argument,
-            flag == ':' ? "needs a value" : "is not an option", command);
-}
-
-int64_t parse_number(const char *flag, const char *value, int64_t least, int64_t most)
-{
-    char *end = NULL;
-    long long number = strtoll(value, &end, DECIMAL);
-    if (end == value || *end != '\0' || number < least || number > most) {
-        message("%s takes a number from %" PRId64 " to %" PRId64 ", not '%s'", flag, least, most,
-                value);
-        return -1;
-    }
-    return number;
-}
 
 static struct text text_of_size(size_t size)
 {

@@ -1,17 +1,8 @@
-/* What the subcommands share in reading their flags and printing. */
+/* What the subcommands share in printing. */
 #ifndef GUARD_CONSOLE_H
 #define GUARD_CONSOLE_H
 
 #include "report/text/render_ops.h"
-
-/*
- * For getopt_long_only's answer to a bad flag, given an option string that starts with a colon.
- * After "-word", getopt_long would not have moved on, and the argument before it would be named.
- */
-void complain_of_flag(const char *command, int flag, const char *argument);
-
-/* Returns -1 after saying what is wrong. */
-int64_t parse_number(const char *flag, const char *value, int64_t least, int64_t most);
 
 /* Prints a string from a log so that it cannot drive a terminal. */
 void print_name(const char *name);

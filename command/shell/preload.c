@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "command/shell/console.h"
+#include "command/shell/flags.h"
 #include "command/shell/prefix.h"
 #include "common/base/message.h"
 #include "common/base/text.h"
@@ -169,10 +169,10 @@ bool preload_guard(bool with_simulator)
     return is_whole;
 }
 
-bool set_simulated_gpus(const char *count)
+bool set_simulated_gpus(const char *count, void *unused)
 {
-    return count == NULL ||
-           (parse_number("--sim", count, 1, MAX_GPUS) > 0 && setenv("SIM_GPUS", count, 1) == 0);
+    (void)unused;
+    return parse_number("sim", count, 1, MAX_GPUS) > 0 && setenv("SIM_GPUS", count, 1) == 0;
 }
 
 bool is_stray_gpu_count(const char *before, const char *word)
