@@ -79,11 +79,11 @@ static bool print_trace(const struct request *request, const struct trace *trace
     FILE *log = trace_open(trace);
     bool is_whole = log != NULL;
     print_opening(trace, &table, request->as_json);
-    for (size_t i = 0; log != NULL && i < trace->op_count; i++) {
-        if (!is_wanted(request, &trace->ops[i])) {
+    for (size_t i = 0; log != NULL && i < trace->ops.count; i++) {
+        if (!is_wanted(request, &trace->ops.items[i])) {
             continue;
         }
-        json_t *record = trace_read_op(trace, log, &trace->ops[i]);
+        json_t *record = trace_read_op(trace, log, &trace->ops.items[i]);
         if (record != NULL) {
             print_op(record, &table, request->as_json);
         }

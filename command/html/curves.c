@@ -41,12 +41,11 @@ static struct curve *curve_for(struct gathering *gathering, json_t *series)
     struct curve *curve = table_get(&gathering->by_name, key);
     if (curve == NULL && limit_of(series) > 0) {
         curve = HEAP_NEW(struct curve);
-        *curve = (struct curve){
-            .series = json_incref(series), .limit = limit_of(series), .position = curves->count};
+        *curve = (struct curve){.series = json_incref(series),
+                                .limit = limit_of(series),
+                                .position = curves->all.count};
         table_put(&gathering->by_name, key, curve);
-        curves->items = (struct curve **)heap_make_room((void *)curves->items, curves->count,
-                                                        &curves->capacity, sizeof(struct curve *));
-        curves->items[curves->count++] = curve;
+        APPEND(curves->all, curve);
     }
     return curve;
 }
@@ -138,10 +137,7 @@ static int compare_curves(const void *left, const void *right)
 {
     const struct curve *a = *(struct curve *const *)left;
     const struct curve *b = *(struct curve *const *)right;
-    if (a->urgency != b->urgency) {
-        return a->urgency > b->urgency ? -1 : 1;
-    }
-    return a->position < b->position ? -1 : 1;
+    return IN_TURN(COMPARE(b->urgency, a->urgency), COMPARE(a->position, b->position));
 }
 
 struct curves curves_of(const struct page *page)
@@ -156,20 +152,18 @@ struct curves curves_of(const struct page *page)
     }
     heap_free(chosen);
     heap_free(gathering.by_name.slots);
-    for (size_t i = 0; i < curves->count; i++) {
-        curves->items[i]->urgency = urgency_of(page, curves->items[i]);
+    for (size_t i = 0; i < curves->all.count; i++) {
+        curves->all.items[i]->urgency = urgency_of(page, curves->all.items[i]);
     }
-    if (curves->count > 0) {
-        qsort((void *)curves->items, curves->count, sizeof(struct curve *), compare_curves);
-    }
+    SORT(curves->all, compare_curves);
     return *curves;
 }
 
 void curves_free(struct curves *curves)
 {
-    for (size_t i = 0; i < curves->count; i++) {
-        json_decref(curves->items[i]->series);
-        heap_free(curves->items[i]);
+    for (size_t i = 0; i < curves->all.count; i++) {
+        json_decref(curves->all.items[i]->series);
+        heap_free(curves->all.items[i]);
     }
-    heap_free((void *)curves->items);
+    heap_free((void *)curves->all.items);
 }

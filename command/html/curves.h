@@ -3,6 +3,7 @@
 #define GUARD_HTML_CURVES_H
 
 #include "command/html/page.h"
+#include "common/containers/array.h"
 
 struct curve {
     json_t *series;
@@ -16,9 +17,8 @@ struct curve {
 };
 
 struct curves {
-    struct curve **items; /* the most urgent first */
-    size_t count;
-    size_t capacity;
+    ARRAY_OF(struct curve *) all; /* the most urgent first */
+
     size_t process_count; /* that were read */
 };
 

@@ -64,8 +64,8 @@ static void read_rank(void *context, size_t index)
 /* Step 0 is a job's set-up, which is worth a column only if something went wrong in it. */
 static bool has_troubled_set_up(const struct stretches *stretches)
 {
-    for (size_t i = 0; i < stretches->count; i++) {
-        if (stretches->items[i].bad.count != 0 && stretches->items[i].bad.first == 0) {
+    for (size_t i = 0; i < stretches->all.count; i++) {
+        if (stretches->all.items[i].bad.count != 0 && stretches->all.items[i].bad.first == 0) {
             return true;
         }
     }
@@ -79,7 +79,7 @@ static void choose_axis(struct page *page)
     uint32_t last = 0;
     uint32_t focus = UINT32_MAX;
     for (size_t i = 0; i < json_array_size(page->ranks); i++) {
-        page->has_step_records = page->has_step_records || page->stretches[i].count > 0;
+        page->has_step_records = page->has_step_records || page->stretches[i].all.count > 0;
         first = has_troubled_set_up(&page->stretches[i]) ? 0 : first;
         last = (uint32_t)max_u64(last, page->stretches[i].last_step);
     }
@@ -133,7 +133,7 @@ char *page_render(const struct merged *merged, const char *folder, size_t *size)
     put_page(&page);
 
     for (size_t i = 0; i < process_count; i++) {
-        heap_free(page.stretches[i].items);
+        heap_free(page.stretches[i].all.items);
     }
     heap_free(page.stretches);
     heap_free((void *)page.paths);

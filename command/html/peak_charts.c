@@ -20,8 +20,8 @@ static const double SMALLEST_PERCENTAGE = 0.1;
 static double bottom_for(const struct curves *curves, double limit)
 {
     double bottom = HIGHEST_BOTTOM;
-    for (size_t i = 0; i < min_u64(curves->count, SHOWN_CHARTS); i++) {
-        const struct curve *curve = curves->items[i];
+    for (size_t i = 0; i < min_u64(curves->all.count, SHOWN_CHARTS); i++) {
+        const struct curve *curve = curves->all.items[i];
         while (curve->limit == limit && curve->peak > 0 && curve->peak <= bottom &&
                bottom / 2 > LOWEST_BOTTOM) {
             bottom /= DECADE;
@@ -103,7 +103,7 @@ static void put_label(FILE *out, const struct curve *curve)
 
 static void put_chart(const struct page *page, const struct curves *curves, size_t index)
 {
-    const struct curve *curve = curves->items[index];
+    const struct curve *curve = curves->all.items[index];
     double bottom = bottom_for(curves, curve->limit);
     put(page->out, "<div class=\"row chart\">");
     put_label(page->out, curve);
@@ -123,11 +123,12 @@ static void put_chart(const struct page *page, const struct curves *curves, size
 static void put_charts(const struct page *page, const struct curves *curves)
 {
     bool is_open[SHOWN_CHARTS] = {0};
-    size_t count = min_u64(curves->count, SHOWN_CHARTS);
+    size_t count = min_u64(curves->all.count, SHOWN_CHARTS);
     size_t open = 0;
     size_t gradients = 0;
     for (size_t i = 0; i < count && open < OPEN_CHARTS; i++) {
-        bool is_gradient = strcmp(string_field(curves->items[i]->series, "phase"), "backward") == 0;
+        bool is_gradient =
+            strcmp(string_field(curves->all.items[i]->series, "phase"), "backward") == 0;
         is_open[i] = !is_gradient || gradients++ < OPEN_GRADIENT_CHARTS;
         if (is_open[i]) {
             put_chart(page, curves, i);
@@ -159,8 +160,8 @@ static void put_note(const struct page *page, const struct curves *curves)
     }
     put(page->out, ", on a log scale. A log keeps the modules nearest the limit, and one maximum "
                    "for a span of steps; a gap means that it has none.");
-    if (curves->count > SHOWN_CHARTS) {
-        put(page->out, " The %u nearest of %'zu are shown.", SHOWN_CHARTS, curves->count);
+    if (curves->all.count > SHOWN_CHARTS) {
+        put(page->out, " The %u nearest of %'zu are shown.", SHOWN_CHARTS, curves->all.count);
     }
     put(page->out, "</p>");
 }
@@ -169,7 +170,7 @@ void put_peak_charts(const struct page *page)
 {
     struct curves curves = curves_of(page);
     put(page->out, "<section id=\"peaks\"><div class=\"head\"><h2>Abs max by module</h2>");
-    if (curves.count == 0) {
+    if (curves.all.count == 0) {
         put(page->out, "</div><p class=\"note\">These logs record none.</p>");
     } else {
         put(page->out, "<ul class=\"legend\"><li><i class=\"limit\"></i>the type's limit</li>"

@@ -59,10 +59,10 @@ static void put_legend(const struct page *page, const struct rank_rows *rows)
 {
     bool is_used[CELL_COUNT] = {0};
     bool has_race = false;
-    for (size_t i = 0; i < rows->count; i++) {
+    for (size_t i = 0; i < rows->all.count; i++) {
         for (size_t column = 0; column < page->axis.count; column++) {
-            is_used[rows->items[i].states[column]] = true;
-            has_race = has_race || rows->items[i].races[column];
+            is_used[rows->all.items[i].states[column]] = true;
+            has_race = has_race || rows->all.items[i].races[column];
         }
     }
     put(page->out, "<ul class=\"legend\">");
@@ -82,9 +82,9 @@ static bool has_vague_span(const struct page *page)
 {
     for (size_t i = 0; i < json_array_size(page->ranks); i++) {
         const struct stretches *stretches = &page->stretches[i];
-        for (size_t j = 0; j < stretches->count; j++) {
-            const struct step_marks marks[] = {stretches->items[j].bad,
-                                               stretches->items[j].skipped};
+        for (size_t j = 0; j < stretches->all.count; j++) {
+            const struct step_marks marks[] = {stretches->all.items[j].bad,
+                                               stretches->all.items[j].skipped};
             for (size_t k = 0; k < COUNT_OF(marks); k++) {
                 if (marks[k].count > 2 && marks[k].count <= marks[k].last - marks[k].first) {
                     return true;
@@ -142,11 +142,11 @@ void put_rank_map(const struct page *page)
         page->axis.count);
     put_legend(page, &rows);
     put(page->out, "</div>\n");
-    for (size_t i = 0; i < rows.count; i++) {
-        put_row(page, &rows.items[i]);
+    for (size_t i = 0; i < rows.all.count; i++) {
+        put_row(page, &rows.all.items[i]);
     }
     put_axis(page->out, &page->axis);
     put_note(page, &rows);
     put(page->out, "</section>\n");
-    heap_free(rows.items);
+    heap_free(rows.all.items);
 }

@@ -14,9 +14,8 @@ enum {
 static struct rank_row *add_row(struct rank_rows *rows, uint64_t first, uint64_t last,
                                 enum cell state)
 {
-    rows->items = heap_make_room(rows->items, rows->count, &rows->capacity, sizeof(*rows->items));
-    struct rank_row *row = &rows->items[rows->count++];
-    *row = (struct rank_row){.first = (uint32_t)first, .last = (uint32_t)last};
+    APPEND(rows->all, (struct rank_row){.first = (uint32_t)first, .last = (uint32_t)last});
+    struct rank_row *row = &rows->all.items[rows->all.count - 1];
     memset(row->states, state, sizeof(row->states));
     return row;
 }
@@ -51,10 +50,10 @@ static void paint_marks(struct rank_row *row, const struct step_axis *axis, stru
 static void paint_process(struct rank_row *row, const struct step_axis *axis,
                           const struct stretches *stretches)
 {
-    bool knows_reach = stretches->count > 0 || stretches->last_step > 0;
+    bool knows_reach = stretches->all.count > 0 || stretches->last_step > 0;
     paint(row, axis, 0, knows_reach ? stretches->last_step : UINT32_MAX, CELL_UNSCANNED);
-    for (size_t i = 0; i < stretches->count; i++) {
-        const struct stretch *stretch = &stretches->items[i];
+    for (size_t i = 0; i < stretches->all.count; i++) {
+        const struct stretch *stretch = &stretches->all.items[i];
         if (stretch->is_scanned) {
             paint(row, axis, stretch->first, stretch->last, CELL_CLEAN);
         }
@@ -74,7 +73,8 @@ static void paint_finding(const struct rank_rows *rows, const struct step_axis *
                           const json_t *finding)
 {
     uint32_t rank = rank_of(finding);
-    struct rank_row *row = bsearch(&rank, rows->items, rows->count, sizeof(*row), compare_with_row);
+    struct rank_row *row =
+        bsearch(&rank, rows->all.items, rows->all.count, sizeof(*row), compare_with_row);
     size_t column = axis_column_of(axis, step_field(finding, "step"));
     if (row != NULL && is_origin(finding)) {
         row->states[column] = CELL_ORIGIN;
@@ -96,12 +96,12 @@ static struct rank_rows row_for_each_rank(const struct page *page)
             add_row(&rows, rank, rank, CELL_UNREACHED);
             next = (uint64_t)rank + 1;
         }
-        paint_process(&rows.items[rows.count - 1], &page->axis, &page->stretches[i]);
+        paint_process(&rows.all.items[rows.all.count - 1], &page->axis, &page->stretches[i]);
     }
     if (next < page->world_size) {
         add_row(&rows, next, page->world_size - 1, CELL_UNGUARDED);
     }
-    for (size_t i = 0; rows.count > 0 && i < json_array_size(page->findings); i++) {
+    for (size_t i = 0; rows.all.count > 0 && i < json_array_size(page->findings); i++) {
         paint_finding(&rows, &page->axis, json_array_get(page->findings, i));
     }
     return rows;
@@ -125,15 +125,15 @@ static bool look_alike(const struct rank_row *a, const struct rank_row *b, size_
 static void fold(struct rank_rows *rows, size_t columns)
 {
     size_t kept = 1;
-    for (size_t i = 1; i < rows->count; i++) {
-        if (look_alike(&rows->items[kept - 1], &rows->items[i], columns)) {
-            absorb(&rows->items[kept - 1], &rows->items[i]);
+    for (size_t i = 1; i < rows->all.count; i++) {
+        if (look_alike(&rows->all.items[kept - 1], &rows->all.items[i], columns)) {
+            absorb(&rows->all.items[kept - 1], &rows->all.items[i]);
         } else {
-            rows->items[kept++] = rows->items[i];
+            rows->all.items[kept++] = rows->all.items[i];
         }
     }
-    rows->is_folded = kept < rows->count;
-    rows->count = kept;
+    rows->is_folded = kept < rows->all.count;
+    rows->all.count = kept;
 }
 
 static size_t origin_column(const struct rank_row *row)
@@ -145,11 +145,11 @@ static size_t origin_column(const struct rank_row *row)
 /* The rows with the earliest origins stay apart. */
 static bool *choose_pinned(const struct rank_rows *rows)
 {
-    bool *pinned = heap_allocate(rows->count * sizeof(*pinned));
+    bool *pinned = heap_allocate(rows->all.count * sizeof(*pinned));
     size_t count = 0;
     for (size_t column = 0; column < MAX_COLUMNS; column++) {
-        for (size_t i = 0; i < rows->count && count < PINNED_ROWS; i++) {
-            if (origin_column(&rows->items[i]) == column) {
+        for (size_t i = 0; i < rows->all.count && count < PINNED_ROWS; i++) {
+            if (origin_column(&rows->all.items[i]) == column) {
                 pinned[i] = true;
                 count++;
             }
@@ -163,27 +163,28 @@ static void bin(struct rank_rows *rows, uint64_t rank_count)
     uint64_t size = (rank_count + BINS - 1) / BINS;
     bool *pinned = choose_pinned(rows);
     size_t kept = 1;
-    for (size_t i = 1; i < rows->count; i++) {
-        struct rank_row *previous = &rows->items[kept - 1];
-        if (!pinned[i] && !pinned[i - 1] && previous->first / size == rows->items[i].first / size) {
-            absorb(previous, &rows->items[i]);
+    for (size_t i = 1; i < rows->all.count; i++) {
+        struct rank_row *previous = &rows->all.items[kept - 1];
+        if (!pinned[i] && !pinned[i - 1] &&
+            previous->first / size == rows->all.items[i].first / size) {
+            absorb(previous, &rows->all.items[i]);
         } else {
-            rows->items[kept++] = rows->items[i];
+            rows->all.items[kept++] = rows->all.items[i];
         }
     }
     heap_free(pinned);
     rows->is_binned = true;
-    rows->count = kept;
+    rows->all.count = kept;
 }
 
 struct rank_rows rank_rows_of(const struct page *page)
 {
     struct rank_rows rows = row_for_each_rank(page);
-    if (rows.count > UNFOLDED_ROWS) {
+    if (rows.all.count > UNFOLDED_ROWS) {
         fold(&rows, page->axis.count);
     }
-    if (rows.count > MOST_ROWS) {
-        bin(&rows, (uint64_t)rows.items[rows.count - 1].last + 1);
+    if (rows.all.count > MOST_ROWS) {
+        bin(&rows, (uint64_t)rows.all.items[rows.all.count - 1].last + 1);
     }
     return rows;
 }

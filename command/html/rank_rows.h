@@ -3,6 +3,7 @@
 #define GUARD_HTML_RANK_ROWS_H
 
 #include "command/html/page.h"
+#include "common/containers/array.h"
 
 /* Where several meet in one cell, the last is shown. */
 enum cell {
@@ -24,9 +25,7 @@ struct rank_row {
 };
 
 struct rank_rows {
-    struct rank_row *items;
-    size_t count;
-    size_t capacity;
+    ARRAY_OF(struct rank_row) all;
     bool is_folded; /* neighbours that look alike share a row */
     bool is_binned; /* and so do some that differ */
 };

@@ -71,15 +71,13 @@ static void add_stretch(void *context, json_t *record)
     struct stretch stretch = stretch_from(record);
     stretches->last_step = (uint32_t)max_u64(stretches->last_step, stretch.last);
     struct stretch *previous =
-        stretches->count > 0 ? &stretches->items[stretches->count - 1] : NULL;
+        stretches->all.count > 0 ? &stretches->all.items[stretches->all.count - 1] : NULL;
     if (previous != NULL && is_quiet(previous) && is_quiet(&stretch) &&
         (uint64_t)previous->last + 1 == stretch.first) {
         previous->last = stretch.last;
         return;
     }
-    stretches->items =
-        heap_make_room(stretches->items, stretches->count, &stretches->capacity, sizeof(stretch));
-    stretches->items[stretches->count++] = stretch;
+    APPEND(stretches->all, stretch);
 }
 
 struct stretches read_stretches(const char *path, const json_t *process)

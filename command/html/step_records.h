@@ -3,6 +3,7 @@
 #define GUARD_HTML_STEP_RECORDS_H
 
 #include "command/logs/fields.h"
+#include "common/containers/array.h"
 #include "common/results/step_record.h"
 
 /* A step record without its peaks, or several quiet ones in a row. */
@@ -16,9 +17,7 @@ struct stretch {
 
 /* They may overlap. A log of an earlier release has none. */
 struct stretches {
-    struct stretch *items;
-    size_t count;
-    size_t capacity;
+    ARRAY_OF(struct stretch) all;
     uint32_t last_step; /* that the process was seen in, scanned or not */
 };
 

@@ -41,9 +41,7 @@ static void add_file(struct log_paths *paths, const FTSENT *entry, off_t size)
                          (entry->fts_level == TOP_LEVEL && is_name_of_new_log(entry->fts_name));
     struct log_file *file = HEAP_NEW(struct log_file);
     *file = (struct log_file){heap_copy_string(entry->fts_path), size, !is_surely_log};
-    paths->items = (struct log_file **)heap_make_room((void *)paths->items, paths->count,
-                                                      &paths->capacity, sizeof(void *));
-    paths->items[paths->count++] = file;
+    APPEND(paths->files, file);
     table_put(&paths->by_path, hash_string(0, file->path), file);
 }
 
@@ -109,11 +107,11 @@ void log_paths_add(struct log_paths *paths, const char *place)
 
 void log_paths_free(struct log_paths *paths)
 {
-    for (size_t i = 0; i < paths->count; i++) {
-        heap_free(paths->items[i]->path);
-        heap_free(paths->items[i]);
+    for (size_t i = 0; i < paths->files.count; i++) {
+        heap_free(paths->files.items[i]->path);
+        heap_free(paths->files.items[i]);
     }
-    heap_free((void *)paths->items);
+    heap_free((void *)paths->files.items);
     table_free(&paths->by_inode);
     table_free(&paths->by_path);
 }

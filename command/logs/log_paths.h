@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "common/containers/array.h"
 #include "common/containers/table.h"
 
 struct log_file {
@@ -14,9 +15,7 @@ struct log_file {
 
 /* A zeroed one is empty. It holds a file once, however many names lead to it. */
 struct log_paths {
-    struct log_file **items;
-    size_t count;
-    size_t capacity;
+    ARRAY_OF(struct log_file *) files;
     struct table by_inode;
     struct table by_path;
     const struct log_paths *unwanted; /* files that are still as they were in these are left out */

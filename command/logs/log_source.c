@@ -109,9 +109,7 @@ static void add_name(struct log_names *names, const char *path, off_t start, off
     if (end > 0) {
         text_add(&name, PART_MARK "%jd-%jd)", (intmax_t)start, (intmax_t)end);
     }
-    names->items = (char **)heap_make_room((void *)names->items, names->count, &names->capacity,
-                                           sizeof(void *));
-    names->items[names->count++] = name.bytes;
+    APPEND(names->all, name.bytes);
 }
 
 /* A log may begin in mid-line, behind one that was killed. In a string, its quotes are escaped. */
@@ -203,8 +201,8 @@ struct log_names log_names_in(const char *path, bool may_be_foreign)
 
 void log_names_free(struct log_names *names)
 {
-    for (size_t i = 0; i < names->count; i++) {
-        heap_free(names->items[i]);
+    for (size_t i = 0; i < names->all.count; i++) {
+        heap_free(names->all.items[i]);
     }
-    heap_free((void *)names->items);
+    heap_free((void *)names->all.items);
 }

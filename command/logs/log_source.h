@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "common/base/support.h"
+#include "common/containers/array.h"
 
 struct log_source {
     int file; /* the caller closes it; -1 if there is none */
@@ -17,9 +18,7 @@ struct log_source {
 };
 
 struct log_names {
-    char **items;
-    size_t count;
-    size_t capacity;
+    ARRAY_OF(char *) all;
     bool is_whole;
 };
 

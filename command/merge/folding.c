@@ -7,26 +7,21 @@ static int standing_of(const struct entry *entry)
     return entry->has_echoes ? -1 : entry->cause != NULL;
 }
 
+static json_int_t step_of_origin(const struct entry *entry)
+{
+    return entry->has_echoes ? number_field(entry->record, "step") : 0;
+}
+
 /* By rank, but the origins of echoes go before the rest, the earliest first, and echoes after. */
 static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = *(struct entry *const *)left;
     const struct entry *b = *(struct entry *const *)right;
-    json_int_t keys[][2] = {
-        {severity_of(a->record), severity_of(b->record)},
-        {standing_of(a), standing_of(b)},
-        {a->has_echoes ? number_field(a->record, "step") : 0,
-         b->has_echoes ? number_field(b->record, "step") : 0},
-        {a->first_echo, b->first_echo},
-        {a->process->rank, b->process->rank},
-        {(json_int_t)a->position, (json_int_t)b->position},
-    };
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (keys[i][0] != keys[i][1]) {
-            return COMPARE(keys[i][0], keys[i][1]);
-        }
-    }
-    return 0;
+    return IN_TURN(COMPARE(severity_of(a->record), severity_of(b->record)),
+                   COMPARE(standing_of(a), standing_of(b)),
+                   COMPARE(step_of_origin(a), step_of_origin(b)),
+                   COMPARE(a->first_echo, b->first_echo),
+                   COMPARE(a->process->rank, b->process->rank), COMPARE(a->position, b->position));
 }
 
 /* The message is left out, since it may hold each rank's own figures. */

@@ -171,11 +171,8 @@ static int compare_channels(const void *a, const void *b)
 {
     const struct channel_end *left = a;
     const struct channel_end *right = b;
-    if (left->peer != right->peer) {
-        return COMPARE(left->peer, right->peer);
-    }
-    return left->kind != right->kind ? COMPARE(left->kind, right->kind)
-                                     : COMPARE(right->count, left->count);
+    return IN_TURN(COMPARE(left->peer, right->peer), COMPARE(left->kind, right->kind),
+                   COMPARE(right->count, left->count));
 }
 
 /* A busy process logs its newest transfers more often than its counts. */

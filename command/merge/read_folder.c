@@ -32,12 +32,12 @@ static void name_file(const struct process *process)
 static void read_file(void *context, size_t index)
 {
     const struct reading *reading = context;
-    const struct log_file *file = reading->paths->items[index];
+    const struct log_file *file = reading->paths->files.items[index];
     struct file_reading *result = &reading->files[index];
     struct log_names names = log_names_in(file->path, file->may_be_foreign);
     result->is_whole = names.is_whole;
-    for (size_t i = 0; i < names.count; i++) {
-        struct process *process = read_process(names.items[i], reading->run);
+    for (size_t i = 0; i < names.all.count; i++) {
+        struct process *process = read_process(names.all.items[i], reading->run);
         if (process->record == NULL) {
             result->is_whole = result->is_whole && process->is_sound;
             process_free(process);
@@ -45,7 +45,7 @@ static void read_file(void *context, size_t index)
         }
         name_file(process);
         runs_pack(process);
-        if (reading->paths->count * names.count > LOGS_KEPT_WHOLE) {
+        if (reading->paths->files.count * names.all.count > LOGS_KEPT_WHOLE) {
             rows_share(process);
         }
         APPEND(result->processes, process);
@@ -67,20 +67,12 @@ static uint64_t identity_of(const struct process *process)
     return key;
 }
 
-static bool is_later_copy(const struct process *a, const struct process *b)
+static int compare_copies(const struct process *a, const struct process *b)
 {
-    int64_t keys[][2] = {
-        {a->state == STATE_FINISHED, b->state == STATE_FINISHED},
-        {last_seen(a, "time_ms"), last_seen(b, "time_ms")},
-        {(int64_t)json_array_size(a->findings), (int64_t)json_array_size(b->findings)},
-        {a->is_sound, b->is_sound},
-    };
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (keys[i][0] != keys[i][1]) {
-            return keys[i][0] > keys[i][1];
-        }
-    }
-    return false;
+    return IN_TURN(COMPARE(a->state == STATE_FINISHED, b->state == STATE_FINISHED),
+                   COMPARE(last_seen(a, "time_ms"), last_seen(b, "time_ms")),
+                   COMPARE(json_array_size(a->findings), json_array_size(b->findings)),
+                   COMPARE(a->is_sound, b->is_sound));
 }
 
 /* A log may lie beside a copy of it: compressed, joined to others, or taken while it grew. */
@@ -95,7 +87,7 @@ static void add_once(struct folder *folder, struct table *places, struct process
     }
     struct process **kept = &folder->processes.items[place - 1];
     struct process *spare = process;
-    if (is_later_copy(process, *kept)) {
+    if (compare_copies(process, *kept) > 0) {
         spare = *kept;
         *kept = process;
     }
@@ -112,12 +104,13 @@ static int compare_processes(const void *left, const void *right)
 
 struct folder folder_read(const struct log_paths *paths, const char *run, bool *is_incomplete)
 {
-    struct reading reading = {paths, run, heap_allocate(paths->count * sizeof(*reading.files))};
-    for_each_log(paths->count, read_file, &reading);
+    struct reading reading = {paths, run,
+                              heap_allocate(paths->files.count * sizeof(*reading.files))};
+    for_each_log(paths->files.count, read_file, &reading);
     struct folder folder = {0};
     struct table places = {0};
     *is_incomplete = paths->is_incomplete;
-    for (const struct file_reading *file = reading.files; file < reading.files + paths->count;
+    for (const struct file_reading *file = reading.files; file < reading.files + paths->files.count;
          file++) {
         *is_incomplete = *is_incomplete || !file->is_whole;
         for (size_t i = 0; i < file->processes.count; i++) {

@@ -46,11 +46,9 @@ static int compare_for_placing(const void *left, const void *right)
     if (chief_a == chief_b) {
         return COMPARE(a->rank, b->rank);
     }
-    if (certainty_of(a) != certainty_of(b)) {
-        return COMPARE(certainty_of(b), certainty_of(a));
-    }
-    return chief_a->started != chief_b->started ? COMPARE(chief_a->started, chief_b->started)
-                                                : COMPARE((uintptr_t)chief_a, (uintptr_t)chief_b);
+    return IN_TURN(COMPARE(certainty_of(b), certainty_of(a)),
+                   COMPARE(chief_a->started, chief_b->started),
+                   COMPARE((uintptr_t)chief_a, (uintptr_t)chief_b));
 }
 
 /* "guard run" makes one up for itself, so under srun each task has its own. */

@@ -4,14 +4,8 @@ static int compare_members(const void *left, const void *right)
 {
     const struct member *a = *(struct member *const *)left;
     const struct member *b = *(struct member *const *)right;
-    if (a->id != b->id) {
-        return COMPARE(a->id, b->id);
-    }
-    if (a->size != b->size) {
-        return COMPARE(a->size, b->size);
-    }
-    return a->rank != b->rank ? COMPARE(a->rank, b->rank)
-                              : COMPARE(a->process->started, b->process->started);
+    return IN_TURN(COMPARE(a->id, b->id), COMPARE(a->size, b->size), COMPARE(a->rank, b->rank),
+                   COMPARE(a->process->started, b->process->started));
 }
 
 /* With NCCL_COMM_ID, every run has the same ids. Then a rank's second use of one is a second run.

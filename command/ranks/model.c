@@ -104,13 +104,8 @@ int compare_transfers(const void *a, const void *b)
 {
     const struct row *left = a;
     const struct row *right = b;
-    if (left->root != right->root) {
-        return COMPARE(left->root, right->root);
-    }
-    if (left->call->kind != right->call->kind) {
-        return COMPARE(left->call->kind, right->call->kind);
-    }
-    return COMPARE(left->sequence, right->sequence);
+    return IN_TURN(COMPARE(left->root, right->root), COMPARE(left->call->kind, right->call->kind),
+                   COMPARE(left->sequence, right->sequence));
 }
 
 static const struct row *find_row(const row_array *rows, const struct row *key,

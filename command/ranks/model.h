@@ -3,32 +3,11 @@
 #define GUARD_RANKS_MODEL_H
 
 #include <signal.h>
-#include <stdlib.h>
 
 #include "command/logs/fields.h"
-#include "common/base/heap.h"
+#include "common/containers/array.h"
 #include "common/containers/table.h"
 #include "common/model/collective_call.h"
-
-/* An array that grows. A zeroed one is empty. */
-#define ARRAY_OF(type)   \
-    struct {             \
-        type *items;     \
-        size_t count;    \
-        size_t capacity; \
-    }
-
-/* NOLINTBEGIN(bugprone-sizeof-expression): some arrays hold pointers. */
-#define APPEND(array, ...)                                                                        \
-    ((array).items =                                                                              \
-         heap_make_room((array).items, (array).count, &(array).capacity, sizeof(*(array).items)), \
-     (array).items[(array).count++] = (__VA_ARGS__))
-#define SORT(array, compare)                                                                  \
-    ((array).count > 0 ? qsort((array).items, (array).count, sizeof(*(array).items), compare) \
-                       : (void)0)
-/* NOLINTEND(bugprone-sizeof-expression) */
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* As shells have them, and as a job's own signal handlers usually exit. */
 enum {

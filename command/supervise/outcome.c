@@ -90,8 +90,8 @@ static struct log_paths logs_written_since(const struct launch *launch)
         add_logs(&paths, folder);
     }
     /* The job may write files of its own there, under any name. */
-    for (size_t i = 0; i < paths.count; i++) {
-        paths.items[i]->may_be_foreign = true;
+    for (size_t i = 0; i < paths.files.count; i++) {
+        paths.files.items[i]->may_be_foreign = true;
     }
     return paths;
 }
@@ -235,8 +235,8 @@ static bool has_heard_from_all(const struct merged *merged, const struct log_pat
             return false;
         }
     }
-    for (size_t i = 0; i < paths->count; i++) {
-        const char *log = paths->items[i]->path;
+    for (size_t i = 0; i < paths->files.count; i++) {
+        const char *log = paths->files.items[i]->path;
         if (is_stub_of_log(log) && !is_on_scoreboard(launch->board, log)) {
             message(CANNOT_VOUCH "a process could not write its log: %s", log);
             return false;

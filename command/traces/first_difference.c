@@ -12,9 +12,7 @@ struct step_op {
 
 struct step {
     FILE *log;
-    struct step_op *ops;
-    size_t count;
-    size_t capacity;
+    ARRAY_OF(struct step_op) ops;
 };
 
 struct pairing {
@@ -27,14 +25,13 @@ static bool read_step(const struct trace *trace, uint32_t number, struct step *s
 {
     step->log = trace_open(trace);
     bool is_whole = step->log != NULL;
-    for (size_t i = 0; is_whole && i < trace->op_count; i++) {
-        if (trace->ops[i].step != number) {
+    for (size_t i = 0; is_whole && i < trace->ops.count; i++) {
+        if (trace->ops.items[i].step != number) {
             continue;
         }
-        json_t *record = trace_read_op(trace, step->log, &trace->ops[i]);
+        json_t *record = trace_read_op(trace, step->log, &trace->ops.items[i]);
         is_whole = record != NULL;
-        step->ops = heap_make_room(step->ops, step->count, &step->capacity, sizeof(*step->ops));
-        step->ops[step->count++] = (struct step_op){op_from(record), &trace->ops[i], NULL};
+        APPEND(step->ops, (struct step_op){op_from(record), &trace->ops.items[i], NULL});
         json_decref(record);
     }
     if (trace_has_lost(trace, number)) {
@@ -47,10 +44,10 @@ static bool read_step(const struct trace *trace, uint32_t number, struct step *s
 
 static void free_step(struct step *step)
 {
-    for (size_t i = 0; i < step->count; i++) {
-        heap_free(step->ops[i].op.tensors);
+    for (size_t i = 0; i < step->ops.count; i++) {
+        heap_free(step->ops.items[i].op.tensors);
     }
-    heap_free(step->ops);
+    heap_free(step->ops.items);
     if (step->log != NULL) {
         fclose(step->log);
     }
@@ -151,14 +148,14 @@ static void pair_by_identity(const struct pairing *pairing, size_t start)
 {
     const struct step *steps = pairing->steps;
     struct table unpaired = {0};
-    for (size_t i = steps[1].count; i-- > start;) {
-        uint64_t identity = identity_of(&steps[1].ops[i].op);
-        steps[1].ops[i].next_alike = table_get(&unpaired, identity);
-        table_put(&unpaired, identity, &steps[1].ops[i]);
+    for (size_t i = steps[1].ops.count; i-- > start;) {
+        uint64_t identity = identity_of(&steps[1].ops.items[i].op);
+        steps[1].ops.items[i].next_alike = table_get(&unpaired, identity);
+        table_put(&unpaired, identity, &steps[1].ops.items[i]);
     }
-    for (size_t i = start; i < steps[0].count; i++) {
-        uint64_t identity = identity_of(&steps[0].ops[i].op);
-        struct step_op *ops[SIDES] = {&steps[0].ops[i], table_remove(&unpaired, identity)};
+    for (size_t i = start; i < steps[0].ops.count; i++) {
+        uint64_t identity = identity_of(&steps[0].ops.items[i].op);
+        struct step_op *ops[SIDES] = {&steps[0].ops.items[i], table_remove(&unpaired, identity)};
         if (ops[1] == NULL) {
             continue;
         }
@@ -173,9 +170,9 @@ static void pair_by_identity(const struct pairing *pairing, size_t start)
 static void pair_in_order(const struct pairing *pairing)
 {
     const struct step *steps = pairing->steps;
-    for (size_t i = 0; i < max_u64(steps[0].count, steps[1].count); i++) {
-        struct step_op *ops[SIDES] = {i < steps[0].count ? &steps[0].ops[i] : NULL,
-                                      i < steps[1].count ? &steps[1].ops[i] : NULL};
+    for (size_t i = 0; i < max_u64(steps[0].ops.count, steps[1].ops.count); i++) {
+        struct step_op *ops[SIDES] = {i < steps[0].ops.count ? &steps[0].ops.items[i] : NULL,
+                                      i < steps[1].ops.count ? &steps[1].ops.items[i] : NULL};
         if (ops[0] == NULL || ops[1] == NULL || !is_same_op(&ops[0]->op, &ops[1]->op)) {
             note_difference(pairing, DIFFERENCE_SEQUENCE, ops, (struct first_difference){0});
             pair_by_identity(pairing, i);

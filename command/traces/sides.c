@@ -84,8 +84,8 @@ static bool is_one_folder(const struct side sides[SIDES])
 static size_t ops_in_step(const struct trace *trace, int64_t step)
 {
     size_t count = 0;
-    for (size_t i = 0; i < trace->op_count; i++) {
-        count += trace->ops[i].step == step;
+    for (size_t i = 0; i < trace->ops.count; i++) {
+        count += trace->ops.items[i].step == step;
     }
     return count;
 }

@@ -31,13 +31,6 @@ static bool peek_number(const char *line, const char *key, uint64_t *number)
     return found != NULL;
 }
 
-static void add_place(struct trace *trace, uint64_t index, uint64_t step, off_t offset)
-{
-    trace->ops =
-        heap_make_room(trace->ops, trace->op_count, &trace->op_capacity, sizeof(*trace->ops));
-    trace->ops[trace->op_count++] = (struct op_place){index, offset, (uint32_t)step};
-}
-
 /* Ops as the guard writes them are not parsed, so that one step of a long trace opens quickly. */
 static void take_line(struct trace *trace, const char *line, off_t offset)
 {
@@ -45,14 +38,14 @@ static void take_line(struct trace *trace, const char *line, off_t offset)
     uint64_t step = 0;
     if (line_has_type(line, "op") && peek_number(line, ",\"index\":", &index) &&
         peek_number(line, ",\"step\":", &step)) {
-        add_place(trace, index, step, offset);
+        APPEND(trace->ops, (struct op_place){index, offset, (uint32_t)step});
         return;
     }
     json_t *record = json_loads(line, 0, NULL);
     const char *type = string_field(record, "type");
     if (strcmp(type, "op") == 0) {
-        add_place(trace, (uint64_t)number_field(record, "index"),
-                  (uint64_t)number_field(record, "step"), offset);
+        APPEND(trace->ops, (struct op_place){(uint64_t)number_field(record, "index"), offset,
+                                             (uint32_t)number_field(record, "step")});
     } else if (strcmp(type, "lost_ops") == 0) {
         json_array_append(trace->losses, record);
     }
@@ -61,9 +54,7 @@ static void take_line(struct trace *trace, const char *line, off_t offset)
 
 static int compare_places(const void *left, const void *right)
 {
-    const struct op_place *a = left;
-    const struct op_place *b = right;
-    return (a->index > b->index) - (a->index < b->index);
+    return COMPARE(((const struct op_place *)left)->index, ((const struct op_place *)right)->index);
 }
 
 static bool find_ops(struct trace *trace)
@@ -86,9 +77,7 @@ static bool find_ops(struct trace *trace)
         starts_line = ends_line;
     }
     fclose(log);
-    if (trace->op_count > 0) {
-        qsort(trace->ops, trace->op_count, sizeof(*trace->ops), compare_places);
-    }
+    SORT(trace->ops, compare_places);
     return true;
 }
 
@@ -96,7 +85,7 @@ static void trace_free(struct trace *trace)
 {
     json_decref(trace->process);
     json_decref(trace->losses);
-    heap_free(trace->ops);
+    heap_free(trace->ops.items);
     heap_free(trace->path);
 }
 
@@ -119,13 +108,13 @@ struct traces traces_read(const char *folder, const char *run)
             .losses = json_array(),
         };
         traces.is_incomplete = !find_ops(&trace) || traces.is_incomplete;
-        if (trace.op_count > 0 &&
+        if (trace.ops.count > 0 &&
             number_field(json_object_get(process, "coverage"), "dropped_records") > 0) {
             message("%s reached GUARD_LOG_LIMIT, so its trace is cut short",
                     string_field(process, "log"));
             traces.is_incomplete = true;
         }
-        if (trace.op_count > 0) {
+        if (trace.ops.count > 0) {
             traces.items[traces.count++] = trace;
         } else {
             trace_free(&trace);
@@ -151,8 +140,8 @@ void traces_free(struct traces *traces)
 int64_t trace_step_from(const struct trace *trace, int64_t lowest)
 {
     int64_t found = -1;
-    for (size_t i = 0; i < trace->op_count; i++) {
-        int64_t step = trace->ops[i].step;
+    for (size_t i = 0; i < trace->ops.count; i++) {
+        int64_t step = trace->ops.items[i].step;
         if (step >= lowest && (found < 0 || step < found)) {
             found = step;
         }

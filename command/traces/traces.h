@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "command/merge/merge.h"
+#include "common/containers/array.h"
 
 /* Where an op lies in its log. */
 struct op_place {
@@ -19,9 +20,8 @@ struct trace {
     char *path;
     const char *run; /* "" without a name */
     int rank;
-    struct op_place *ops; /* in the order of issue */
-    size_t op_count;
-    size_t op_capacity;
+    ARRAY_OF(struct op_place) ops; /* in the order of issue */
+
     json_t *losses; /* its "lost_ops" records */
 };
 

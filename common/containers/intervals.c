@@ -2,7 +2,7 @@
 
 #include <stdalign.h>
 
-#include "common/base/heap.h"
+#include "common/containers/array.h"
 
 enum {
     FIRST_CAPACITY = 64,
@@ -173,9 +173,7 @@ static inline void collect(const struct interval_cell *cell, struct range range,
 {
     for (struct interval *node = cell->members; node != NULL; node = node->next) {
         if (range_overlaps(node->range, range)) {
-            found->items = heap_make_room(found->items, found->count, &found->capacity,
-                                          sizeof(struct interval *));
-            found->items[found->count++] = node;
+            APPEND(*found, node);
         }
     }
 }

@@ -1,7 +1,7 @@
 /* A treap ordered by start address, in which a node's priority is the hash of its start. */
 #include "common/containers/range_tree.h"
 
-#include "common/base/heap.h"
+#include "common/containers/array.h"
 
 static uint64_t priority(const struct range_node *node)
 {
@@ -89,9 +89,7 @@ static void collect(struct range_node *tree, struct range range, struct range_no
             return;
         }
         if (tree->range.end > range.start) {
-            found->items = heap_make_room(found->items, found->count, &found->capacity,
-                                          sizeof(struct range_node *));
-            found->items[found->count++] = tree;
+            APPEND(*found, tree);
         }
         tree = tree->right;
     }

@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 
+#include "common/containers/array.h"
 #include "common/containers/table.h"
 #include "common/model/event.h"
 
@@ -55,13 +56,6 @@ struct topology {
     bool takes_scan_nodes;
     struct outside_order outside;
 };
-
-static inline void node_list_add(struct node_list *list, struct graph_node *node)
-{
-    list->items =
-        heap_make_room(list->items, list->count, &list->capacity, sizeof(struct graph_node *));
-    list->items[list->count++] = node;
-}
 
 /* False for a node that touches no device memory, such as an event's. */
 static inline bool node_does_work(const struct graph_node *node)

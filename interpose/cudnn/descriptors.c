@@ -34,7 +34,7 @@ static void forget(const void *handle)
     struct record *record = table_remove(&records, (uintptr_t)handle);
     if (record != NULL) {
         graph_summary_release(record->summary);
-        heap_free(record->operation.operands);
+        heap_free(record->operation.operands.items);
         heap_free(record->pack.ids);
         heap_free(record->pack.pointers);
         heap_free(record);
@@ -147,12 +147,12 @@ static void set_in_pack(struct pack *pack, struct attribute attribute)
 static void set_operands(struct operation *operation, struct attribute attribute)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < operation->operand_count; i++) {
-        if (operation->operands[i].attribute != attribute.name) {
-            operation->operands[kept++] = operation->operands[i];
+    for (size_t i = 0; i < operation->operands.count; i++) {
+        if (operation->operands.items[i].attribute != attribute.name) {
+            operation->operands.items[kept++] = operation->operands.items[i];
         }
     }
-    operation->operand_count = kept;
+    operation->operands.count = kept;
     for (int64_t i = 0; attribute.type == CUDNN_TYPE_BACKEND_DESCRIPTOR && i < attribute.count;
          i++) {
         const struct record *tensor = element_record(attribute, i);
@@ -160,10 +160,7 @@ static void set_operands(struct operation *operation, struct attribute attribute
             operation->is_opaque = true;
             return;
         }
-        operation->operands = heap_make_room(operation->operands, operation->operand_count,
-                                             &operation->operand_capacity, sizeof(struct operand));
-        operation->operands[operation->operand_count++] =
-            (struct operand){attribute.name, tensor->tensor};
+        APPEND(operation->operands, (struct operand){attribute.name, tensor->tensor});
     }
 }
 

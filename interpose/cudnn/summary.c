@@ -18,7 +18,7 @@ struct graph_summary *graph_summary_hold(struct graph_summary *summary)
 void graph_summary_release(struct graph_summary *summary)
 {
     if (summary != NULL && --summary->references == 0) {
-        heap_free(summary->uses);
+        heap_free(summary->uses.items);
         heap_free(summary);
     }
 }
@@ -53,9 +53,9 @@ static enum direction direction_of(const struct operation *operation, const stru
 static enum direction direction_of_tensor(const struct operation *operation, int64_t id)
 {
     enum direction direction = 0;
-    for (size_t i = 0; i < operation->operand_count; i++) {
-        if (operation->operands[i].tensor.id == id) {
-            direction |= direction_of(operation, &operation->operands[i]);
+    for (size_t i = 0; i < operation->operands.count; i++) {
+        if (operation->operands.items[i].tensor.id == id) {
+            direction |= direction_of(operation, &operation->operands.items[i]);
         }
     }
     return direction;
@@ -63,16 +63,14 @@ static enum direction direction_of_tensor(const struct operation *operation, int
 
 static struct tensor_use *use_of(struct graph_summary *summary, const struct graph_tensor *tensor)
 {
-    for (size_t i = 0; i < summary->use_count; i++) {
-        const struct graph_tensor *known = &summary->uses[i].tensor;
+    for (size_t i = 0; i < summary->uses.count; i++) {
+        const struct graph_tensor *known = &summary->uses.items[i].tensor;
         if (known->id == tensor->id && layout_equals(&known->layout, &tensor->layout)) {
-            return &summary->uses[i];
+            return &summary->uses.items[i];
         }
     }
-    summary->uses = heap_make_room(summary->uses, summary->use_count, &summary->use_capacity,
-                                   sizeof(struct tensor_use));
-    summary->uses[summary->use_count] = (struct tensor_use){.tensor = *tensor};
-    return &summary->uses[summary->use_count++];
+    APPEND(summary->uses, (struct tensor_use){.tensor = *tensor});
+    return &summary->uses.items[summary->uses.count - 1];
 }
 
 static void add_operand(struct graph_summary *summary, const struct operation *operation,
@@ -105,8 +103,8 @@ void graph_summary_add(struct graph_summary *summary, const struct operation *op
     summary->has_attention |= type == CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR ||
                               type == CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR ||
                               (summary->has_product && summary->has_exponential);
-    for (size_t i = 0; i < operation->operand_count; i++) {
-        add_operand(summary, operation, &operation->operands[i]);
+    for (size_t i = 0; i < operation->operands.count; i++) {
+        add_operand(summary, operation, &operation->operands.items[i]);
     }
 }
 
@@ -135,8 +133,8 @@ static const void *address_of(const struct pack *pack, int64_t id)
 static bool add_exact_accesses(const struct graph_summary *summary, const struct pack *pack,
                                struct op *op)
 {
-    for (size_t i = 0; i < summary->use_count; i++) {
-        const struct tensor_use *use = &summary->uses[i];
+    for (size_t i = 0; i < summary->uses.count; i++) {
+        const struct tensor_use *use = &summary->uses.items[i];
         struct access access = {.direction = use->direction};
         if (!layout_locate(&use->tensor.layout, address_of(pack, use->tensor.id), &access)) {
             op->access_count = 0;

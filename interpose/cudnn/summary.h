@@ -2,6 +2,7 @@
 #ifndef GUARD_CUDNN_SUMMARY_H
 #define GUARD_CUDNN_SUMMARY_H
 
+#include "common/containers/array.h"
 #include "interpose/cudnn/layout.h"
 #include "interpose/cudnn/roles.h"
 
@@ -25,9 +26,7 @@ struct operation {
     bool has_zero_second_scale;
     bool is_training;
     bool is_opaque;
-    struct operand *operands;
-    size_t operand_count;
-    size_t operand_capacity;
+    ARRAY_OF(struct operand) operands;
 };
 
 struct tensor_use {
@@ -44,9 +43,7 @@ struct graph_summary {
     bool has_attention;
     bool has_product;
     bool has_exponential;
-    struct tensor_use *uses;
-    size_t use_count;
-    size_t use_capacity;
+    ARRAY_OF(struct tensor_use) uses;
 };
 
 /* The addresses that a variant pack gives to tensor ids. */

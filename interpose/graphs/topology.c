@@ -66,8 +66,8 @@ static bool add_edge(struct topology *topology, CUgraphNode from, CUgraphNode to
     if (earlier == NULL || later == NULL) {
         return false;
     }
-    node_list_add(&earlier->dependents, later);
-    node_list_add(&later->dependencies, earlier);
+    APPEND(earlier->dependents, later);
+    APPEND(later->dependencies, earlier);
     if (data.type != CU_GRAPH_DEPENDENCY_TYPE_DEFAULT || data.from_port != 0 || data.to_port != 0) {
         earlier->leads_overlap = true;
         later->follows_overlap = true;
@@ -102,7 +102,7 @@ static bool sort(struct topology *topology)
     size_t *met = heap_allocate(topology->count * sizeof(size_t));
     for (size_t i = 0; i < topology->count; i++) {
         if (topology->nodes[i].dependencies.count == 0) {
-            node_list_add(sorted, &topology->nodes[i]);
+            APPEND(*sorted, &topology->nodes[i]);
         }
     }
     for (size_t i = 0; i < sorted->count; i++) {
@@ -110,7 +110,7 @@ static bool sort(struct topology *topology)
         for (size_t j = 0; j < dependents->count; j++) {
             struct graph_node *later = dependents->items[j];
             if (++met[later->index] == later->dependencies.count) {
-                node_list_add(sorted, later);
+                APPEND(*sorted, later);
             }
         }
     }

@@ -53,9 +53,7 @@ static struct graph_use *use_of(struct graph_uses *uses, const struct buffer *bu
         use->certainty = CERTAINTY_UNKNOWN;
         use->read = (struct range){UINT64_MAX, 0};
         table_put(&uses->by_serial, buffer->serial, use);
-        uses->items =
-            heap_make_room(uses->items, uses->count, &uses->capacity, sizeof(struct graph_use *));
-        uses->items[uses->count++] = use;
+        APPEND(uses->all, use);
     }
     return use;
 }
@@ -93,16 +91,16 @@ void graph_uses_add(struct graph_uses *uses, struct op *op, bool is_mark)
 
 void graph_uses_free(struct graph_uses *uses)
 {
-    for (size_t i = 0; i < uses->count; i++) {
-        struct graph_buffer *buffer = uses->items[i]->buffer;
+    for (size_t i = 0; i < uses->all.count; i++) {
+        struct graph_buffer *buffer = uses->all.items[i]->buffer;
         if (--buffer->references == 0) {
             intervals_remove(&addresses, &buffer->as_captured.node);
             heap_free(table_remove(&buffers, buffer->as_captured.serial));
             buffer_count--;
         }
-        heap_free(uses->items[i]);
+        heap_free(uses->all.items[i]);
     }
-    heap_free(uses->items);
+    heap_free(uses->all.items);
     heap_free(uses->by_serial.slots);
 }
 
@@ -136,8 +134,8 @@ void graph_uses_replay(const struct graph_uses *uses, const struct op *launch)
     if (first_replay == 0) {
         first_replay = launch->index;
     }
-    for (size_t i = 0; i < uses->count; i++) {
-        const struct graph_use *use = uses->items[i];
+    for (size_t i = 0; i < uses->all.count; i++) {
+        const struct graph_use *use = uses->all.items[i];
         if (use->certainty == CERTAINTY_UNKNOWN) {
             continue;
         }

@@ -2,6 +2,7 @@
 #ifndef GUARD_GRAPH_BUFFERS_H
 #define GUARD_GRAPH_BUFFERS_H
 
+#include "common/containers/array.h"
 #include "common/containers/table.h"
 #include "reducers/memory/memory.h"
 
@@ -20,9 +21,7 @@ struct graph_use;
 struct graph_uses {
     const struct site *capture_site;
     struct table by_serial;
-    struct graph_use **items;
-    size_t count;
-    size_t capacity;
+    ARRAY_OF(struct graph_use *) all;
 };
 
 /* Sets each access's captured_in, which stays valid until the uses are freed. */

@@ -42,7 +42,7 @@ static bool find_nodes(const struct planner *planner, struct frontier frontier,
         if (node == NULL) {
             return false;
         }
-        node_list_add(found, node);
+        APPEND(*found, node);
     }
     return true;
 }
@@ -62,7 +62,7 @@ static bool claim_nodes(struct planner *planner, const struct captured_op *captu
         if (notes->owner == NULL && notes->is_before != captured) {
             notes->owner = span;
             for (size_t i = 0; i < node->dependencies.count; i++) {
-                node_list_add(&nodes, node->dependencies.items[i]);
+                APPEND(nodes, node->dependencies.items[i]);
             }
         }
     }
@@ -74,8 +74,8 @@ static bool claim_all_nodes(struct planner *planner)
 {
     const struct recording *recording = planner->plan->recording;
     struct span *span = NULL;
-    for (size_t i = 0; i < recording->op_count; i++) {
-        const struct captured_op *captured = recording->ops[i];
+    for (size_t i = 0; i < recording->ops.count; i++) {
+        const struct captured_op *captured = recording->ops.items[i];
         if (span == NULL || !captured->joins_previous) {
             span = &planner->spans[i];
             span->first_op = i;
@@ -134,14 +134,13 @@ static bool add_waits(struct planner *planner, size_t index, const struct past *
 {
     struct planned_op *op = &planner->plan->ops[index];
     const struct past *known = &planner->branches[op->branch];
-    size_t capacity = 0;
+
     for (uint32_t branch = 0; branch < MAX_BRANCHES; branch++) {
         if (past->ops[branch] > index) {
             return false;
         }
         if (past->ops[branch] > known->ops[branch]) {
-            op->waits = heap_make_room(op->waits, op->wait_count, &capacity, sizeof(uint32_t));
-            op->waits[op->wait_count++] = past->ops[branch] - 1;
+            APPEND(op->waits, past->ops[branch] - 1);
             planner->plan->ops[past->ops[branch] - 1].is_awaited = true;
         }
     }
@@ -211,7 +210,7 @@ static void place_marks(const struct planner *planner)
     struct plan *plan = planner->plan;
     struct node_list nodes = {0};
     for (size_t i = 0; i < plan->op_count; i++) {
-        const struct captured_op *captured = plan->recording->ops[i];
+        const struct captured_op *captured = plan->recording->ops.items[i];
         if (!captured->is_mark) {
             continue;
         }
@@ -234,8 +233,8 @@ struct plan *plan_create(struct recording *recording, const struct topology *top
     recording->references++;
     *plan = (struct plan){
         .recording = recording,
-        .ops = heap_allocate(recording->op_count * sizeof(struct planned_op)),
-        .op_count = recording->op_count,
+        .ops = heap_allocate(recording->ops.count * sizeof(struct planned_op)),
+        .op_count = recording->ops.count,
         .branch_count = 1,
         .position_count = position_count(topology),
     };
@@ -243,7 +242,7 @@ struct plan *plan_create(struct recording *recording, const struct topology *top
     planner->plan = plan;
     planner->topology = topology;
     planner->notes = heap_allocate(topology->count * sizeof(struct notes));
-    planner->spans = heap_allocate(recording->op_count * sizeof(struct span));
+    planner->spans = heap_allocate(recording->ops.count * sizeof(struct span));
     if (claim_all_nodes(planner) && find_ends_of_spans(planner) && place_spans(planner)) {
         place_marks(planner);
     } else {
@@ -262,7 +261,7 @@ void plan_free(struct plan *plan)
         return;
     }
     for (size_t i = 0; i < plan->op_count; i++) {
-        heap_free(plan->ops[i].waits);
+        heap_free(plan->ops[i].waits.items);
     }
     recording_release(plan->recording);
     heap_free(plan->ops);

@@ -2,6 +2,7 @@
 #ifndef GUARD_GRAPHS_PLAN_H
 #define GUARD_GRAPHS_PLAN_H
 
+#include "common/containers/array.h"
 #include "reducers/graphs/recording.h"
 #include "reducers/graphs/scan_positions.h"
 
@@ -14,8 +15,8 @@ struct planned_op {
     uint32_t position_before;
     uint32_t position_after;
     uint32_t branch;
-    uint32_t *waits; /* ops of other branches that come first, by index */
-    size_t wait_count;
+    ARRAY_OF(uint32_t) waits; /* ops of other branches that come first, by index */
+
     bool is_awaited;
     bool precedes_host; /* it is the last of its branch that some host node waits for */
 };

@@ -27,12 +27,12 @@ void recording_release(struct recording *recording)
     if (recording == NULL || --recording->references > 0) {
         return;
     }
-    for (size_t i = 0; i < recording->op_count; i++) {
-        free_op(recording->ops[i]);
+    for (size_t i = 0; i < recording->ops.count; i++) {
+        free_op(recording->ops.items[i]);
     }
-    captured_op_count -= recording->op_count;
+    captured_op_count -= recording->ops.count;
     graph_uses_free(&recording->uses);
-    heap_free(recording->ops);
+    heap_free(recording->ops.items);
     heap_free(recording->nodes.nodes);
     heap_free(recording);
 }
@@ -50,12 +50,11 @@ static void append(struct recording *recording, struct captured_op *captured)
     if (!captured->is_mark) {
         memory_note_op(&captured->op); /* later footprints depend on which tensors are fresh */
     }
-    recording->ops = heap_make_room(recording->ops, recording->op_count, &recording->op_capacity,
-                                    sizeof(struct captured_op *));
+
     if (captured->communicator != 0) {
         recording->stand_in.last_kernel = NULL;
     }
-    recording->ops[recording->op_count++] = captured;
+    APPEND(recording->ops, captured);
     captured_op_count++;
 }
 

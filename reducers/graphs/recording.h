@@ -2,14 +2,13 @@
 #ifndef GUARD_GRAPHS_RECORDING_H
 #define GUARD_GRAPHS_RECORDING_H
 
+#include "common/containers/array.h"
 #include "common/launch/graph.h"
 #include "reducers/graphs/graph_buffers.h"
 
 struct recording {
     size_t references;
-    struct captured_op **ops;
-    size_t op_count;
-    size_t op_capacity;
+    ARRAY_OF(struct captured_op *) ops;
     struct graph_uses uses;
     struct stream stand_in; /* its ops' stream, until they are replayed on a real one */
     bool ends_step;

@@ -15,9 +15,7 @@ static CUgraphNode *handles_of(struct node_list list)
 static bool remember(struct scan_nodes *nodes, CUgraphNode added, CUgraphNode beside)
 {
     if (added != NULL) {
-        nodes->added =
-            heap_make_room(nodes->added, nodes->count, &nodes->capacity, sizeof(struct scan_node));
-        nodes->added[nodes->count++] = (struct scan_node){added, beside};
+        APPEND(nodes->added, (struct scan_node){added, beside});
     }
     return added != NULL;
 }
@@ -42,7 +40,7 @@ static bool add_at_start(struct scan_nodes *nodes, const struct topology *topolo
     struct node_list roots = {0};
     for (size_t i = 0; i < topology->count; i++) {
         if (topology->nodes[i].dependencies.count == 0) {
-            node_list_add(&roots, &topology->nodes[i]);
+            APPEND(roots, &topology->nodes[i]);
         }
     }
     struct scan_node_spec spec = {START_POSITION, bytes[START_POSITION], &counter, 1};
@@ -86,7 +84,7 @@ bool scan_nodes_add(struct scan_nodes *nodes, const struct topology *topology,
 {
     uint64_t *bytes = heap_allocate(position_count(topology) * sizeof(uint64_t));
     for (size_t i = 0; plan != NULL && i < plan->op_count; i++) {
-        const struct op *op = &plan->recording->ops[i]->op;
+        const struct op *op = &plan->recording->ops.items[i]->op;
         if (plan->ops[i].runs) {
             note_largest(bytes, plan->ops[i].position_before, op, READS);
             note_largest(bytes, plan->ops[i].position_after, op, WRITES);
@@ -105,20 +103,19 @@ bool scan_nodes_add(struct scan_nodes *nodes, const struct topology *topology,
 
 void scan_nodes_remove(struct scan_nodes *nodes)
 {
-    while (nodes->count > 0) {
-        CUgraphNode node = nodes->added[--nodes->count].handle;
+    while (nodes->added.count > 0) {
+        CUgraphNode node = nodes->added.items[--nodes->added.count].handle;
         (void)DRIVER_UNDO(cuGraphDestroyNode, node);
     }
-    heap_free(nodes->added);
-    nodes->added = NULL;
-    nodes->capacity = 0;
+    heap_free(nodes->added.items);
+    nodes->added = (__typeof__(nodes->added)){0};
 }
 
 void scan_nodes_hide(const struct scan_nodes *nodes, CUgraphNode *named)
 {
-    for (size_t i = 0; named != NULL && i < nodes->count; i++) {
-        if (nodes->added[i].handle == *named) {
-            *named = nodes->added[i].beside;
+    for (size_t i = 0; named != NULL && i < nodes->added.count; i++) {
+        if (nodes->added.items[i].handle == *named) {
+            *named = nodes->added.items[i].beside;
             return;
         }
     }

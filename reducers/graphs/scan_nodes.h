@@ -5,6 +5,7 @@
 #ifndef GUARD_GRAPHS_SCAN_NODES_H
 #define GUARD_GRAPHS_SCAN_NODES_H
 
+#include "common/containers/array.h"
 #include "reducers/graphs/plan.h"
 #include "reducers/scan/scanner.h"
 
@@ -17,9 +18,7 @@ struct scan_nodes {
     CUgraph graph;
     const struct scanner *scanner;
     const struct channel *channel;
-    struct scan_node *added;
-    size_t count;
-    size_t capacity;
+    ARRAY_OF(struct scan_node) added;
 };
 
 /* Without the lock. It adds all or none. With no plan, they are there but will scan nothing. */

@@ -103,7 +103,7 @@ static void stamp(const struct run *run, struct op *op, struct place place)
 
 static struct op *op_in_replay(const struct run *run, size_t index)
 {
-    const struct op *captured = &run->plan->recording->ops[index]->op;
+    const struct op *captured = &run->plan->recording->ops.items[index]->op;
     static struct op replayed;
     struct op *op = &replayed;
     struct op storage = *op;
@@ -123,7 +123,7 @@ static struct op *op_in_replay(const struct run *run, size_t index)
 /* The same for the collectives that were captured as one group, and new in each replay. */
 static uint64_t group_in_replay(const struct run *run, size_t index)
 {
-    while (index > 0 && run->plan->recording->ops[index]->joins_previous) {
+    while (index > 0 && run->plan->recording->ops.items[index]->joins_previous) {
         index--;
     }
     return hash_mix(hash_mix(0, run->launch.index), index);
@@ -132,10 +132,11 @@ static uint64_t group_in_replay(const struct run *run, size_t index)
 static void replay_op(const struct run *run, size_t index)
 {
     const struct planned_op *planned = &run->plan->ops[index];
-    const struct captured_op *captured = run->plan->recording->ops[index];
+    const struct captured_op *captured = run->plan->recording->ops.items[index];
     struct op *op = op_in_replay(run, index);
-    for (size_t i = 0; i < planned->wait_count; i++) {
-        event_wait((uintptr_t)&run->plan->ops[planned->waits[i]], op->stream, WAIT_OF_LIBRARY);
+    for (size_t i = 0; i < planned->waits.count; i++) {
+        event_wait((uintptr_t)&run->plan->ops[planned->waits.items[i]], op->stream,
+                   WAIT_OF_LIBRARY);
     }
     if (captured->communicator != 0) {
         event_wait(captured->communicator, op->stream, WAIT_OF_LIBRARY);

@@ -5,8 +5,8 @@
 
 #include "command/commands.h"
 #include "command/shell/console.h"
-#include "common/base/heap.h"
 #include "common/base/text.h"
+#include "common/containers/array.h"
 
 enum {
     PHRASE_SIZE = 8192,
@@ -17,12 +17,8 @@ enum {
 
 static const char *const RESULT_NAMES[RESULT_COUNT] = {"ok", "unchecked", "warning", "problem"};
 
-struct phrase {
-    struct phrase *next;
-    char bytes[];
-};
+static ARRAY_OF(char *) phrases; /* so that a leak checker sees them held */
 
-static struct phrase *phrases;
 static json_t *records; /* NULL unless JSON was asked for */
 static const char *current_check;
 static bool has_result;
@@ -33,10 +29,7 @@ static const char *phrase_from_list(const char *format, va_list arguments)
     char storage[PHRASE_SIZE];
     struct text text = TEXT_IN(storage);
     text_add_list(&text, format, arguments);
-    struct phrase *kept = heap_allocate(sizeof(*kept) + text.length + 1);
-    kept->next = phrases;
-    phrases = kept;
-    return memcpy(kept->bytes, storage, text.length);
+    return APPEND(phrases, heap_copy_string(storage));
 }
 
 const char *phrase(const char *format, ...)
