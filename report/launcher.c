@@ -5,10 +5,6 @@
 
 #include "report/identity.h"
 
-enum {
-    DECIMAL = 10
-};
-
 /* The innermost launcher comes first: torchrun and mpirun both run under srun. */
 static const struct launcher {
     const char *rank;

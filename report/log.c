@@ -12,8 +12,6 @@
 #include "report/log/scoreboard.h"
 
 enum {
-    MICROSECONDS_PER_SECOND = 1000000,
-    DECIMAL = 10,
     ENDING_SIZE = 64
 };
 

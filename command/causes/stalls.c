@@ -8,7 +8,6 @@
 #include "command/ranks/draft.h"
 
 enum {
-    MILLISECONDS_PER_SECOND = 1000,
     REMARK_SIZE = 64
 };
 

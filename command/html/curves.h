@@ -18,8 +18,7 @@ struct curve {
 
 struct curves {
     ARRAY_OF(struct curve *) all; /* the most urgent first */
-
-    size_t process_count; /* that were read */
+    size_t process_count;         /* that were read */
 };
 
 struct curves curves_of(const struct page *page);

@@ -9,10 +9,6 @@
 #define COPY_FIELD(array, object, field) \
     snprintf(array, sizeof(array), "%s", string_field(object, field))
 
-enum {
-    HEXADECIMAL = 16
-};
-
 const char *string_field(const json_t *object, const char *field)
 {
     const char *value = json_string_value(json_object_get(object, field));

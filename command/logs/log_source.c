@@ -19,7 +19,6 @@
 #define PART_MARK " (bytes "
 
 enum {
-    DECIMAL = 10,
     MARK_LENGTH = sizeof(FIRST_BYTES) - 1,
     HEAD_SIZE = 4 << 10,
     CHUNK_SIZE = 64 << 10,

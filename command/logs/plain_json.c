@@ -5,7 +5,6 @@
 #include "common/base/support.h"
 
 enum {
-    DECIMAL = 10,
     MOST_DIGITS = 18, /* that always fit */
     DEEPEST = 8
 };

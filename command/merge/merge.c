@@ -14,7 +14,6 @@
 #include "command/ranks/runs.h"
 
 enum {
-    MILLISECONDS_PER_SECOND = 1000,
     /* PyTorch's own time limit for a collective. A job that outlasts it has chosen a longer one. */
     ENDED_HANG_SECONDS = 600,
     RUNNING_HANG_SECONDS = 3600

@@ -16,11 +16,6 @@ enum column {
     COLUMN_CHECKSUM
 };
 
-enum {
-    DECIMAL = 10,
-    HEXADECIMAL = 16
-};
-
 /* A type's name holds its width in bits. */
 static uint32_t size_of_type(const char *type)
 {

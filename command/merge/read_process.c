@@ -10,7 +10,6 @@
 #include "report/process.h"
 
 enum {
-    MICROSECONDS_PER_SECOND = 1000000,
     NUMBER_SIZE = 24
 };
 

@@ -3,9 +3,6 @@
 #include <inttypes.h>
 
 enum {
-    GIBIBYTE = 1 << 30,
-    MEBIBYTE = 1 << 20,
-    KIBIBYTE = 1 << 10,
     TIGHT_PERCENT = 90,
     PERCENT = 100
 };

@@ -3,10 +3,6 @@
 #include "report/log/scoreboard.h"
 #include "report/records/pulse.h"
 
-enum {
-    MICROSECONDS_PER_MILLISECOND = 1000
-};
-
 /* Jobs of one run lead to its newest job, which stands for it. They go by the jobs' numbers. */
 struct standing {
     size_t newer;

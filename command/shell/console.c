@@ -7,7 +7,6 @@
 #include "common/base/message.h"
 
 enum {
-
     TABLE_HEAD_SIZE = 64
 };
 

@@ -11,7 +11,6 @@
 #include "common/base/message.h"
 
 enum {
-    DECIMAL = 10,
     FIRST_FLAG = UCHAR_MAX + 1 /* getopt's other answers are characters */
 };
 

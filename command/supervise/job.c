@@ -11,10 +11,6 @@
 #include "common/base/message.h"
 #include "common/system/system.h"
 
-enum {
-    LOOK_GAP_NANOSECONDS = SWEEP_MILLISECONDS * 1000 * 1000
-};
-
 /* As shells have them. */
 enum {
     STATUS_NOT_RUNNABLE = 126,
@@ -104,7 +100,7 @@ static bool has_pending_signal(void)
 static void follow(const struct relay *relay)
 {
     const struct timespec no_wait = {0};
-    const struct timespec look_gap = {.tv_nsec = LOOK_GAP_NANOSECONDS};
+    const struct timespec look_gap = {.tv_nsec = SWEEP_MILLISECONDS * NANOSECONDS_PER_MILLISECOND};
     sigset_t all;
     sigfillset(&all);
     int wanted_stop = 0;

@@ -7,10 +7,6 @@
 #include "common/base/heap.h"
 #include "common/base/message.h"
 
-enum {
-    DECIMAL = 10
-};
-
 static FILE *stream_of(struct log_source source)
 {
     return source.file >= 0 ? fdopen(source.file, "r") : NULL;

@@ -21,8 +21,7 @@ struct trace {
     const char *run; /* "" without a name */
     int rank;
     ARRAY_OF(struct op_place) ops; /* in the order of issue */
-
-    json_t *losses; /* its "lost_ops" records */
+    json_t *losses;                /* its "lost_ops" records */
 };
 
 struct traces {

@@ -4,15 +4,15 @@
 
 #include <time.h>
 
+#include "common/base/support.h"
+
 static inline struct timespec deadline_in(long milliseconds)
 {
-    const long nanoseconds_per_millisecond = 1000000;
-    const long nanoseconds_per_second = 1000000000;
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
-    long nanoseconds = deadline.tv_nsec + milliseconds * nanoseconds_per_millisecond;
-    deadline.tv_sec += nanoseconds / nanoseconds_per_second;
-    deadline.tv_nsec = nanoseconds % nanoseconds_per_second;
+    long nanoseconds = deadline.tv_nsec + milliseconds * NANOSECONDS_PER_MILLISECOND;
+    deadline.tv_sec += nanoseconds / NANOSECONDS_PER_SECOND;
+    deadline.tv_nsec = nanoseconds % NANOSECONDS_PER_SECOND;
     return deadline;
 }
 

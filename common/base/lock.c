@@ -8,19 +8,11 @@
 #include <unistd.h>
 
 #include "common/base/escape.h"
+#include "common/system/system.h"
 
 enum {
-    SPINS = 200,
-    NANOSECONDS_PER_MILLISECOND = 1000000,
-    MILLISECONDS_PER_SECOND = 1000
+    SPINS = 200
 };
-
-static long milliseconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * MILLISECONDS_PER_SECOND + now.tv_nsec / NANOSECONDS_PER_MILLISECOND;
-}
 
 static bool spin_for(struct lock *lock)
 {
@@ -43,9 +35,10 @@ static void futex(struct lock *lock, int operation, int value)
 
 bool lock_wait(struct lock *lock, long milliseconds)
 {
-    long start = milliseconds != LOCK_FOR_EVER ? milliseconds_now() : 0;
+    long start = milliseconds != LOCK_FOR_EVER ? milliseconds_on(CLOCK_MONOTONIC) : 0;
     while (!spin_for(lock)) {
-        if (milliseconds != LOCK_FOR_EVER && milliseconds_now() - start > milliseconds) {
+        if (milliseconds != LOCK_FOR_EVER &&
+            milliseconds_on(CLOCK_MONOTONIC) - start > milliseconds) {
             return false;
         }
         atomic_store(&lock->has_sleepers, true);

@@ -11,7 +11,6 @@
 #define VARIABLE_PREFIX "GUARD_"
 
 enum {
-    DECIMAL = 10,
     LARGEST_LOG_LIMIT = 1 << 20
 };
 

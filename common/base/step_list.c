@@ -5,10 +5,6 @@
 
 #define BLANKS " \t"
 
-enum {
-    DECIMAL = 10
-};
-
 static bool take_step(const char **rest, uint32_t *step)
 {
     const char *start = *rest + strspn(*rest, BLANKS);

@@ -13,6 +13,19 @@
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 #define EXPORTED __attribute__((visibility("default")))
 
+enum {
+    DECIMAL = 10,
+    HEXADECIMAL = 16,
+    KIBIBYTE = 1 << 10,
+    MEBIBYTE = 1 << 20,
+    GIBIBYTE = 1 << 30,
+    MILLISECONDS_PER_SECOND = 1000,
+    MICROSECONDS_PER_SECOND = 1000000,
+    NANOSECONDS_PER_SECOND = 1000000000,
+    MICROSECONDS_PER_MILLISECOND = 1000,
+    NANOSECONDS_PER_MILLISECOND = 1000000
+};
+
 /* Only the builds for tests check these. In a job, a broken one must not end the process. */
 #ifndef CHECKS_INVARIANTS
 #define CHECKS_INVARIANTS false

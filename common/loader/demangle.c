@@ -152,7 +152,7 @@ struct signature signature_of(const char *demangled)
     struct span whole = {demangled, strlen(demangled)};
     span_strip_suffix(&whole, " const");
     const char *end = whole.start + whole.length;
-    signature.has_parameters = take_group(demangled, &end, ')', &signature.parameters);
+    take_group(demangled, &end, ')', &signature.parameters);
     take_group(demangled, &end, '>', &signature.template_arguments);
 
     const char *qualified = demangled;
@@ -233,10 +233,9 @@ bool span_strip_suffix(struct span *span, const char *suffix)
 
 uint64_t span_number(struct span span)
 {
-    const unsigned decimal = 10;
     uint64_t number = 0;
     for (size_t i = 0; i < span.length && isdigit((unsigned char)span.start[i]); i++) {
-        number = number * decimal + (unsigned)(span.start[i] - '0');
+        number = number * DECIMAL + (unsigned)(span.start[i] - '0');
         if (number > UINT32_MAX) {
             return 0;
         }

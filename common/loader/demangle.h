@@ -22,7 +22,6 @@ struct signature {
     struct span name;
     struct span template_arguments;
     struct span parameters;
-    bool has_parameters;
 };
 
 /*

@@ -11,7 +11,6 @@
 
 enum {
     INIT_PID = 1,
-    HEXADECIMAL = 16,
     STATUS_SIZE = 4096,
     STUCK_LOOK_MILLISECONDS = 500
 };

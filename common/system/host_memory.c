@@ -6,8 +6,6 @@
 #include "common/system/system.h"
 
 enum {
-    DECIMAL = 10,
-    KIBIBYTE = 1024,
     FILE_SIZE = 8192
 };
 

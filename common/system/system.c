@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 enum {
-    DECIMAL = 10,
     NAME_SIZE = 64,
     STAT_SIZE = 1024,
     /* Of /proc/PID/stat, as proc(5) numbers them. */

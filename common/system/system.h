@@ -33,10 +33,9 @@ void add_pid_space(struct text *text);
 
 static inline int64_t milliseconds_on(clockid_t clock)
 {
-    const int64_t thousand = 1000;
     struct timespec time;
     clock_gettime(clock, &time);
-    return time.tv_sec * thousand + time.tv_nsec / (thousand * thousand);
+    return time.tv_sec * MILLISECONDS_PER_SECOND + time.tv_nsec / NANOSECONDS_PER_MILLISECOND;
 }
 
 #endif

@@ -70,7 +70,6 @@ struct communicator {
     int rank;
     int size; /* 0 until it is known */
     int device;
-    uint64_t splits;
     bool has_failed;
     bool has_ended;
 

@@ -134,7 +134,6 @@ static bool add_waits(struct planner *planner, size_t index, const struct past *
 {
     struct planned_op *op = &planner->plan->ops[index];
     const struct past *known = &planner->branches[op->branch];
-
     for (uint32_t branch = 0; branch < MAX_BRANCHES; branch++) {
         if (past->ops[branch] > index) {
             return false;

@@ -16,7 +16,6 @@ struct planned_op {
     uint32_t position_after;
     uint32_t branch;
     ARRAY_OF(uint32_t) waits; /* ops of other branches that come first, by index */
-
     bool is_awaited;
     bool precedes_host; /* it is the last of its branch that some host node waits for */
 };

@@ -50,7 +50,6 @@ static void append(struct recording *recording, struct captured_op *captured)
     if (!captured->is_mark) {
         memory_note_op(&captured->op); /* later footprints depend on which tensors are fresh */
     }
-
     if (captured->communicator != 0) {
         recording->stand_in.last_kernel = NULL;
     }

@@ -9,8 +9,7 @@
 
 enum {
     /* Each op looks at them all. Only copies with no kernel among them make so many. */
-    HELD_LIMIT = 1024,
-    DECIMAL = 10
+    HELD_LIMIT = 1024
 };
 
 struct held_scan {

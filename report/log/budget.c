@@ -7,7 +7,6 @@
 enum {
     BYTES_PER_SECOND = 1800,
     MILLISECONDS_PER_OPEN = 3500,
-    MILLISECONDS_PER_SECOND = 1000,
     ADVANCE = 16 << 10, /* the first seconds' bytes, which may be spent at once */
     MOST_SAVED = 1 << 20,
     OPENS_KEPT_FOR_END = 2

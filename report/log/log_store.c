@@ -22,7 +22,6 @@ enum {
     FILE_MODE = 0666,
     DRAFT_MODE = 0600,
     NAME_ATTEMPTS = 1000,
-    MEBIBYTE = 1 << 20,
     /* Linux 5.9 has these, and glibc 2.28 does not name them. */
     SYSTEM_CALL_CLOSE_RANGE = 436,
     CLOSE_RANGE_IN_OWN_TABLE = 1 << 1,

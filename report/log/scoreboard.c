@@ -9,7 +9,6 @@
 #include "common/base/text.h"
 
 enum {
-    DECIMAL = 10,
     DEEPEST_NESTING = 16
 };
 

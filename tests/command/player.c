@@ -18,7 +18,6 @@
 #include "report/process.h"
 
 enum {
-    DECIMAL = 10,
     POLL_MICROSECONDS = 10000,
     POLLS_PER_SECOND = 100,
     MAX_TENSORS = 400

@@ -10,8 +10,6 @@
 #include "common/containers/table.h"
 
 enum {
-    DECIMAL = 10,
-    MEBIBYTE = 1 << 20,
     /* Together they are far more than any reserve, as the records of a long exit are. */
     LATE_REQUESTS = 2000,
     LATE_REQUEST_SIZE = 256 << 10

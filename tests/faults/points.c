@@ -13,8 +13,6 @@
 #include "common/base/support.h"
 
 enum {
-    HEXADECIMAL = 16,
-    DECIMAL = 10,
     FILE_MODE = 0600,
     LINE_SIZE = 128,
     SEEN_SLOTS = 1 << 14

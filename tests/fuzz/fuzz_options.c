@@ -8,8 +8,7 @@
 #include "tests/fuzz/input.h"
 
 enum {
-    MAX_VARIABLES = 16,
-    DECIMAL = 10
+    MAX_VARIABLES = 16
 };
 
 static void check_option(enum option_id id)

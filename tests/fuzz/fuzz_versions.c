@@ -4,10 +4,6 @@
 #include "command/doctor/checks/checks.h"
 #include "tests/fuzz/input.h"
 
-enum {
-    DECIMAL = 10
-};
-
 /* A number that no release could have must not come out as one that does exist. */
 static void check(struct version version, const char *text)
 {

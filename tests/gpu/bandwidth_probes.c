@@ -17,8 +17,6 @@ enum {
     POOL_PASSES = 4,
     ROUNDS = 5,
     ORDINARY_BYTE = 0x3c, /* repeated, it is a normal number in every format */
-    MILLISECONDS_PER_SECOND = 1000,
-    DECIMAL = 10,
 };
 
 /* The unknown type stands for the copy. */

@@ -18,7 +18,6 @@
 
 enum {
     ARGUMENT_COUNT = 5,
-    DECIMAL = 10,
     MODULE_COUNT = 1000,
     OPS_PER_STEP = 4,
     NAME_SIZE = 32,

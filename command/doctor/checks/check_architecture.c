@@ -4,10 +4,6 @@
 
 #include "command/doctor/checks/checks.h"
 
-enum {
-    DECIMAL = 10
-};
-
 /* From the worst to the best. */
 enum fit {
     FIT_NONE,

@@ -5,11 +5,10 @@
 
 struct version version_from(const char *text)
 {
-    const int decimal = 10;
     int parts[3] = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         char *end = NULL;
-        long part = strtol(text, &end, decimal);
+        long part = strtol(text, &end, DECIMAL);
         if (part < 0 || part > INT_MAX) {
             return (struct version){0};
         }

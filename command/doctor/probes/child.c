@@ -28,10 +28,9 @@ static volatile sig_atomic_t interruption;
 
 double seconds_now(void)
 {
-    const double nanosecond = 1e-9;
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * nanosecond;
+    return (double)now.tv_sec + (double)now.tv_nsec / NANOSECONDS_PER_SECOND;
 }
 
 void pause_briefly(void)

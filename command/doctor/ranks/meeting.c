@@ -51,8 +51,7 @@ static const char *new_token(void)
 {
     uint64_t number = 0;
     if (getrandom(&number, sizeof(number), GRND_NONBLOCK) != sizeof(number)) {
-        const double nanoseconds = 1e9;
-        number = hash_mix((uint64_t)(seconds_now() * nanoseconds), (uint64_t)getpid());
+        number = hash_mix((uint64_t)(seconds_now() * NANOSECONDS_PER_SECOND), (uint64_t)getpid());
     }
     return phrase("%016" PRIx64, number);
 }

@@ -10,8 +10,7 @@
 #define CALL_NCCL(name, ...) require(#name, PROBED(name)(__VA_ARGS__))
 
 enum {
-    ELEMENT_COUNT = 256 * 1024,
-    HEXADECIMAL = 16
+    ELEMENT_COUNT = 256 * 1024
 };
 
 static uint32_t elements[ELEMENT_COUNT];
