@@ -37,11 +37,10 @@ static void print_help(void)
 
 static int print_one(const char *prefix, const struct piece *piece)
 {
-    char storage[2 * PATH_MAX];
-    struct text path = TEXT_IN(storage);
+    struct text path = TEXT_OF_SIZE(2 * PATH_MAX);
     text_add(&path, "%s%s", prefix, piece->under_prefix);
-    if (access(storage, R_OK) != 0) {
-        message("cannot read %s: %s", storage, strerror(errno));
+    if (access(path.bytes, R_OK) != 0) {
+        message("cannot read %s: %s", path.bytes, strerror(errno));
         return STATUS_TROUBLE;
     }
     if (piece->is_preloaded && !can_preload_from(prefix)) {
@@ -49,8 +48,8 @@ static int print_one(const char *prefix, const struct piece *piece)
     }
     /* A script needs the very bytes, which stdout would make printable. */
     if (isatty(STDOUT_FILENO)) {
-        puts(storage);
-    } else if (dprintf(STDOUT_FILENO, "%s\n", storage) < 0) {
+        puts(path.bytes);
+    } else if (dprintf(STDOUT_FILENO, "%s\n", path.bytes) < 0) {
         message("cannot write the path: %s", strerror(errno));
         return STATUS_TROUBLE;
     }

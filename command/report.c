@@ -69,10 +69,9 @@ static int report(const char *folder, const struct request *request)
                 run != NULL ? " of that run" : "");
     }
     if (request->as_json && json_array_size(merged.older_runs) > 0) {
-        char storage[RENDERED_SUMMARY_SIZE];
-        struct text line = TEXT_IN(storage);
+        struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
         add_older_runs(&line, &merged);
-        message("%s", storage);
+        message("%s", line.bytes);
     }
     if (request->as_json) {
         print_json(&merged, request->wants_all);

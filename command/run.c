@@ -67,8 +67,7 @@ static void make_absolute(enum option_id id)
     }
     const char *home = getenv("HOME");
     char here[PATH_MAX];
-    char storage[2 * PATH_MAX];
-    struct text absolute = TEXT_IN(storage);
+    struct text absolute = TEXT_OF_SIZE(2 * PATH_MAX);
     if (home != NULL && path[0] == '~' && (path[1] == '/' || path[1] == '\0')) {
         text_add(&absolute, "%s%s", home, path + 1);
     } else if (getcwd(here, sizeof(here)) != NULL) {
@@ -76,16 +75,15 @@ static void make_absolute(enum option_id id)
     } else {
         return;
     }
-    setenv(OPTIONS[id].variable, storage, 1);
+    setenv(OPTIONS[id].variable, absolute.bytes, 1);
 }
 
 /* Creates nothing: a job that never uses CUDA leaves no folder. */
 static bool can_write_under(const char *folder)
 {
-    char storage[2 * PATH_MAX];
-    struct text copy = TEXT_IN(storage);
+    struct text copy = TEXT_OF_SIZE(2 * PATH_MAX);
     text_add(&copy, "%s", folder);
-    char *nearest = storage;
+    char *nearest = copy.bytes;
     struct stat status;
     while (stat(nearest, &status) != 0) {
         if (errno != ENOENT || strchr(nearest, '/') == NULL) {
@@ -103,15 +101,14 @@ static bool find_room_for_logs(void)
     if (can_write_under(folder)) {
         return true;
     }
-    char storage[PATH_MAX];
-    struct text spare = TEXT_IN(storage);
+    struct text spare = TEXT_OF_SIZE(PATH_MAX);
     text_add(&spare, "%s/guard-logs-XXXXXX", temporary_folder());
-    if (mkdtemp(storage) == NULL) {
+    if (mkdtemp(spare.bytes) == NULL) {
         message("cannot write logs in %s, and --error-exitcode needs them; pass --dir", folder);
         return false;
     }
-    message("cannot write logs in %s; for --error-exitcode they go to %s", folder, storage);
-    return setenv(OPTIONS[OPTION_DIR].variable, storage, 1) == 0;
+    message("cannot write logs in %s; for --error-exitcode they go to %s", folder, spare.bytes);
+    return setenv(OPTIONS[OPTION_DIR].variable, spare.bytes, 1) == 0;
 }
 
 /* Inside another launch, as after guard.sh, that one's names stay. */
@@ -166,8 +163,7 @@ int command_run(int count, char **arguments)
     }
     make_absolute(OPTION_DIR);
     make_absolute(OPTION_SUPPRESS);
-    char storage[LAUNCH_NAME_SIZE];
-    struct text name = TEXT_IN(storage);
+    struct text name = TEXT_OF_SIZE(LAUNCH_NAME_SIZE);
     name_launch(&name);
     if (error_status == 0) {
         return job_become(arguments + first);

@@ -43,12 +43,11 @@ void identity_add_fields(struct text *line, const struct identity *identity)
 
 void identity_add_ancestry(struct text *line)
 {
-    char storage[IDENTITY_NAME_SIZE];
-    struct text space = TEXT_IN(storage);
+    struct text space = TEXT_OF_SIZE(IDENTITY_NAME_SIZE);
     add_pid_space(&space);
     struct process_status status = {0};
     bool is_known = process_status_of(getpid(), &status);
-    record_add_string(line, "pid_space", is_known && space.length > 0 ? storage : NULL);
+    record_add_string(line, "pid_space", is_known && space.length > 0 ? space.bytes : NULL);
     record_add_number(line, "start_ticks", (int64_t)status.start_ticks);
     text_add(line, ",\"ancestors\":[");
     for (int i = 0; i < ANCESTOR_LIMIT && is_known && status.parent > 0; i++) {
@@ -95,22 +94,21 @@ static void name_first_guarded_ancestor(struct text *name)
     while (process_status_of(first, &status) && has_guard_loaded(status.parent)) {
         first = status.parent;
     }
-    char storage[IDENTITY_NAME_SIZE];
-    struct text space = TEXT_IN(storage);
+    struct text space = TEXT_OF_SIZE(IDENTITY_NAME_SIZE);
     add_pid_space(&space);
-    uint64_t key = hash_mix(hash_mix(hash_string(0, storage), (uint64_t)first), status.start_ticks);
+    uint64_t key =
+        hash_mix(hash_mix(hash_string(0, space.bytes), (uint64_t)first), status.start_ticks);
     text_add(name, "%016" PRIx64, key);
 }
 
 void identity_add_launch(struct text *line)
 {
-    char storage[IDENTITY_NAME_SIZE];
-    struct text name = TEXT_IN(storage);
+    struct text name = TEXT_OF_SIZE(IDENTITY_NAME_SIZE);
     const char *launch = getenv(LAUNCH_VARIABLE);
     /* An empty name comes from an interactive shell, whose commands share the run's. */
     if (launch != NULL ? launch[0] == '\0' : option_from_environment(OPTION_RUN) == NULL) {
         name_first_guarded_ancestor(&name);
-        launch = storage;
+        launch = name.bytes;
     }
     record_add_string(line, "launch", launch);
 }

@@ -68,25 +68,23 @@ uint32_t rank_of(const json_t *record)
 
 static void put_place(FILE *out, const json_t *finding)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     const json_t *ranks = json_object_get(finding, "ranks");
     text_add_ranks(&line, ranks);
     if (json_array_size(ranks) == 1) {
         text_add(&line, " on ");
         add_place(&line, finding);
     }
-    put(out, "<bdi>%s</bdi>", storage);
+    put(out, "<bdi>%s</bdi>", line.bytes);
 }
 
 static void put_echoes(FILE *out, const json_t *finding)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     const json_t *ranks = json_object_get(finding, "echo_ranks");
     if (ranks != NULL) {
         text_add_ranks(&line, ranks);
-        put(out, " · %s received it", storage);
+        put(out, " · %s received it", line.bytes);
     }
 }
 

@@ -42,18 +42,16 @@ static enum interest interest_of(const json_t *process)
 
 static void put_coverage(FILE *out, const struct coverage *coverage, bool is_cut_short)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text text = TEXT_IN(storage);
+    struct text text = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     render_coverage(&text, coverage, is_cut_short);
-    put(out, "%s", storage);
+    put(out, "%s", text.bytes);
 }
 
 static void put_identity(FILE *out, const json_t *process, bool names_job)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text name = TEXT_IN(storage);
+    struct text name = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     add_process_name(&name, process);
-    put(out, "<th>%s</th><td><bdi>%s</bdi>, pid %u<br><small><bdi>%s</bdi>", storage,
+    put(out, "<th>%s</th><td><bdi>%s</bdi>, pid %u<br><small><bdi>%s</bdi>", name.bytes,
         string_field(process, "host"), step_field(process, "pid"),
         string_field(process, "program"));
     if (names_job) {
@@ -64,11 +62,10 @@ static void put_identity(FILE *out, const json_t *process, bool names_job)
 
 static void put_state(FILE *out, const json_t *process)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text last_moment = TEXT_IN(storage);
+    struct text last_moment = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     add_last_moment(&last_moment, process);
     put(out, "<td><span%s>%s</span><br><small>%s</small></td>",
-        is_finished(process) ? "" : " class=caveat", state_phrase_of(process), storage);
+        is_finished(process) ? "" : " class=caveat", state_phrase_of(process), last_moment.bytes);
 }
 
 static void put_process(FILE *out, const json_t *process, bool names_job)

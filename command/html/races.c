@@ -59,13 +59,12 @@ static const char *line_of(const json_t *access)
 
 static void put_access(FILE *out, const json_t *access, const char *place, unsigned lane)
 {
-    char storage[FRAME_TEXT_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(FRAME_TEXT_SIZE);
     render_frame(&line, line_of(access));
     put(out,
         "<div class=\"access %s\" style=\"grid-row:%u\"><span><em>%s</em> <b>%s</b></span>"
         "<small>%s</small></div>",
-        place, lane, string_field(access, "role"), string_field(access, "op"), storage);
+        place, lane, string_field(access, "role"), string_field(access, "op"), line.bytes);
 }
 
 /* From the middle of one lane to the middle of the next. */

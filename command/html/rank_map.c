@@ -97,13 +97,12 @@ static bool has_vague_span(const struct page *page)
 
 static void put_choice_of_job(const struct page *page)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text name = TEXT_IN(storage);
+    struct text name = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     size_t count = json_array_size(page->merged->jobs);
     if (count > 1) {
         add_job_name(&name, json_array_get(page->merged->jobs, page->job), page->job);
         put(page->out, "The folder holds %'zu jobs; the map and the charts are of <bdi>%s</bdi>. ",
-            count, storage);
+            count, name.bytes);
     }
 }
 

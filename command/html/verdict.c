@@ -70,15 +70,14 @@ static bool lacks_ranks(const json_t *job)
 
 static void put_census(const struct page *page)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     const json_t *job = json_array_get(page->merged->jobs, page->job);
     if (json_array_size(page->merged->jobs) > 1) {
         add_job_name(&line, job, page->job);
         text_add(&line, ": ");
     }
     add_census(&line, job);
-    put(page->out, "<li%s>%s</li>", lacks_ranks(job) ? " class=caveat" : "", storage);
+    put(page->out, "<li%s>%s</li>", lacks_ranks(job) ? " class=caveat" : "", line.bytes);
 }
 
 static bool was_all_seen(const struct page *page)

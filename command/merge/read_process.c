@@ -24,14 +24,13 @@ struct reading {
 /* A folder's name need not be UTF-8, which JSON must be. */
 static json_t *string_of_path(const char *path)
 {
-    char storage[PATH_MAX];
-    struct text text = TEXT_IN(storage);
+    struct text text = TEXT_OF_SIZE(PATH_MAX);
     while (*path != '\0') {
         int length = utf8_length((const unsigned char *)path);
         text_add(&text, "%.*s", length > 0 ? length : 1, length > 0 ? path : "?");
         path += length > 0 ? length : 1;
     }
-    return json_string(storage);
+    return json_string(text.bytes);
 }
 
 static bool begin(void *context, json_t *record)

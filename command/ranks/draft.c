@@ -86,8 +86,7 @@ static void add_arguments(struct text *detail, const struct row *row,
 json_t *draft_add_call(struct draft *draft, const char *role, const member_array *members,
                        const struct row *row, const char *remark)
 {
-    char storage[FINDING_TEXT_SIZE];
-    struct text detail = TEXT_IN(storage);
+    struct text detail = TEXT_OF_SIZE(FINDING_TEXT_SIZE);
     json_t *ranks = rank_list_of(members);
     json_t *call = row != NULL ? row->call->record : NULL;
     if (row != NULL) {
@@ -118,8 +117,7 @@ void draft_add_last_op(struct draft *draft, const struct process *process)
     if (string_field(pulse, "op")[0] == '\0') {
         return;
     }
-    char storage[FINDING_TEXT_SIZE];
-    struct text detail = TEXT_IN(storage);
+    struct text detail = TEXT_OF_SIZE(FINDING_TEXT_SIZE);
     text_add(&detail, "on rank %d", process->rank);
     if (last_seen(process, "step") != 0) {
         text_add(&detail, ", in step %" PRId64, last_seen(process, "step"));

@@ -54,11 +54,10 @@ static bool can_preload(const char *path, const char *remedy)
 
 static bool add_library(FILE *list, const char *folder, const char *name, const char *remedy)
 {
-    char storage[2 * PATH_MAX];
-    struct text path = TEXT_IN(storage);
+    struct text path = TEXT_OF_SIZE(2 * PATH_MAX);
     text_add(&path, "%s/%s", folder, name);
-    add_entry(list, storage);
-    return can_preload(storage, remedy);
+    add_entry(list, path.bytes);
+    return can_preload(path.bytes, remedy);
 }
 
 static int is_library_name(const struct dirent *entry)

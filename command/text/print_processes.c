@@ -79,20 +79,18 @@ void add_process_name(struct text *line, const json_t *process)
 
 static void print_last_moment(const json_t *process)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     add_last_moment(&line, process);
     if (line.length > 0) {
         printf("  ");
-        print_name(storage);
+        print_name(line.bytes);
         putchar('\n');
     }
 }
 
 static void print_process(const json_t *process, bool names_job)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     enum state state = state_of(process);
     add_process_name(&line, process);
     text_add(&line, " (%s, pid %lld", string_field(process, "host"),
@@ -116,7 +114,7 @@ static void print_process(const json_t *process, bool names_job)
     if (string_field(process, "gave_up")[0] != '\0') {
         text_add(&line, "; stopped early: %s", string_field(process, "gave_up"));
     }
-    print_name(storage);
+    print_name(line.bytes);
     putchar('\n');
     print_last_moment(process);
 }
@@ -149,15 +147,14 @@ static void print_state(const json_t *processes, enum state state)
             count++;
         }
     }
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     rank_list_tidy(ranks);
     text_add(&line, "%zu %s (", count, STATE_PHRASES[state]);
     text_add_ranks(&line, ranks);
     text_add(&line, "): %s", count > 1 ? "together they " : "");
     render_coverage(&line, &sum, is_cut_short);
     if (count > 0) {
-        puts(storage);
+        puts(line.bytes);
     }
     json_decref(ranks);
 }

@@ -32,8 +32,7 @@ void add_place(struct text *line, const json_t *finding)
 
 static void print_verdict(const struct merged *merged)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     const json_t *first = merged->verdict;
     if (first == NULL) {
         printf("verdict: no error or warning%s\n",
@@ -88,8 +87,7 @@ void add_census(struct text *line, const json_t *job)
 
 static void print_census(const json_t *job, size_t number, bool names_job)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     if (names_job) {
         add_job_name(&line, job, number);
         text_add(&line, ": ");
@@ -115,17 +113,15 @@ static void print_jobs(const struct merged *merged, bool shows_all)
 
 static void print_ranks(const char *label, const json_t *ranks, const char *remark)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     text_add(&line, "  %-8s ", label);
     text_add_ranks(&line, ranks);
-    printf("%s%s\n", storage, remark);
+    printf("%s%s\n", line.bytes, remark);
 }
 
 static void print_company(const json_t *finding, bool names_job)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     text_add(&line, "  host     ");
     add_place(&line, finding);
     if (names_job) {
@@ -159,15 +155,14 @@ static void print_finding(const struct merged *merged, const json_t *record, boo
 
 static void print_totals(const struct merged *merged, size_t folded)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text totals = TEXT_IN(storage);
+    struct text totals = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     size_t count = json_array_size(merged->processes);
     if (folded > 0) {
         printf("%zu %s from other ranks %s folded into the findings above\n", folded,
                folded == 1 ? "echo or repeat" : "echoes and repeats", folded == 1 ? "is" : "are");
     }
     render_totals(&totals, merged->totals);
-    printf("%s in %zu process%s\n", storage, count, count == 1 ? "" : "es");
+    printf("%s in %zu process%s\n", totals.bytes, count, count == 1 ? "" : "es");
 }
 
 void add_older_runs(struct text *line, const struct merged *merged)
@@ -212,8 +207,7 @@ static void add_shell_word(struct text *line, const char *word)
 /* A name that is used again leads to its newest run. */
 static void print_older_run(const json_t *run, json_t *names)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     char date[DATE_SIZE] = "";
     time_t started = (time_t)number_field(run, "started");
     struct tm local;
@@ -234,8 +228,7 @@ static void print_older_run(const json_t *run, json_t *names)
 
 static void print_older_runs(const struct merged *merged)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     add_older_runs(&line, merged);
     print_line(&line);
     json_t *names = json_object();

@@ -182,10 +182,8 @@ void message(const char *format, ...)
         return;
     }
     int saved_errno = errno;
-    char storage[MESSAGE_SIZE];
-    char raw_storage[MESSAGE_SIZE];
-    struct text line = TEXT_IN(storage);
-    struct text raw = TEXT_IN(raw_storage);
+    struct text line = TEXT_OF_SIZE(MESSAGE_SIZE);
+    struct text raw = TEXT_OF_SIZE(MESSAGE_SIZE);
     va_list arguments;
     va_start(arguments, format);
     text_add_list(&raw, format, arguments);

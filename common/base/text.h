@@ -14,6 +14,9 @@ struct text {
 
 #define TEXT_IN(array) text_in(array, sizeof(array))
 
+/* With a buffer that lasts to the end of the block. It is cleared, so it is not for every op. */
+#define TEXT_OF_SIZE(size) text_in((char[size]){0}, size)
+
 struct text text_in(char *bytes, size_t capacity);
 void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 void text_add_list(struct text *text, const char *format, va_list arguments);

@@ -156,14 +156,13 @@ static struct span functor_among(struct span arguments, unsigned depth)
 
 static const char *short_name(const struct signature *signature)
 {
-    char storage[NAME_SIZE];
-    struct text name = TEXT_IN(storage);
+    struct text name = TEXT_OF_SIZE(NAME_SIZE);
     struct span functor = functor_among(signature->template_arguments, 0);
     text_add(&name, "%.*s", (int)signature->name.length, signature->name.start);
     if (functor.length > 0) {
         text_add(&name, "<%.*s>", (int)functor.length, functor.start);
     }
-    return heap_copy_string(storage);
+    return heap_copy_string(name.bytes);
 }
 
 static void type_parameter(struct parameter *parameter, struct span type)

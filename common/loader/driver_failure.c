@@ -70,8 +70,7 @@ void driver_note_failure(CUresult status, const char *function, struct loss *los
         loss_tell(loss, function, (int)status);
         return;
     }
-    char storage[FAILURE_SIZE];
-    struct text failure = TEXT_IN(storage);
+    struct text failure = TEXT_OF_SIZE(FAILURE_SIZE);
     text_add(&failure, "%s failed with error %d", function, status);
-    give_up(storage);
+    give_up(failure.bytes);
 }

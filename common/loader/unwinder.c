@@ -94,8 +94,7 @@ static void *open_library(const char *guard_path)
     __typeof__(dlopen) *open_object = loaded_libc_symbol("dlopen");
     bool has_twin = loaded_symbol(SYMBOL_OF(unw_local_addr_space)) != NULL;
     int flags = RTLD_NOW | RTLD_LOCAL | (has_twin ? RTLD_DEEPBIND : 0);
-    char storage[PATH_MAX];
-    struct text path = TEXT_IN(storage);
+    struct text path = TEXT_OF_SIZE(PATH_MAX);
     const char *slash = strrchr(guard_path, '/');
     int folder_length = slash != NULL ? (int)(slash - guard_path) : 0;
     text_add(&path, "%.*s/guard/" LIBUNWIND, folder_length, guard_path);
@@ -246,10 +245,9 @@ static const char *function_name(uintptr_t address, const struct loaded_object *
     uint64_t key = hash_string(hash_mix(hash_mix(0, address), object->load_bias), object->path);
     char *name = table_get(&names, key);
     if (name == NULL) {
-        char storage[FRAME_TEXT_SIZE];
-        struct text text = TEXT_IN(storage);
+        struct text text = TEXT_OF_SIZE(FRAME_TEXT_SIZE);
         add_function_name(address, &text);
-        name = heap_copy_string(storage);
+        name = heap_copy_string(text.bytes);
         table_put(&names, key, name);
     }
     return name;

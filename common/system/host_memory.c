@@ -36,10 +36,9 @@ static const struct cgroup_files VERSIONS[] = {
 
 static const char *read_in(const char *folder, const char *name, char contents[FILE_SIZE])
 {
-    char storage[PATH_MAX];
-    struct text path = TEXT_IN(storage);
+    struct text path = TEXT_OF_SIZE(PATH_MAX);
     text_add(&path, "%s/%s", folder, name);
-    read_small_file(storage, contents, FILE_SIZE);
+    read_small_file(path.bytes, contents, FILE_SIZE);
     return contents;
 }
 

@@ -70,11 +70,10 @@ static const char *stat_field(const char *after_name, int number)
 
 bool process_status_of(pid_t pid, struct process_status *status)
 {
-    char storage[NAME_SIZE];
     char line[STAT_SIZE];
-    struct text path = TEXT_IN(storage);
+    struct text path = TEXT_OF_SIZE(NAME_SIZE);
     text_add(&path, "/proc/%d/stat", pid);
-    read_small_file(storage, line, sizeof(line));
+    read_small_file(path.bytes, line, sizeof(line));
     const char *after_name = strrchr(line, ')');
     if (after_name == NULL) {
         return false;

@@ -54,15 +54,14 @@ static bool is_new_complaint(uint64_t digest)
 
 void check_skip(const char *label, const char *reason)
 {
-    char storage[NAME_SIZE];
-    struct text shown = TEXT_IN(storage);
+    struct text shown = TEXT_OF_SIZE(NAME_SIZE);
     text_add_printable(&shown, label != NULL ? label : "");
     coverage_add(MISSED_SCANS, 1);
-    if (!is_new_complaint(hash_string(hash_string(1, storage), reason))) {
+    if (!is_new_complaint(hash_string(hash_string(1, shown.bytes), reason))) {
         return;
     }
     if (label != NULL) {
-        message("the check '%s' is skipped: %s", storage, reason);
+        message("the check '%s' is skipped: %s", shown.bytes, reason);
     } else {
         message("a call to libguard is skipped: %s", reason);
     }

@@ -38,19 +38,18 @@ static struct scoreboard *attach(const char *name, size_t length)
 
 static void add_folder_of(struct scoreboard *board, const char *log)
 {
-    char storage[PATH_MAX];
-    struct text folder = TEXT_IN(storage);
+    struct text folder = TEXT_OF_SIZE(PATH_MAX);
     text_add(&folder, "%.*s", (int)(strrchr(log, '/') - log), log);
     size_t size = folder.length + 1;
     const char *end = board->folders + min_u64(board->folders_size, sizeof(board->folders) - 1);
     for (const char *known = board->folders; known < end; known += strlen(known) + 1) {
-        if (strcmp(known, storage) == 0) {
+        if (strcmp(known, folder.bytes) == 0) {
             return;
         }
     }
     size_t start = atomic_fetch_add(&board->folders_size, size);
     if (start + size < sizeof(board->folders)) {
-        memcpy(board->folders + start, storage, size);
+        memcpy(board->folders + start, folder.bytes, size);
     }
 }
 

@@ -16,13 +16,12 @@ enum {
 
 void probe_fail(int code, const char *format, ...)
 {
-    char storage[ERROR_SIZE];
-    struct text error = TEXT_IN(storage);
+    struct text error = TEXT_OF_SIZE(ERROR_SIZE);
     va_list arguments;
     va_start(arguments, format);
     text_add_list(&error, format, arguments);
     va_end(arguments);
-    tell_facts("{s:o,s:i}", "error", json_from_bytes(storage), "code", code);
+    tell_facts("{s:o,s:i}", "error", json_from_bytes(error.bytes), "code", code);
     _exit(EXIT_FAILURE);
 }
 

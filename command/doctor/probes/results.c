@@ -26,10 +26,9 @@ static int totals[RESULT_COUNT];
 
 static const char *phrase_from_list(const char *format, va_list arguments)
 {
-    char storage[PHRASE_SIZE];
-    struct text text = TEXT_IN(storage);
+    struct text text = TEXT_OF_SIZE(PHRASE_SIZE);
     text_add_list(&text, format, arguments);
-    return APPEND(phrases, heap_copy_string(storage));
+    return APPEND(phrases, heap_copy_string(text.bytes));
 }
 
 const char *phrase(const char *format, ...)

@@ -22,18 +22,17 @@ static void name_note(char path[PATH_MAX], const char *board, int note)
 bool board_post_note(const char *board, int note, const char *token, const json_t *content)
 {
     char path[PATH_MAX];
-    char storage[PATH_MAX];
-    struct text draft = TEXT_IN(storage);
+    struct text draft = TEXT_OF_SIZE(PATH_MAX);
     name_note(path, board, note);
     text_add(&draft, "%s/draft-%s", board, token);
     if (mkdir(board, S_IRWXU) != 0 && errno != EEXIST) {
         return false;
     }
-    if (json_dump_file(content, storage, JSON_COMPACT) == 0 && rename(storage, path) == 0) {
+    if (json_dump_file(content, draft.bytes, JSON_COMPACT) == 0 && rename(draft.bytes, path) == 0) {
         return true;
     }
     int error = errno;
-    unlink(storage);
+    unlink(draft.bytes);
     errno = error;
     return false;
 }

@@ -34,12 +34,11 @@ static void require(const char *name, ncclResult_t result)
 
 static json_t *in_hexadecimal(const char *bytes, size_t size)
 {
-    char storage[2 * sizeof(ncclUniqueId) + 1];
-    struct text digits = TEXT_IN(storage);
+    struct text digits = TEXT_OF_SIZE(2 * sizeof(ncclUniqueId) + 1);
     for (size_t i = 0; i < size; i++) {
         text_add(&digits, "%02x", (unsigned char)bytes[i]);
     }
-    return json_string(storage);
+    return json_string(digits.bytes);
 }
 
 static void read_id(ncclUniqueId *id)
