@@ -103,15 +103,12 @@ static void compare_rank(const struct request *request, int rank, struct outcome
     comparison_free(&comparison);
 }
 
-static void print_json(const struct request *request, const struct outcome *outcome)
+static void print_as_json(const struct request *request, const struct outcome *outcome)
 {
     bool is_same = !outcome->has_parted && !outcome->is_incomplete;
-    json_t *whole = json_pack("{s:o,s:o,s:f,s:b,s:O}", "a", side_as_json(&request->sides[0]), "b",
-                              side_as_json(&request->sides[1]), "factor", request->factor, "same",
-                              is_same, "ranks", outcome->ranks);
-    json_dumpf(whole, stdout, JSON_INDENT(2));
-    putchar('\n');
-    json_decref(whole);
+    print_json(json_pack("{s:o,s:o,s:f,s:b,s:O}", "a", side_as_json(&request->sides[0]), "b",
+                         side_as_json(&request->sides[1]), "factor", request->factor, "same",
+                         is_same, "ranks", outcome->ranks));
 }
 
 static int compare(const struct request *request)
@@ -132,7 +129,7 @@ static int compare(const struct request *request)
         }
     }
     if (request->as_json) {
-        print_json(request, &outcome);
+        print_as_json(request, &outcome);
     }
     json_decref(outcome.ranks);
     if (outcome.has_parted) {

@@ -44,13 +44,10 @@ struct request {
 };
 
 /* Programs may rely on there being just two keys, so the third has to be asked for. */
-static void print_json(const struct merged *merged, bool with_jobs)
+static void print_as_json(const struct merged *merged, bool with_jobs)
 {
-    json_t *whole = json_pack("{s:O,s:O,s:O*}", "findings", merged->findings, "processes",
-                              merged->processes, "jobs", with_jobs ? merged->jobs : NULL);
-    json_dumpf(whole, stdout, JSON_INDENT(2));
-    putchar('\n');
-    json_decref(whole);
+    print_json(json_pack("{s:O,s:O,s:O*}", "findings", merged->findings, "processes",
+                         merged->processes, "jobs", with_jobs ? merged->jobs : NULL));
 }
 
 static int report(const char *folder, const struct request *request)
@@ -74,7 +71,7 @@ static int report(const char *folder, const struct request *request)
         message("%s", line.bytes);
     }
     if (request->as_json) {
-        print_json(&merged, request->wants_all);
+        print_as_json(&merged, request->wants_all);
     } else if (!is_empty && page == NULL) {
         print_report(&merged, request->wants_all);
     }

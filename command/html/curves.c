@@ -23,7 +23,7 @@ struct gathering {
 static double limit_of(const json_t *series)
 {
     for (enum dtype dtype = DTYPE_F64; dtype <= DTYPE_F8_E5M2; dtype++) {
-        if (strcmp(string_field(series, "dtype"), float_format_of(dtype)->name) == 0) {
+        if (field_is(series, "dtype", float_format_of(dtype)->name)) {
             return float_limit(dtype);
         }
     }
@@ -114,8 +114,8 @@ static bool *choose_processes(const struct page *page, size_t *chosen_count)
 
 static bool is_series_of(const json_t *series, const json_t *finding)
 {
-    return strcmp(string_field(series, "module"), string_field(finding, "module")) == 0 &&
-           strcmp(string_field(series, "phase"), string_field(finding, "phase")) == 0;
+    return field_is(series, "module", string_field(finding, "module")) &&
+           field_is(series, "phase", string_field(finding, "phase"));
 }
 
 static double urgency_of(const struct page *page, const struct curve *curve)

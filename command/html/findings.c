@@ -44,8 +44,7 @@ static void put_stack(FILE *out, const char *role, const char *op, const json_t 
     }
     put(out, "<h4>%s <bdi>%s</bdi></h4><ol class=\"stack\">", role, op);
     for (size_t depth = 0; depth < json_array_size(stack); depth++) {
-        const char *frame = json_string_value(json_array_get(stack, depth));
-        frame = frame != NULL ? frame : "?";
+        const char *frame = string_at(stack, depth, "?");
         put(out, "<li%s>%s</li>", frame_is_plumbing(frame) ? " class=plumbing" : "", frame);
     }
     put(out, "</ol>");

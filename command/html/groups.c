@@ -48,7 +48,7 @@ json_t *groups_of(const json_t *findings)
         if (!is_folded(finding)) {
             led_by[i] = json_pack("[O]", finding);
             json_array_append_new(groups, led_by[i]);
-        } else if (json_object_get(finding, "same_as") != NULL && leader < count) {
+        } else if (has_field(finding, "same_as") && leader < count) {
             json_array_append(led_by[leader], finding);
         }
     }
@@ -115,15 +115,13 @@ void put_whereabouts(FILE *out, const json_t *group)
 
 bool is_origin(const json_t *finding)
 {
-    bool lacks_step = strcmp(string_field(finding, "check"), "collective") == 0 &&
-                      step_field(finding, "step") == 0;
-    bool is_echo = json_object_get(finding, "echo_of") != NULL ||
-                   strcmp(string_field(finding, "kind"), "received") == 0;
+    bool lacks_step = field_is(finding, "check", "collective") && step_field(finding, "step") == 0;
+    bool is_echo = has_field(finding, "echo_of") || field_is(finding, "kind", "received");
     return severity_of(finding) == SEVERITY_ERROR && !is_race(finding) && !is_echo && !lacks_step;
 }
 
 bool is_race(const json_t *finding)
 {
-    return strcmp(string_field(finding, "check"), "order") == 0 &&
+    return field_is(finding, "check", "order") &&
            json_array_size(json_object_get(finding, "accesses")) >= 2;
 }

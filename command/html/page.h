@@ -30,7 +30,7 @@ struct page {
 
 static inline bool is_finished(const json_t *process)
 {
-    return json_is_true(json_object_get(process, "finished"));
+    return flag_field(process, "finished");
 }
 
 /* The caller frees the page's bytes with free. */

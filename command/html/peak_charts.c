@@ -127,8 +127,7 @@ static void put_charts(const struct page *page, const struct curves *curves)
     size_t open = 0;
     size_t gradients = 0;
     for (size_t i = 0; i < count && open < OPEN_CHARTS; i++) {
-        bool is_gradient =
-            strcmp(string_field(curves->all.items[i]->series, "phase"), "backward") == 0;
+        bool is_gradient = field_is(curves->all.items[i]->series, "phase", "backward");
         is_open[i] = !is_gradient || gradients++ < OPEN_GRADIENT_CHARTS;
         if (is_open[i]) {
             put_chart(page, curves, i);

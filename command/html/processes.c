@@ -21,7 +21,7 @@ enum interest {
 
 static enum interest interest_of(const json_t *process)
 {
-    if (strcmp(string_field(process, "state"), "killed") == 0) {
+    if (field_is(process, "state", "killed")) {
         return INTEREST_KILLED;
     }
     if (string_field(process, "gave_up")[0] != '\0') {

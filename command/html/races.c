@@ -21,8 +21,7 @@ static const char *last_waited_for(const json_t *finding, const json_t *later)
 {
     static const char WORDS[] = "which last waited for ";
     const char *detail = string_field(later, "detail");
-    if (json_object_get(finding, "last_waited_for") == NULL &&
-        strncmp(detail, WORDS, strlen(WORDS)) == 0) {
+    if (!has_field(finding, "last_waited_for") && strncmp(detail, WORDS, strlen(WORDS)) == 0) {
         return detail + strlen(WORDS);
     }
     return string_field(finding, "last_waited_for");
@@ -49,12 +48,12 @@ static void put_lane(FILE *out, unsigned lane, const char *stream)
 static const char *line_of(const json_t *access)
 {
     const json_t *stack = json_object_get(access, "stack");
-    const char *line = json_string_value(json_array_get(stack, 0));
+    const char *line = string_at(stack, 0, "");
     for (size_t depth = json_array_size(stack); depth-- > 0;) {
         const char *frame = json_string_value(json_array_get(stack, depth));
         line = frame != NULL && !frame_is_plumbing(frame) ? frame : line;
     }
-    return line != NULL ? line : "";
+    return line;
 }
 
 static void put_access(FILE *out, const json_t *access, const char *place, unsigned lane)
@@ -82,10 +81,10 @@ static void put_arrow(FILE *out, const char *style, unsigned from, unsigned to, 
 
 static const char *words_for_missing(const struct timeline *timeline)
 {
-    if (strcmp(string_field(timeline->finding, "kind"), "ordered-by-query") == 0) {
+    if (field_is(timeline->finding, "kind", "ordered-by-query")) {
         return "no wait, only a query";
     }
-    bool is_host = strcmp(string_field(timeline->later, "stream"), "the host") == 0;
+    bool is_host = field_is(timeline->later, "stream", "the host");
     return is_host ? "missing synchronize" : "missing wait";
 }
 
@@ -93,8 +92,7 @@ static void put_timeline(FILE *out, const json_t *finding)
 {
     struct timeline timeline = timeline_of(finding);
     /* No wait mends a use that was issued after the free. */
-    bool needs_wait =
-        timeline.later_lane == 2 && strcmp(string_field(finding, "kind"), "use-after-free") != 0;
+    bool needs_wait = timeline.later_lane == 2 && !field_is(finding, "kind", "use-after-free");
     put(out, "<div class=\"timeline\">");
     put_lane(out, 1, string_field(timeline.earlier, "stream"));
     if (timeline.later_lane == 2) {

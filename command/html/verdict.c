@@ -29,7 +29,7 @@ static bool has_given_up(const json_t *process)
 
 static bool is_sampled(const json_t *process)
 {
-    return strcmp(string_field(process, "mode"), "watch") == 0;
+    return field_is(process, "mode", "watch");
 }
 
 static void put_caveat(const struct page *page, bool (*matches)(const json_t *), const char *what)
@@ -50,7 +50,7 @@ static void put_states(const struct page *page)
         const json_t *process = json_array_get(page->merged->processes, i);
         const char *phrase = state_phrase_of(process);
         if (is_unfinished(process)) {
-            json_object_set_new(counts, phrase, json_integer(number_field(counts, phrase) + 1));
+            add_to_field(counts, phrase, 1);
         }
     }
     const char *phrase = NULL;

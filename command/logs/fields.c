@@ -25,10 +25,31 @@ json_int_t number_at(const json_t *array, size_t index)
     return json_integer_value(json_array_get(array, index));
 }
 
+const char *string_at(const json_t *array, size_t index, const char *otherwise)
+{
+    const char *value = json_string_value(json_array_get(array, index));
+    return value != NULL ? value : otherwise;
+}
+
+bool has_field(const json_t *object, const char *field)
+{
+    return json_object_get(object, field) != NULL;
+}
+
+bool flag_field(const json_t *object, const char *field)
+{
+    return json_is_true(json_object_get(object, field));
+}
+
+void add_to_field(json_t *object, const char *field, uint64_t amount)
+{
+    uint64_t sum = (uint64_t)number_field(object, field) + amount;
+    json_object_set_new(object, field, json_integer((json_int_t)sum));
+}
+
 bool is_folded(const json_t *finding)
 {
-    return json_object_get(finding, "echo_of") != NULL ||
-           json_object_get(finding, "same_as") != NULL;
+    return has_field(finding, "echo_of") || has_field(finding, "same_as");
 }
 
 uint64_t hash_field(uint64_t hash, const json_t *object, const char *field)
@@ -40,13 +61,12 @@ uint64_t hash_stack(uint64_t hash, const json_t *object)
 {
     const json_t *stack = json_object_get(object, "stack");
     for (size_t depth = 0; depth < json_array_size(stack); depth++) {
-        const char *frame = json_string_value(json_array_get(stack, depth));
-        hash = hash_string(hash, frame != NULL ? frame : "");
+        hash = hash_string(hash, string_at(stack, depth, ""));
     }
     return hash;
 }
 
-static bool field_is(const json_t *object, const char *field, const char *value)
+bool field_is(const json_t *object, const char *field, const char *value)
 {
     return strcmp(string_field(object, field), value) == 0;
 }
@@ -102,7 +122,7 @@ static struct scope scope_from(const json_t *object)
         .node = name_field(object, "node"),
         .operator_name = name_field(object, "operator"),
         .region.name = name_field(object, "region"),
-        .has_forward_site = json_is_true(json_object_get(object, "forward_site")),
+        .has_forward_site = flag_field(object, "forward_site"),
     };
     while (scope.phase > PHASE_NONE && !field_is(object, "phase", phase_name(scope.phase))) {
         scope.phase--;
@@ -113,7 +133,7 @@ static struct scope scope_from(const json_t *object)
 static void read_numbers(const json_t *array, uint64_t numbers[SHAPE_KEPT_RANK])
 {
     for (size_t i = 0; i < SHAPE_KEPT_RANK; i++) {
-        numbers[i] = (uint64_t)json_integer_value(json_array_get(array, i));
+        numbers[i] = (uint64_t)number_at(array, i);
     }
 }
 
@@ -181,8 +201,7 @@ static const struct site *site_from(const json_t *stack)
     struct frame frames[SITE_MAX_DEPTH];
     size_t depth = min_u64(json_array_size(stack), SITE_MAX_DEPTH);
     for (size_t i = 0; i < depth; i++) {
-        const char *text = json_string_value(json_array_get(stack, i));
-        frames[i] = (struct frame){.text = text != NULL ? text : "?"};
+        frames[i] = (struct frame){.text = string_at(stack, i, "?")};
     }
     return site_create(frames, depth);
 }
@@ -256,11 +275,10 @@ void read_finding_free(struct described_finding *described)
 bool lacks_ending(const json_t *process)
 {
     return !json_is_integer(json_object_get(process, "exit_status")) &&
-           !json_is_true(json_object_get(process, "finished")) &&
-           !json_is_true(json_object_get(process, "exec"));
+           !flag_field(process, "finished") && !flag_field(process, "exec");
 }
 
 bool has_cut_log(const json_t *process)
 {
-    return json_is_true(json_object_get(process, "cut_short"));
+    return flag_field(process, "cut_short");
 }

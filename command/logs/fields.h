@@ -10,6 +10,11 @@
 const char *string_field(const json_t *object, const char *field);
 json_int_t number_field(const json_t *object, const char *field);
 json_int_t number_at(const json_t *array, size_t index);
+const char *string_at(const json_t *array, size_t index, const char *otherwise);
+bool flag_field(const json_t *object, const char *field);
+bool field_is(const json_t *object, const char *field, const char *value);
+bool has_field(const json_t *object, const char *field);
+void add_to_field(json_t *object, const char *field, uint64_t amount);
 enum severity severity_of(const json_t *finding);
 
 /* Whether another finding tells of it: it is an echo, or the same on another rank. */

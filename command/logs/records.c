@@ -92,7 +92,7 @@ bool line_has_type(const char *line, const char *type)
 static bool is_log_of_ours(const char *path, const json_t *record)
 {
     json_int_t format = number_field(record, "format");
-    if (strcmp(string_field(record, "type"), "process") != 0 || format < 1) {
+    if (!field_is(record, "type", "process") || format < 1) {
         message("%s is not a log of libguard", path);
         return false;
     }
@@ -173,7 +173,7 @@ static bool read_lines(const char *path, struct lines *lines, struct record_read
             has_begun = true;
             is_sound = is_log_of_ours(path, record);
             is_wanted = is_sound && reader.begin(reader.context, record);
-        } else if (strcmp(string_field(record, "type"), "process") == 0) {
+        } else if (field_is(record, "type", "process")) {
             message("%s:%zu begins another log, which was left out; give it a file of its own",
                     path, number);
             is_wanted = is_sound = false;

@@ -44,7 +44,7 @@ static void find_leaders(struct folder *folder)
     struct table uses = {0};
     for (size_t i = 0; i < folder->entries.count; i++) {
         struct entry *entry = folder->entries.items[i];
-        if (entry->cause != NULL || json_object_get(entry->record, "ranks") != NULL) {
+        if (entry->cause != NULL || has_field(entry->record, "ranks")) {
             continue;
         }
         uint64_t key = likeness_of(entry);
@@ -86,7 +86,7 @@ static void fill_in(const struct entry *entry)
     json_object_set(record, "gpu", gpu != NULL ? json_object_get(gpu, "uuid") : json_null());
     json_object_del(record, "origin_key");
     json_object_del(record, "arrival");
-    if (json_object_get(record, "ranks") == NULL) {
+    if (!has_field(record, "ranks")) {
         rank_list_add(record, "ranks", entry->process->rank);
     }
     if (entry->leader != NULL) {

@@ -28,7 +28,7 @@ static const struct call_site *intern_call(json_t *record)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct table calls;
     struct call_site call = {.element_size = size_of_type(string_field(record, "dtype"))};
-    while (strcmp(string_field(record, "kind"), round_kind_name(call.kind)) != 0) {
+    while (!field_is(record, "kind", round_kind_name(call.kind))) {
         if (++call.kind == ROUND_KIND_COUNT) {
             return NULL;
         }
@@ -92,7 +92,7 @@ static void read_progress(struct member *member, const json_t *record)
     member->device = (int)number_field(record, "device");
     member->issued = (uint64_t)number_field(record, "issued");
     member->done = (uint64_t)number_field(record, "done");
-    member->has_failed = json_is_true(json_object_get(record, "failed"));
+    member->has_failed = flag_field(record, "failed");
     member->channels.count = peers != NULL ? 0 : member->channels.count;
     for (size_t i = 0; i < json_array_size(peers); i++) {
         const json_t *counts = json_array_get(peers, i);

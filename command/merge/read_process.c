@@ -36,7 +36,7 @@ static json_t *string_of_path(const char *path)
 static bool begin(void *context, json_t *record)
 {
     struct reading *reading = context;
-    if (reading->run != NULL && strcmp(string_field(record, "run"), reading->run) != 0) {
+    if (reading->run != NULL && !field_is(record, "run", reading->run)) {
         return false;
     }
     reading->process->record = json_incref(record);
@@ -124,7 +124,7 @@ static void read_ending(struct reading *reading, json_t *record)
 
 static void read_exec(struct reading *reading, json_t *record)
 {
-    reading->process->has_called_exec = !json_is_true(json_object_get(record, "failed"));
+    reading->process->has_called_exec = !flag_field(record, "failed");
 }
 
 static void read_bad_sends(struct reading *reading, json_t *record)
@@ -177,7 +177,7 @@ static void finish(struct process *process)
     process->started =
         (int64_t)((microseconds != 0 ? microseconds : seconds * MICROSECONDS_PER_SECOND) &
                   INT64_MAX);
-    if (json_is_true(json_object_get(record, "finished"))) {
+    if (flag_field(record, "finished")) {
         process->state = STATE_FINISHED;
     } else if (process->has_called_exec) {
         process->state = STATE_EXITED;

@@ -30,7 +30,7 @@ static const char *logged_rule_for(const struct entry *entry)
 
 static const char *rule_for(const struct entry *entry, const struct suppression *rules)
 {
-    if (strcmp(string_field(entry->record, "check"), "collective") != 0) {
+    if (!field_is(entry->record, "check", "collective")) {
         return NULL;
     }
     while (rules != NULL && !silences(rules->rule, entry)) {
@@ -44,9 +44,8 @@ static void count_hit(const struct process *process, const char *rule)
     json_t *all = json_object_get(process->record, "suppressions");
     for (size_t i = 0; i < json_array_size(all); i++) {
         json_t *known = json_array_get(all, i);
-        if (strcmp(string_field(known, "rule"), rule) == 0) {
-            uint64_t hits = (uint64_t)number_field(known, "hits") + 1;
-            json_object_set_new(known, "hits", json_integer((json_int_t)hits));
+        if (field_is(known, "rule", rule)) {
+            add_to_field(known, "hits", 1);
             return;
         }
     }

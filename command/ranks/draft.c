@@ -59,7 +59,7 @@ static json_t *add_access(struct draft *draft, const char *role, const char *op,
 
 static void set_step_once(struct draft *draft, int64_t step)
 {
-    if (step != 0 && json_object_get(draft->record, "step") == NULL) {
+    if (step != 0 && !has_field(draft->record, "step")) {
         json_object_set_new(draft->record, "step", json_integer(step));
     }
 }
@@ -151,7 +151,7 @@ static json_int_t device_capacity(const json_t *process)
 void text_add_memory(struct text *text, const json_t *process)
 {
     const json_t *pulse = json_object_get(process, "last_seen");
-    bool is_cgroup = strcmp(string_field(pulse, "limit_of"), "cgroup") == 0;
+    bool is_cgroup = field_is(pulse, "limit_of", "cgroup");
     add_size(text, (double)number_field(pulse, "resident"));
     text_add(text, " of host memory, with its %s at ", is_cgroup ? "cgroup" : "machine");
     add_size(text, (double)number_field(pulse, "host_used"));

@@ -61,7 +61,7 @@ static bool is_made_up(const char *run)
 
 static bool have_same(const struct process *a, const struct process *b, const char *field)
 {
-    return strcmp(string_field(a->record, field), string_field(b->record, field)) == 0 &&
+    return field_is(a->record, field, string_field(b->record, field)) &&
            number_field(a->record, field) == number_field(b->record, field);
 }
 
@@ -146,8 +146,7 @@ static void add_rank(struct job *job, struct process *process)
     APPEND(job->ranks, process);
     table_put(&job->by_rank, process->rank, process);
     /* One process may drive several ranks. */
-    bool counts_gpus =
-        strcmp(string_field(process->record, "rank_source"), RANK_FROM_COMMUNICATOR) == 0;
+    bool counts_gpus = field_is(process->record, "rank_source", RANK_FROM_COMMUNICATOR);
     for (size_t i = 0; counts_gpus && i < process->members.count; i++) {
         if (process->members.items[i]->size == size) {
             table_put(&job->by_rank, process->members.items[i]->rank, process);

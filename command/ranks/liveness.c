@@ -28,8 +28,7 @@ static enum state state_on_this_machine(const json_t *process)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_own_pid_space);
-    if (own_pid_space[0] == '\0' ||
-        strcmp(string_field(process, "pid_space"), own_pid_space) != 0) {
+    if (own_pid_space[0] == '\0' || !field_is(process, "pid_space", own_pid_space)) {
         return STATE_UNKNOWN;
     }
     pid_t pid = (pid_t)number_field(process, "pid");

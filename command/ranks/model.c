@@ -58,7 +58,7 @@ int64_t time_of_signal(const struct process *process)
 
 bool logs_signals(const struct process *process)
 {
-    return json_object_get(json_object_get(process->record, "last_seen"), "signal") != NULL;
+    return has_field(json_object_get(process->record, "last_seen"), "signal");
 }
 
 /* Containers may all have one host name. A pid space begins with the id of the kernel's boot. */
@@ -69,7 +69,7 @@ bool share_machine(const struct process *a, const struct process *b)
     if (space[boot_length] == '/') {
         return strncmp(space, string_field(b->record, "pid_space"), boot_length + 1) == 0;
     }
-    return strcmp(string_field(a->record, "host"), string_field(b->record, "host")) == 0;
+    return field_is(a->record, "host", string_field(b->record, "host"));
 }
 
 /* The newest communicators are the likeliest to be asked for. */

@@ -46,8 +46,7 @@ static bool has_inherited_rank(const struct process *child, const struct process
     return child->rank == parent->rank &&
            number_field(child->record, "world_size") ==
                number_field(parent->record, "world_size") &&
-           strcmp(string_field(child->record, "rank_source"),
-                  string_field(parent->record, "rank_source")) == 0;
+           field_is(child->record, "rank_source", string_field(parent->record, "rank_source"));
 }
 
 void find_process_roles(struct folder *folder)

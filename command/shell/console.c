@@ -1,6 +1,7 @@
 #include "command/shell/console.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "command/commands.h"
 #include "common/base/heap.h"
@@ -26,6 +27,19 @@ void print_name(const char *name)
     struct text text = text_of_size(strlen(name) + 1);
     text_add_printable(&text, name);
     print_and_free(text);
+}
+
+void print_line(const char *line)
+{
+    print_name(line);
+    putchar('\n');
+}
+
+void print_json(json_t *whole)
+{
+    json_dumpf(whole, stdout, JSON_INDENT(2));
+    putchar('\n');
+    json_decref(whole);
 }
 
 void print_table_head(const struct op_table *table)

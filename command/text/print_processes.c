@@ -22,8 +22,7 @@ static const char *const STATE_PHRASES[STATE_COUNT] = {
 static enum state state_of(const json_t *process)
 {
     enum state state = STATE_COUNT - 1;
-    while (state > STATE_UNKNOWN &&
-           strcmp(string_field(process, "state"), state_name(state)) != 0) {
+    while (state > STATE_UNKNOWN && !field_is(process, "state", state_name(state))) {
         state--;
     }
     return state;
@@ -48,8 +47,7 @@ void add_coverage_of(const json_t *process, struct coverage *sum)
 static void print_suppression(const char *rule, json_int_t hits)
 {
     printf("  %lld suppressed by ", (long long)hits);
-    print_name(rule);
-    putchar('\n');
+    print_line(rule);
 }
 
 void add_last_moment(struct text *line, const json_t *process)
@@ -83,8 +81,7 @@ static void print_last_moment(const json_t *process)
     add_last_moment(&line, process);
     if (line.length > 0) {
         printf("  ");
-        print_name(line.bytes);
-        putchar('\n');
+        print_line(line.bytes);
     }
 }
 
@@ -114,8 +111,7 @@ static void print_process(const json_t *process, bool names_job)
     if (string_field(process, "gave_up")[0] != '\0') {
         text_add(&line, "; stopped early: %s", string_field(process, "gave_up"));
     }
-    print_name(line.bytes);
-    putchar('\n');
+    print_line(line.bytes);
     print_last_moment(process);
 }
 
@@ -166,9 +162,7 @@ static void print_summed_suppressions(const json_t *processes)
         const json_t *all = json_object_get(json_array_get(processes, i), "suppressions");
         for (size_t j = 0; j < json_array_size(all); j++) {
             const char *rule = string_field(json_array_get(all, j), "rule");
-            uint64_t hits = (uint64_t)number_field(json_array_get(all, j), "hits");
-            hits += (uint64_t)number_field(sums, rule);
-            json_object_set_new(sums, rule, json_integer((json_int_t)hits));
+            add_to_field(sums, rule, (uint64_t)number_field(json_array_get(all, j), "hits"));
         }
     }
     const char *rule = NULL;
@@ -187,7 +181,7 @@ static void print_unknown_ops(const json_t *processes)
         const json_t *names = json_object_get(json_array_get(processes, i), "unknown_op_names");
         for (size_t j = 0; j < json_array_size(names); j++) {
             const char *name = json_string_value(json_array_get(names, j));
-            if (name != NULL && json_object_get(printed, name) == NULL &&
+            if (name != NULL && !has_field(printed, name) &&
                 json_object_size(printed) < NAMED_UNKNOWN_OPS) {
                 printf(json_object_size(printed) == 0 ? "ops of unknown footprint: " : ", ");
                 print_name(name);

@@ -15,12 +15,6 @@ enum {
     DATE_SIZE = 32
 };
 
-static void print_line(const struct text *line)
-{
-    print_name(line->bytes);
-    putchar('\n');
-}
-
 void add_place(struct text *line, const json_t *finding)
 {
     text_add(line, "%s", string_field(finding, "host"));
@@ -50,7 +44,7 @@ static void print_verdict(const struct merged *merged)
         text_add(&line, ", in job %lld", (long long)number_field(first, "job"));
     }
     text_add(&line, "]");
-    print_line(&line);
+    print_line(line.bytes);
 }
 
 void add_job_name(struct text *line, const json_t *job, size_t number)
@@ -93,7 +87,7 @@ static void print_census(const json_t *job, size_t number, bool names_job)
         text_add(&line, ": ");
     }
     add_census(&line, job);
-    print_line(&line);
+    print_line(line.bytes);
 }
 
 /* The newest jobs matter most. */
@@ -127,12 +121,12 @@ static void print_company(const json_t *finding, bool names_job)
     if (names_job) {
         text_add(&line, ", in job %lld", (long long)number_field(finding, "job"));
     }
-    print_line(&line);
+    print_line(line.bytes);
     const json_t *ranks = json_object_get(finding, "ranks");
-    if (json_array_size(ranks) > 1 && strcmp(string_field(finding, "check"), "collective") != 0) {
+    if (json_array_size(ranks) > 1 && !field_is(finding, "check", "collective")) {
         print_ranks("found on", ranks, "");
     }
-    if (json_object_get(finding, "echo_ranks") != NULL) {
+    if (has_field(finding, "echo_ranks")) {
         print_ranks("echoes", json_object_get(finding, "echo_ranks"), " received it");
     }
 }
@@ -170,7 +164,7 @@ void add_older_runs(struct text *line, const struct merged *merged)
     size_t count = json_array_size(merged->older_runs);
     size_t faulty = 0;
     for (size_t i = 0; i < count; i++) {
-        faulty += json_object_get(json_array_get(merged->older_runs, i), "has_errors") != NULL;
+        faulty += has_field(json_array_get(merged->older_runs, i), "has_errors");
     }
     text_add(line, "this is the newest run; %zu older run%s", count, count == 1 ? "" : "s");
     if (faulty > 0) {
@@ -214,23 +208,22 @@ static void print_older_run(const json_t *run, json_t *names)
     if (localtime_r(&started, &local) != NULL) {
         strftime(date, sizeof(date), "%F %T", &local);
     }
-    text_add(&line, "  started %s%s", date,
-             json_object_get(run, "has_errors") != NULL ? ", with errors" : "");
+    text_add(&line, "  started %s%s", date, has_field(run, "has_errors") ? ", with errors" : "");
     const char *name = string_field(run, "run");
     if (name[0] != '\0') {
         text_add(&line, ": --run ");
         add_shell_word(&line, name);
-        text_add(&line, "%s", json_object_get(names, name) != NULL ? " --all" : "");
+        text_add(&line, "%s", has_field(names, name) ? " --all" : "");
         json_object_set_new(names, name, json_true());
     }
-    print_line(&line);
+    print_line(line.bytes);
 }
 
 static void print_older_runs(const struct merged *merged)
 {
     struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     add_older_runs(&line, merged);
-    print_line(&line);
+    print_line(line.bytes);
     json_t *names = json_object();
     for (size_t i = 0; i < json_array_size(merged->jobs); i++) {
         json_object_set_new(names, string_field(json_array_get(merged->jobs, i), "run"),

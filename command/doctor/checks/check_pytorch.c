@@ -8,7 +8,7 @@ const char *import_failure(const struct child *inquiry, const char *python, int 
 {
     const json_t *has_torch = json_object_get(inquiry->facts, "has_torch");
     const char *error = string_field(inquiry->facts, "import_error");
-    if (json_is_false(has_torch) || json_object_get(inquiry->facts, "torch") != NULL) {
+    if (json_is_false(has_torch) || has_field(inquiry->facts, "torch")) {
         return NULL;
     }
     if (has_torch == NULL) {
@@ -24,7 +24,7 @@ static bool imports_without_library_path(const struct examination *examination)
     struct child inquiry;
     start_inquiry(&inquiry, examination->python, "nccl", SETTINGS);
     child_finish(&inquiry, examination->seconds);
-    bool imports = json_object_get(inquiry.facts, "torch") != NULL;
+    bool imports = has_field(inquiry.facts, "torch");
     child_free(&inquiry);
     return imports;
 }
@@ -38,9 +38,8 @@ static const char *import_fix(const struct examination *examination, const struc
     if (variable("LD_LIBRARY_PATH") != NULL && imports_without_library_path(examination)) {
         return "it imports without LD_LIBRARY_PATH: unset that, or take CUDA's folders off it";
     }
-    return json_object_get(inquiry->facts, "has_torch") != NULL
-               ? "reinstall PyTorch in this environment"
-               : NAME_PYTHON;
+    return has_field(inquiry->facts, "has_torch") ? "reinstall PyTorch in this environment"
+                                                  : NAME_PYTHON;
 }
 
 /* Within a major version of CUDA, any driver runs any release's machine code. */
@@ -80,7 +79,7 @@ void check_pytorch(struct examination *examination)
 
     if (failure != NULL) {
         add_result(RESULT_PROBLEM, import_fix(examination, &inquiry), "%s", failure);
-    } else if (json_object_get(inquiry.facts, "torch") == NULL) {
+    } else if (!has_field(inquiry.facts, "torch")) {
         add_result(RESULT_UNCHECKED, NAME_PYTHON, "%s has no PyTorch", python);
     } else if (examination->torch_cuda.major == 0) {
         add_result(RESULT_PROBLEM, "install a PyTorch built for CUDA", "%s is built for %s", name,

@@ -129,7 +129,7 @@ static bool deepspeed_refuses(const struct examination *examination, struct vers
 
 static bool has_deepspeed(const struct examination *examination)
 {
-    return json_is_true(json_object_get(examination->torch, "deepspeed"));
+    return flag_field(examination->torch, "deepspeed");
 }
 
 enum result result_of_failing_builds(const struct examination *examination)

@@ -160,7 +160,7 @@ bool child_poll(struct child *child)
         child->state = CHILD_ENDED;
     }
     take_output(child);
-    if (json_object_get(child->facts, "exec_error") != NULL && child->state == CHILD_ENDED) {
+    if (has_field(child->facts, "exec_error") && child->state == CHILD_ENDED) {
         child->state = CHILD_NOT_STARTED;
         child->status = (int)number_field(child->facts, "exec_error");
     }

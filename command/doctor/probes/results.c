@@ -108,10 +108,7 @@ int results_end(void)
     int problems = totals[RESULT_PROBLEM];
     int warnings = totals[RESULT_WARNING];
     if (records != NULL) {
-        json_t *whole = json_pack("{s:o}", "checks", records);
-        json_dumpf(whole, stdout, JSON_INDENT(2));
-        putchar('\n');
-        json_decref(whole);
+        print_json(json_pack("{s:o}", "checks", records));
     } else {
         printf("%d problem%s, %d warning%s, %d unchecked\n", problems, problems == 1 ? "" : "s",
                warnings, warnings == 1 ? "" : "s", totals[RESULT_UNCHECKED]);

@@ -34,12 +34,12 @@ static enum stage stage_of(const json_t *state)
 
 static bool has_failed(const json_t *state)
 {
-    return json_object_get(state, "error") != NULL;
+    return has_field(state, "error");
 }
 
 static bool is_silent(const json_t *state)
 {
-    return json_is_true(json_object_get(state, "is_silent"));
+    return flag_field(state, "is_silent");
 }
 
 bool is_present(const json_t *state)
@@ -64,7 +64,7 @@ struct headcount count_heads(const json_t *states)
 
 static const char *host_of(const struct roll *roll, const json_t *ranks, size_t index)
 {
-    size_t rank = (size_t)json_integer_value(json_array_get(ranks, index));
+    size_t rank = (size_t)number_at(ranks, index);
     return string_field(json_array_get(roll->states, rank), "host");
 }
 
@@ -76,10 +76,10 @@ static const char *name_ranks(const struct roll *roll, const json_t *ranks)
     size_t start = 0;
     for (int runs = 0; start < count && runs < MAX_RUNS_NAMED; runs++) {
         const char *host = host_of(roll, ranks, start);
-        json_int_t first = json_integer_value(json_array_get(ranks, start));
+        json_int_t first = number_at(ranks, start);
         json_int_t last = first;
         for (start++; start < count; start++) {
-            if (json_integer_value(json_array_get(ranks, start)) != last + 1 ||
+            if (number_at(ranks, start) != last + 1 ||
                 strcmp(host_of(roll, ranks, start), host) != 0) {
                 break;
             }
@@ -106,7 +106,7 @@ static size_t remark_on_ranks(const struct roll *roll, enum result result, remar
     json_t *groups = json_object();
     for (size_t rank = 0; rank < json_array_size(roll->states); rank++) {
         const char *words = make(roll, json_array_get(roll->states, rank)).words;
-        if (words != NULL && json_object_get(groups, words) == NULL) {
+        if (words != NULL && !has_field(groups, words)) {
             json_object_set_new_nocheck(groups, words, json_array());
         }
         if (words != NULL) {
@@ -117,7 +117,7 @@ static size_t remark_on_ranks(const struct roll *roll, enum result result, remar
     json_t *ranks = NULL;
     json_object_foreach(groups, words, ranks)
     {
-        size_t first = (size_t)json_integer_value(json_array_get(ranks, 0));
+        size_t first = (size_t)number_at(ranks, 0);
         add_result(result, make(roll, json_array_get(roll->states, first)).fix, "%s: %s",
                    name_ranks(roll, ranks), words);
         set_result_ranks(ranks);
@@ -172,8 +172,7 @@ static struct remark any_failure(const struct roll *roll, const json_t *state)
 
 static struct remark own_failure(const struct roll *roll, const json_t *state)
 {
-    return json_is_true(json_object_get(state, "blames_peer")) ? (struct remark){0}
-                                                               : any_failure(roll, state);
+    return flag_field(state, "blames_peer") ? (struct remark){0} : any_failure(roll, state);
 }
 
 static struct remark hang(const struct roll *roll, const json_t *state, const char *fix)
@@ -232,8 +231,8 @@ static size_t remark_on_shared_gpus(const struct roll *roll)
             const json_t *state = json_array_get(roll->states, rank);
             const char *gpu =
                 phrase("%s %s", string_field(state, "host"), string_field(state, "uuid"));
-            if (pass == 0 && json_object_get(state, "uuid") != NULL) {
-                json_object_set_new(users, gpu, json_integer(number_field(users, gpu) + 1));
+            if (pass == 0 && has_field(state, "uuid")) {
+                add_to_field(users, gpu, 1);
             } else if (pass == 1 && number_field(users, gpu) > 1) {
                 json_array_append_new(sharers, json_integer((json_int_t)rank));
             }

@@ -46,7 +46,7 @@ static void end_inquiry(struct trial *trial)
         return;
     }
     const char *library = phrase("%s", string_field(trial->child.facts, "nccl_path"));
-    bool has_torch = json_object_get(trial->child.facts, "torch") != NULL;
+    bool has_torch = has_field(trial->child.facts, "torch");
     child_free(&trial->child);
     if (library[0] != '\0') {
         start_rank(trial, library, NULL);
@@ -59,7 +59,7 @@ static void end_inquiry(struct trial *trial)
 
 void trial_poll(struct trial *trial)
 {
-    if (json_object_get(trial->state, "error") != NULL) {
+    if (has_field(trial->state, "error")) {
         return;
     }
     bool is_running = child_poll(&trial->child);
@@ -70,7 +70,7 @@ void trial_poll(struct trial *trial)
         return;
     }
     json_object_update(trial->state, trial->child.facts);
-    if (!is_running && json_object_get(trial->state, "error") == NULL) {
+    if (!is_running && !has_field(trial->state, "error")) {
         set_text(
             trial, "error",
             phrase("its process %s", child_ending(&trial->child, trial->examination->seconds)));
