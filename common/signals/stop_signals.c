@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/loader/loaded.h"
+#include "common/loader/libc.h"
 #include "common/system/system.h"
 
 enum {
@@ -18,7 +18,6 @@ enum {
 /* Those that launchers and schedulers send. By default each ends a process with no core dump. */
 static const int WATCHED[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2};
 
-static __typeof__(sigaction) *real_sigaction;
 static void (*last_words)(int number);
 static _Atomic pid_t owner; /* 0 until the watch begins */
 static _Atomic sighandler_t job_handlers[NSIG];
@@ -103,7 +102,7 @@ static void end_by(int number)
     }
     /* Another thread may set a handler in between, which comes too late. */
     for (;;) {
-        real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        LIBC(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         change_mask(SIG_UNBLOCK, number);
         raise(number);
     }
@@ -141,12 +140,12 @@ static void give_back_in_child(void)
 {
     for (size_t i = 0; i < COUNT_OF(WATCHED); i++) {
         struct sigaction action;
-        real_sigaction(WATCHED[i], NULL, &action);
+        LIBC(sigaction)(WATCHED[i], NULL, &action);
         struct handler_swap swap = {.former = job_handlers[WATCHED[i]]};
         sighandler_t own = stop_signal_as_job_set_it(action.sa_handler, swap);
         if (own != action.sa_handler) {
             action.sa_handler = own;
-            real_sigaction(WATCHED[i], &action, NULL);
+            LIBC(sigaction)(WATCHED[i], &action, NULL);
         }
     }
 }
@@ -155,21 +154,17 @@ static void stand_in_for(int number)
 {
     struct sigaction action;
     struct sigaction replaced;
-    real_sigaction(number, NULL, &action);
+    LIBC(sigaction)(number, NULL, &action);
     sighandler_t found = action.sa_handler;
     action.sa_handler = stop_signal_swap(number, found).for_kernel;
-    if (action.sa_handler != found && real_sigaction(number, &action, &replaced) == 0 &&
+    if (action.sa_handler != found && LIBC(sigaction)(number, &action, &replaced) == 0 &&
         replaced.sa_handler != found) {
-        real_sigaction(number, &replaced, NULL); /* another thread has just set that */
+        LIBC(sigaction)(number, &replaced, NULL); /* another thread has just set that */
     }
 }
 
 void stop_signals_watch(void (*say_last_words)(int number))
 {
-    real_sigaction = (__typeof__(sigaction) *)loaded_libc_symbol("sigaction");
-    if (real_sigaction == NULL) {
-        return;
-    }
     last_words = say_last_words;
     owner = getpid();
     pthread_atfork(NULL, NULL, give_back_in_child);
@@ -213,7 +208,7 @@ void stop_signals_free_stuck(void)
     next = now + STUCK_LOOK_MILLISECONDS;
     for (size_t i = 0; i < COUNT_OF(WATCHED); i++) {
         struct sigaction action;
-        if (sigismember(&pending, WATCHED[i]) && real_sigaction(WATCHED[i], NULL, &action) == 0 &&
+        if (sigismember(&pending, WATCHED[i]) && LIBC(sigaction)(WATCHED[i], NULL, &action) == 0 &&
             action.sa_handler == end_by && !does_main_thread_block(WATCHED[i])) {
             change_mask(SIG_UNBLOCK, WATCHED[i]);
             change_mask(SIG_BLOCK, WATCHED[i]);

@@ -5,22 +5,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/loader/loaded.h"
+#include "common/loader/libc.h"
 #include "common/signals/signal_safe.h"
 #include "common/signals/stop_signals.h"
-
-typedef int (*action_function)(int, const struct sigaction *, struct sigaction *);
-typedef int (*mask_function)(int, const sigset_t *, sigset_t *);
-typedef sighandler_t (*signal_function)(int, sighandler_t);
-
-enum libc_function {
-    SIGACTION,
-    SIGNAL,
-    SYSV_SIGNAL,
-    SIGPROCMASK,
-    PTHREAD_SIGMASK,
-    LIBC_FUNCTION_COUNT
-};
 
 static const int SHARED_SIGNALS[] = {SIGSEGV, SIGTRAP};
 
@@ -29,30 +16,6 @@ static _Atomic pid_t owner; /* 0 until the signals are taken */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static signal_handler own_handler;
 static struct sigaction job_actions[COUNT_OF(SHARED_SIGNALS)];
-
-static void *next_function(enum libc_function function)
-{
-    static const char *const NAMES[] = {"sigaction", "signal", "__sysv_signal", "sigprocmask",
-                                        "pthread_sigmask"};
-    static _Atomic(void *) found[LIBC_FUNCTION_COUNT];
-    if (atomic_load_explicit(&found[function], memory_order_relaxed) == NULL) {
-        atomic_store(&found[function], loaded_libc_symbol(NAMES[function]));
-    }
-    return atomic_load_explicit(&found[function], memory_order_relaxed);
-}
-
-/* The search takes a lock, which a signal handler or a forked child must not wait for. */
-__attribute__((constructor)) static void find_functions_early(void)
-{
-    for (enum libc_function function = 0; function < LIBC_FUNCTION_COUNT; function++) {
-        next_function(function);
-    }
-}
-
-static int next_sigaction(int number, const struct sigaction *action, struct sigaction *previous)
-{
-    return ((action_function)next_function(SIGACTION))(number, action, previous);
-}
 
 static uint64_t word_of(const sigset_t *set)
 {
@@ -88,7 +51,7 @@ static void install_own_handler(int number)
     };
     sigfillset(&action.sa_mask);
     remove_shared(&action.sa_mask);
-    next_sigaction(number, &action, NULL);
+    LIBC(sigaction)(number, &action, NULL);
 }
 
 void signals_keep_unblocked(void)
@@ -103,7 +66,7 @@ void signals_take(signal_handler handler)
     owner = getpid();
     for (size_t i = 0; i < COUNT_OF(SHARED_SIGNALS); i++) {
         struct sigaction current;
-        next_sigaction(SHARED_SIGNALS[i], NULL, &current);
+        LIBC(sigaction)(SHARED_SIGNALS[i], NULL, &current);
         if (current.sa_sigaction != handler) {
             job_actions[i] = current;
             install_own_handler(SHARED_SIGNALS[i]);
@@ -121,9 +84,9 @@ void signals_give_back_in_child(void)
 {
     for (size_t i = 0; owner != 0 && i < COUNT_OF(SHARED_SIGNALS); i++) {
         struct sigaction current;
-        next_sigaction(SHARED_SIGNALS[i], NULL, &current);
+        LIBC(sigaction)(SHARED_SIGNALS[i], NULL, &current);
         if (current.sa_sigaction == own_handler) {
-            next_sigaction(SHARED_SIGNALS[i], &job_actions[i], NULL);
+            LIBC(sigaction)(SHARED_SIGNALS[i], &job_actions[i], NULL);
         }
     }
     keeps_unblocked = false;
@@ -148,7 +111,7 @@ static struct sigaction action_to_deliver(int number)
 static void die_of(int number, siginfo_t *information)
 {
     swap_mask(UINT64_MAX);
-    next_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    LIBC(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, information) != 0) {
         raise(number);
     }
@@ -202,7 +165,7 @@ static int set_unshared_action(int number, const struct sigaction *action,
         disguised = *action;
         disguised.sa_handler = swap.for_kernel;
     }
-    int result = next_sigaction(number, action != NULL ? &disguised : NULL, previous);
+    int result = LIBC(sigaction)(number, action != NULL ? &disguised : NULL, previous);
     if (result == 0 && previous != NULL) {
         previous->sa_handler = stop_signal_as_job_set_it(previous->sa_handler, swap);
     }
@@ -233,12 +196,12 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
     return 0;
 }
 
-static sighandler_t set_handler(enum libc_function function, int number, sighandler_t handler,
+static sighandler_t set_handler(__typeof__(signal) *real, int number, sighandler_t handler,
                                 int flags)
 {
     if (!is_taken(number) || handler == SIG_ERR) {
         struct handler_swap swap = stop_signal_swap(number, handler);
-        sighandler_t replaced = ((signal_function)next_function(function))(number, swap.for_kernel);
+        sighandler_t replaced = real(number, swap.for_kernel);
         return stop_signal_as_job_set_it(replaced, swap);
     }
     struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
@@ -247,16 +210,16 @@ static sighandler_t set_handler(enum libc_function function, int number, sighand
 
 EXPORTED sighandler_t signal(int number, sighandler_t handler)
 {
-    return set_handler(SIGNAL, number, handler, SA_RESTART);
+    return set_handler(LIBC(signal), number, handler, SA_RESTART);
 }
 
 /* What "signal" means in strict ISO C. */
 EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler)
 {
-    return set_handler(SYSV_SIGNAL, number, handler, (int)(SA_RESETHAND | SA_NODEFER));
+    return set_handler(LIBC(__sysv_signal), number, handler, (int)(SA_RESETHAND | SA_NODEFER));
 }
 
-static int set_mask(enum libc_function function, int how, const sigset_t *set, sigset_t *previous)
+static int set_mask(__typeof__(sigprocmask) *real, int how, const sigset_t *set, sigset_t *previous)
 {
     sigset_t copy;
     if (keeps_unblocked && set != NULL && how != SIG_UNBLOCK) {
@@ -264,15 +227,15 @@ static int set_mask(enum libc_function function, int how, const sigset_t *set, s
         set = &copy;
         remove_shared(&copy);
     }
-    return ((mask_function)next_function(function))(how, set, previous);
+    return real(how, set, previous);
 }
 
 EXPORTED int sigprocmask(int how, const sigset_t *set, sigset_t *previous)
 {
-    return set_mask(SIGPROCMASK, how, set, previous);
+    return set_mask(LIBC(sigprocmask), how, set, previous);
 }
 
 EXPORTED int pthread_sigmask(int how, const sigset_t *set, sigset_t *previous)
 {
-    return set_mask(PTHREAD_SIGMASK, how, set, previous);
+    return set_mask(LIBC(pthread_sigmask), how, set, previous);
 }

@@ -4,36 +4,10 @@
  */
 #include <errno.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <unistd.h>
 
-#include "common/loader/loaded.h"
+#include "common/loader/libc.h"
 #include "report/process.h"
-
-enum form {
-    EXECVE,
-    EXECVPE,
-    FEXECVE,
-    FORM_COUNT
-};
-
-static void *next_function(enum form form)
-{
-    static const char *const NAMES[] = {"execve", "execvpe", "fexecve"};
-    static _Atomic(void *) found[FORM_COUNT];
-    if (atomic_load_explicit(&found[form], memory_order_relaxed) == NULL) {
-        atomic_store(&found[form], loaded_libc_symbol(NAMES[form]));
-    }
-    return atomic_load_explicit(&found[form], memory_order_relaxed);
-}
-
-/* The search takes a lock, which a signal handler or a forked child must not wait for. */
-__attribute__((constructor)) static void find_functions_early(void)
-{
-    for (enum form form = 0; form < FORM_COUNT; form++) {
-        next_function(form);
-    }
-}
 
 static int failed(int result)
 {
@@ -43,42 +17,42 @@ static int failed(int result)
     return result;
 }
 
-static int replace(enum form form, const char *program, char *const arguments[],
+static int replace(__typeof__(execve) *form, const char *program, char *const arguments[],
                    char *const environment[])
 {
     process_note_exec();
-    return failed(((__typeof__(execve) *)next_function(form))(program, arguments, environment));
+    return failed(form(program, arguments, environment));
 }
 
 EXPORTED int execve(const char *path, char *const arguments[], char *const environment[])
 {
-    return replace(EXECVE, path, arguments, environment);
+    return replace(LIBC(execve), path, arguments, environment);
 }
 
 EXPORTED int execvpe(const char *file, char *const arguments[], char *const environment[])
 {
-    return replace(EXECVPE, file, arguments, environment);
+    return replace(LIBC(execvpe), file, arguments, environment);
 }
 
 EXPORTED int execv(const char *path, char *const arguments[])
 {
-    return replace(EXECVE, path, arguments, environ);
+    return replace(LIBC(execve), path, arguments, environ);
 }
 
 EXPORTED int execvp(const char *file, char *const arguments[])
 {
-    return replace(EXECVPE, file, arguments, environ);
+    return replace(LIBC(execvpe), file, arguments, environ);
 }
 
 EXPORTED int fexecve(int file, char *const arguments[], char *const environment[])
 {
     process_note_exec();
-    return failed(((__typeof__(fexecve) *)next_function(FEXECVE))(file, arguments, environment));
+    return failed(LIBC(fexecve)(file, arguments, environment));
 }
 
 /* The list is kept on the stack, since a child of vfork must not allocate. */
-static int replace_by_list(enum form form, const char *program, const char *first, va_list rest,
-                           bool has_environment)
+static int replace_by_list(__typeof__(execve) *form, const char *program, const char *first,
+                           va_list rest, bool has_environment)
 {
     size_t count = 0;
     va_list counted;
@@ -105,6 +79,6 @@ static int replace_by_list(enum form form, const char *program, const char *firs
         return result;                                                             \
     }
 
-LIST_FORM(execl, EXECVE, false)
-LIST_FORM(execle, EXECVE, true)
-LIST_FORM(execlp, EXECVPE, false)
+LIST_FORM(execl, LIBC(execve), false)
+LIST_FORM(execle, LIBC(execve), true)
+LIST_FORM(execlp, LIBC(execvpe), false)

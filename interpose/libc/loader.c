@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "common/loader/driver.h"
+#include "common/loader/libc.h"
 #include "common/loader/loaded.h"
 #include "interpose/core/hook.h"
 #include "interpose/kernels/kernel.h"
@@ -18,7 +19,6 @@
 #define OLDEST_DLSYM_VERSION "GLIBC_2.2.5"
 
 typedef void *(*dlsym_function)(void *handle, const char *name);
-typedef char *(*getenv_function)(const char *name);
 
 dlsym_function dlsym_choose(void *handle, const char *name);
 
@@ -125,25 +125,10 @@ EXPORTED int dlclose(void *handle)
     return status;
 }
 
-static getenv_function next_getenv(void)
-{
-    static _Atomic(getenv_function) next;
-    if (atomic_load_explicit(&next, memory_order_relaxed) == NULL) {
-        atomic_store(&next, (getenv_function)loaded_libc_symbol("getenv"));
-    }
-    return atomic_load_explicit(&next, memory_order_relaxed);
-}
-
-/* The search takes a lock, which a signal handler or a forked child must not wait for. */
-__attribute__((constructor)) static void find_getenv_early(void)
-{
-    next_getenv();
-}
-
 /* Setting the variable instead would pass it on to children, and keep out a profiler set later. */
 EXPORTED char *getenv(const char *name)
 {
-    char *value = next_getenv()(name);
+    char *value = LIBC(getenv)(name);
     if (starts_with(name, NVTX_TOOL_VARIABLE) && nvtx_begins_search(name) && value == NULL) {
         return (char *)loaded_guard().path;
     }

@@ -40,7 +40,8 @@ test-address test-thread: test-%: plain-inputs
 
 ifdef SANITIZER
 # A sanitizer calls dlsym and sigaction before its shadow memory exists.
-$(call objects,interpose/libc/loader.c interpose/host/signals.c common/loader/loaded.c common/signals/stop_signals.c): \
+$(call objects,interpose/libc/loader.c interpose/host/signals.c common/loader/libc.c \
+		common/loader/loaded.c common/signals/stop_signals.c): \
 	OWN_CFLAGS += -fno-sanitize=$($(SANITIZER)_HOOKS)
 
 # The suites of the guard's own code. The rest are the simulator's.
