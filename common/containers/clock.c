@@ -4,7 +4,7 @@
 
 #include "common/base/heap.h"
 
-static void widen(struct clock *clock, uint32_t size)
+void clock_widen(struct clock *clock, uint32_t size)
 {
     if (size > clock->capacity) {
         clock->ticks =
@@ -18,7 +18,7 @@ static void widen(struct clock *clock, uint32_t size)
 struct moment clock_tick(struct clock *clock, uint32_t lane)
 {
     if (lane >= clock->size) {
-        widen(clock, lane + 1);
+        clock_widen(clock, lane + 1);
     }
     return (struct moment){lane, ++clock->ticks[lane]};
 }
@@ -26,7 +26,7 @@ struct moment clock_tick(struct clock *clock, uint32_t lane)
 void clock_set(struct clock *clock, struct moment moment)
 {
     if (moment.lane >= clock->size) {
-        widen(clock, moment.lane + 1);
+        clock_widen(clock, moment.lane + 1);
     }
     clock->ticks[moment.lane] = moment.tick;
 }
@@ -34,16 +34,11 @@ void clock_set(struct clock *clock, struct moment moment)
 void clock_join(struct clock *into, const struct clock *from)
 {
     if (from->size > into->size) {
-        widen(into, from->size);
+        clock_widen(into, from->size);
     }
     for (uint32_t lane = 0; lane < from->size; lane++) {
         into->ticks[lane] = max_u64(into->ticks[lane], from->ticks[lane]);
     }
-}
-
-void clock_fix_width(struct clock *clock, uint32_t lane_count)
-{
-    widen(clock, lane_count);
 }
 
 void clock_free(struct clock *clock)

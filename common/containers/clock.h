@@ -44,7 +44,7 @@ void clock_free(struct clock *clock);
 
 /* With room for every lane there can be, its storage never moves, so copies of it stay one clock.
  */
-void clock_fix_width(struct clock *clock, uint32_t lane_count);
+void clock_widen(struct clock *clock, uint32_t size);
 
 /* It keeps its storage. */
 static inline void clock_clear(struct clock *clock)

@@ -165,15 +165,21 @@ static const char *short_name(const struct signature *signature)
     return heap_copy_string(name.bytes);
 }
 
+static bool strip_pointer(struct span *type)
+{
+    span_strip_suffix(type, "restrict");
+    span_strip_suffix(type, "const");
+    return span_strip_suffix(type, "*");
+}
+
 static void type_parameter(struct parameter *parameter, struct span type)
 {
-    span_strip_suffix(&type, "restrict");
-    span_strip_suffix(&type, "const");
-    bool is_pointer = span_strip_suffix(&type, "*");
+    bool is_pointer = strip_pointer(&type);
     struct span bare = type;
     parameter->type = type;
     parameter->element = element_of_type(type);
     parameter->points_to_const = is_pointer && span_strip_suffix(&bare, "const");
+    parameter->points_to_pointers = strip_pointer(&type);
     if (is_pointer) {
         parameter->kind = PARAMETER_POINTER;
     } else if (parameter->element.dtype == DTYPE_UNKNOWN) {

@@ -16,6 +16,7 @@ enum {
 struct reader {
     __typeof__(cublasLtMatrixLayoutGetAttribute) *get_layout;
     __typeof__(cublasLtMatmulDescGetAttribute) *get_description;
+    cublasLtMatmulDesc_t description;
 };
 
 struct layout {
@@ -62,13 +63,14 @@ static const struct epilogue EPILOGUES[] = {
     {.name = CUBLASLT_EPILOGUE_BGRADB, .bias = WRITES},
 };
 
-#define GET(getter, object, attribute, field)                                     \
-    blas_answered((getter)(object, attribute, &(field), sizeof(field), &written), \
+#define GET(getter, object, attribute, field)                                         \
+    blas_answered((getter)(object, attribute, &(field), sizeof(field), &(size_t){0}), \
                   "reading " #attribute)
+#define GET_DESCRIBED(reader, attribute, field) \
+    GET((reader).get_description, (reader).description, attribute, field)
 
 static bool read_layout(struct reader reader, cublasLtMatrixLayout_t handle, struct layout *layout)
 {
-    size_t written = 0;
     *layout = (struct layout){.batch_mode = BATCH_MODE_STRIDED};
     if (handle == NULL) {
         return false;
@@ -87,15 +89,12 @@ static bool read_layout(struct reader reader, cublasLtMatrixLayout_t handle, str
            (layout->order == CUBLASLT_ORDER_COL || layout->order == CUBLASLT_ORDER_ROW);
 }
 
-static bool read_description(struct reader reader, cublasLtMatmulDesc_t handle,
-                             struct description *read)
+static bool read_description(struct reader reader, struct description *read)
 {
-    size_t written = 0;
-    return handle != NULL &&
-           GET(reader.get_description, handle, CUBLASLT_MATMUL_DESC_SCALE_TYPE, read->scale_type) &&
-           GET(reader.get_description, handle, CUBLASLT_MATMUL_DESC_POINTER_MODE,
-               read->pointer_mode) &&
-           GET(reader.get_description, handle, CUBLASLT_MATMUL_DESC_EPILOGUE, read->epilogue);
+    return reader.description != NULL &&
+           GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_SCALE_TYPE, read->scale_type) &&
+           GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_POINTER_MODE, read->pointer_mode) &&
+           GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_EPILOGUE, read->epilogue);
 }
 
 static bool add_operand(struct op *op, struct reader reader, struct lt_matrix operand,
@@ -125,12 +124,11 @@ static void pass_over(struct op *op, enum direction direction)
     op->may_write_anywhere |= direction == WRITES;
 }
 
-static void add_scalar(struct op *op, struct reader reader, cublasLtMatmulDesc_t handle,
+static void add_scalar(struct op *op, struct reader reader,
                        cublasLtMatmulDescAttributes_t attribute, enum direction direction)
 {
-    size_t written = 0;
     struct matrix scalar = {.type = CUDA_R_32F};
-    if (GET(reader.get_description, handle, attribute, scalar.data)) {
+    if (GET_DESCRIBED(reader, attribute, scalar.data)) {
         add_matrix(op, scalar, 1, 1, 1, direction);
     } else {
         pass_over(op, direction);
@@ -138,28 +136,26 @@ static void add_scalar(struct op *op, struct reader reader, cublasLtMatmulDesc_t
 }
 
 /* A library older than CUDA 12.8 refuses the question, and has no other mode. */
-static bool is_scaled_as_a_whole(struct reader reader, cublasLtMatmulDesc_t handle,
-                                 cublasLtMatmulDescAttributes_t attribute)
+static bool is_scaled_as_a_whole(struct reader reader, cublasLtMatmulDescAttributes_t attribute)
 {
-    size_t written = 0;
     int32_t mode = SCALE_MODE_SCALAR;
-    reader.get_description(handle, attribute, &mode, sizeof(mode), &written);
+    reader.get_description(reader.description, attribute, &mode, sizeof(mode), &(size_t){0});
     return mode == SCALE_MODE_SCALAR;
 }
 
 /* Only narrow types take scales, which lie on the device, as the output's maximum will. */
-static void add_scales(struct op *op, struct reader reader, cublasLtMatmulDesc_t handle)
+static void add_scales(struct op *op, struct reader reader)
 {
-    add_scalar(op, reader, handle, CUBLASLT_MATMUL_DESC_AMAX_D_POINTER, WRITES);
-    if (!is_scaled_as_a_whole(reader, handle, CUBLASLT_MATMUL_DESC_A_SCALE_MODE) ||
-        !is_scaled_as_a_whole(reader, handle, CUBLASLT_MATMUL_DESC_B_SCALE_MODE)) {
+    add_scalar(op, reader, CUBLASLT_MATMUL_DESC_AMAX_D_POINTER, WRITES);
+    if (!is_scaled_as_a_whole(reader, CUBLASLT_MATMUL_DESC_A_SCALE_MODE) ||
+        !is_scaled_as_a_whole(reader, CUBLASLT_MATMUL_DESC_B_SCALE_MODE)) {
         op->has_unseen_inputs = true;
         return;
     }
-    add_scalar(op, reader, handle, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, READS);
-    add_scalar(op, reader, handle, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, READS);
-    add_scalar(op, reader, handle, CUBLASLT_MATMUL_DESC_C_SCALE_POINTER, READS);
-    add_scalar(op, reader, handle, CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, READS);
+    add_scalar(op, reader, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, READS);
+    add_scalar(op, reader, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, READS);
+    add_scalar(op, reader, CUBLASLT_MATMUL_DESC_C_SCALE_POINTER, READS);
+    add_scalar(op, reader, CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, READS);
 }
 
 static const struct epilogue *epilogue_named(uint32_t name)
@@ -179,17 +175,15 @@ static int32_t type_or_default(const struct op *op, int32_t type, const struct l
     return type == TYPE_UNSET && follows_output ? output->type : type;
 }
 
-static void add_bias(struct op *op, struct reader reader, cublasLtMatmulDesc_t handle,
-                     const struct epilogue *epilogue, const struct layout *output)
+static void add_bias(struct op *op, struct reader reader, const struct epilogue *epilogue,
+                     const struct layout *output)
 {
-    size_t written = 0;
     int32_t type = TYPE_UNSET;
     struct matrix bias = {0};
-    bool is_read =
-        GET(reader.get_description, handle, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.data) &&
-        GET(reader.get_description, handle, CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, type) &&
-        (output->batches == 1 ||
-         GET(reader.get_description, handle, CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, bias.stride));
+    bool is_read = GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.data) &&
+                   GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, type) &&
+                   (output->batches == 1 ||
+                    GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, bias.stride));
     type = type_or_default(op, type, output);
     if (!is_read || type == TYPE_UNSET) {
         pass_over(op, epilogue->bias);
@@ -201,18 +195,16 @@ static void add_bias(struct op *op, struct reader reader, cublasLtMatmulDesc_t h
                epilogue->bias);
 }
 
-static void add_auxiliary(struct op *op, struct reader reader, cublasLtMatmulDesc_t handle,
-                          const struct epilogue *epilogue, const struct layout *output)
+static void add_auxiliary(struct op *op, struct reader reader, const struct epilogue *epilogue,
+                          const struct layout *output)
 {
-    size_t written = 0;
     int32_t type = TYPE_UNSET;
     struct matrix matrix = {0};
-    __typeof__(reader.get_description) get = reader.get_description;
     bool is_read =
-        GET(get, handle, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, matrix.data) &&
-        GET(get, handle, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, matrix.leading) &&
-        GET(get, handle, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, matrix.stride) &&
-        GET(get, handle, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, type);
+        GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, matrix.data) &&
+        GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, matrix.leading) &&
+        GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, matrix.stride) &&
+        GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, type);
     type = epilogue->is_bit_mask ? CUDA_R_8I : type_or_default(op, type, output);
     if (!is_read || type == TYPE_UNSET) {
         pass_over(op, epilogue->auxiliary);
@@ -224,13 +216,13 @@ static void add_auxiliary(struct op *op, struct reader reader, cublasLtMatmulDes
     add_matrix(op, matrix, (output->rows + per_element - 1) / per_element, output->columns,
                output->batches, epilogue->auxiliary);
     if (is_fp8_product(op)) {
-        add_scalar(op, reader, handle, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER, READS);
-        add_scalar(op, reader, handle, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER, WRITES);
+        add_scalar(op, reader, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER, READS);
+        add_scalar(op, reader, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER, WRITES);
     }
 }
 
-static void add_epilogue(struct op *op, struct reader reader, cublasLtMatmulDesc_t handle,
-                         const struct epilogue *epilogue, const struct layout *output)
+static void add_epilogue(struct op *op, struct reader reader, const struct epilogue *epilogue,
+                         const struct layout *output)
 {
     if (epilogue == NULL) {
         pass_over(op, READS);
@@ -238,10 +230,10 @@ static void add_epilogue(struct op *op, struct reader reader, cublasLtMatmulDesc
         return;
     }
     if (epilogue->bias != 0) {
-        add_bias(op, reader, handle, epilogue, output);
+        add_bias(op, reader, epilogue, output);
     }
     if (epilogue->auxiliary != 0) {
-        add_auxiliary(op, reader, handle, epilogue, output);
+        add_auxiliary(op, reader, epilogue, output);
     }
 }
 
@@ -249,7 +241,7 @@ static void add_operands(struct op *op, struct reader reader, const struct lt_ma
 {
     struct description description = {0};
     struct layout layout;
-    if (!read_description(reader, matmul->description, &description)) {
+    if (!read_description(reader, &description)) {
         op->has_unseen_inputs = true;
         op->may_write_anywhere = true;
         return;
@@ -262,11 +254,10 @@ static void add_operands(struct op *op, struct reader reader, const struct lt_ma
         add_operand(op, reader, matmul->c, READS, &layout);
     }
     if (is_fp8_product(op)) {
-        add_scales(op, reader, matmul->description);
+        add_scales(op, reader);
     }
     if (add_operand(op, reader, matmul->d, WRITES, &layout)) {
-        add_epilogue(op, reader, matmul->description, epilogue_named(description.epilogue),
-                     &layout);
+        add_epilogue(op, reader, epilogue_named(description.epilogue), &layout);
     } else {
         op->may_write_anywhere = true;
     }
@@ -275,7 +266,7 @@ static void add_operands(struct op *op, struct reader reader, const struct lt_ma
 void on_lt_matmul(struct call *call, struct lt_matmul matmul, cudaStream_t stream)
 {
     struct reader reader = {SIBLING(call, cublasLtMatrixLayoutGetAttribute),
-                            SIBLING(call, cublasLtMatmulDescGetAttribute)};
+                            SIBLING(call, cublasLtMatmulDescGetAttribute), matmul.description};
     bool can_read = reader.get_layout != NULL && reader.get_description != NULL;
     struct op *op = can_read ? issue_begin(call, stream) : NULL;
     if (op != NULL) {

@@ -21,8 +21,7 @@ static bool plan_on_stream(struct call *call, enum sync_action action, const voi
     return true;
 }
 
-static void plan_on_context(struct call *call, enum sync_action action, const void *event,
-                            void *handle)
+void on_context_event(struct call *call, enum sync_action action, void *handle, const void *event)
 {
     const struct context *context = context_for_handle(handle);
     if (context != NULL) {
@@ -50,16 +49,6 @@ void on_event_record_node(struct call *call, void *event)
 void on_stream_wait_event(struct call *call, void *stream, void *event)
 {
     plan_on_stream(call, SYNC_WAIT, event, stream);
-}
-
-void on_context_record_event(struct call *call, void *context, void *event)
-{
-    plan_on_context(call, SYNC_RECORD, event, context);
-}
-
-void on_context_wait_event(struct call *call, void *context, void *event)
-{
-    plan_on_context(call, SYNC_WAIT, event, context);
 }
 
 void on_event_import(struct call *call, const void *event)

@@ -8,8 +8,7 @@
 void on_event_record(struct call *call, void *event, void *stream, bool is_external);
 void on_event_record_node(struct call *call, void *event);
 void on_stream_wait_event(struct call *call, void *stream, void *event);
-void on_context_record_event(struct call *call, void *context, void *event);
-void on_context_wait_event(struct call *call, void *context, void *event);
+void on_context_event(struct call *call, enum sync_action action, void *handle, const void *event);
 void on_event_destroy(struct call *call, void *event);
 void on_stream_destroy(struct call *call, void *stream);
 

@@ -7,6 +7,7 @@
 #include "interpose/cuda/syncs.h"
 #include "interpose/graphs/executables.h"
 #include "interpose/kernels/cubins.h"
+#include "interpose/kernels/kernel.h"
 #include "interpose/kernels/launches.h"
 
 static void on_memory_operations(struct call *call, CUstream stream,
@@ -28,8 +29,8 @@ static void on_memory_operations(struct call *call, CUstream stream,
     (void **, arguments)
 #define ON_BATCH on_copy_batch(call, targets, sources, sizes, count, \
     (struct batch_attributes){attributes, attribute_indices, attribute_count}, stream)
-#define ON_LAUNCH(extra) on_driver_launch(call, kernel, (dim3){grid_x, grid_y, grid_z}, \
-    (dim3){block_x, block_y, block_z}, arguments, extra, stream)
+#define ON_LAUNCH(extra) on_driver_launch(call, &(CUlaunchConfig){grid_x, grid_y, grid_z, \
+    block_x, block_y, block_z, .hStream = stream}, kernel, arguments, extra)
 #define ON_COPY(stream, form) on_copy(call, AT(target), AT(source), size, stream, form)
 #define COPY(target_type, source_type) (target_type, target), (source_type, source), (size_t, size)
 #define ON_COPY_TO_ARRAY(stream, form) on_copy(call, 0, AT(source), size, stream, form)
@@ -70,7 +71,7 @@ static void on_memory_operations(struct call *call, CUstream stream,
 
 STREAMED(cuLaunchKernel, , 4000, _ptsz, 7000, ON_LAUNCH(extra), LAUNCH, (void **, extra))
 STREAMED(cuLaunchCooperativeKernel, , 9000, _ptsz, 9000, ON_LAUNCH(NULL), LAUNCH)
-STREAMED(cuLaunchKernelEx, , 11060, _ptsz, 11060, on_driver_launch_ex(call, config, kernel, arguments, extra),
+STREAMED(cuLaunchKernelEx, , 11060, _ptsz, 11060, on_driver_launch(call, config, kernel, arguments, extra),
     (const CUlaunchConfig *, config), (CUfunction, kernel), (void **, arguments), (void **, extra))
 STREAMED(cuGraphLaunch, , 10000, _ptsz, 10000, on_graph_launch(call, graph, stream), (CUgraphExec, graph), STREAM)
 STREAMED(cuLaunchHostFunc, , 10000, _ptsz, 10000, on_host_function(call, stream, &function, &data),
@@ -85,8 +86,8 @@ DRIVER(cuDevicePrimaryCtxReset, _v2, 11000, on_context_end(NULL), (CUdevice, dev
 DRIVER(cuCtxDestroy, _v2, 4000, on_context_end(context), (CUcontext, context))
 DRIVER(cuModuleLoad, , 2000, on_module_load(call, module, path), (CUmodule *, module), (const char *, path))
 DRIVER(cuModuleLoadData, , 2000, on_module_load_data(call, module, image), (CUmodule *, module), (const void *, image))
-DRIVER(cuModuleUnload, , 2000, on_module_unload(call, module), (CUmodule, module))
-DRIVER(cuLibraryUnload, , 12000, on_unload(call), (CUlibrary, library))
+DRIVER(cuModuleUnload, , 2000, on_module_unload(module), (CUmodule, module))
+DRIVER(cuLibraryUnload, , 12000, kernels_forget_handles(), (CUlibrary, library))
 
 STREAMED(cuMemcpy, , 4000, _ptds, 7000, ON_COPY(NULL, FORM_SYNC), COPY(CUdeviceptr, CUdeviceptr))
 STREAMED(cuMemcpyHtoD, _v2, 3020, _ptds, 7000, ON_COPY(NULL, FORM_SYNC), COPY(CUdeviceptr, const void *))
@@ -170,11 +171,11 @@ STREAMED(cuEventRecord, , 2000, _ptsz, 7000, on_event_record(call, event, stream
 STREAMED(cuEventRecordWithFlags, , 11010, _ptsz, 11010,
     on_event_record(call, event, stream, flags & CU_EVENT_RECORD_EXTERNAL), EVENT, STREAM, (unsigned, flags))
 STREAMED(cuStreamWaitEvent, , 3020, _ptsz, 7000, on_stream_wait_event(call, stream, event), STREAM, EVENT, (unsigned, flags))
-DRIVER(cuCtxRecordEvent, , 12050, on_context_record_event(call, context, event), (CUcontext, context), EVENT)
-DRIVER(cuCtxWaitEvent, , 12050, on_context_wait_event(call, context, event), (CUcontext, context), EVENT)
-DRIVER(cuGreenCtxRecordEvent, , 12040, on_context_record_event(call, handle_of_green_context(green), event),
+DRIVER(cuCtxRecordEvent, , 12050, on_context_event(call, SYNC_RECORD, context, event), (CUcontext, context), EVENT)
+DRIVER(cuCtxWaitEvent, , 12050, on_context_event(call, SYNC_WAIT, context, event), (CUcontext, context), EVENT)
+DRIVER(cuGreenCtxRecordEvent, , 12040, on_context_event(call, SYNC_RECORD, handle_of_green_context(green), event),
     (CUgreenCtx, green), EVENT)
-DRIVER(cuGreenCtxWaitEvent, , 12040, on_context_wait_event(call, handle_of_green_context(green), event),
+DRIVER(cuGreenCtxWaitEvent, , 12040, on_context_event(call, SYNC_WAIT, handle_of_green_context(green), event),
     (CUgreenCtx, green), EVENT)
 DRIVER(cuEventSynchronize, , 2000, on_host_wait_event(call, event, WAITER_SYNCHRONISES), EVENT)
 DRIVER(cuEventQuery, , 2000, on_host_wait_event(call, event, WAITER_QUERIES), EVENT)

@@ -76,7 +76,7 @@ static void on_copy_3d(struct call *call, const struct cudaMemcpy3DParms *copy, 
 
 #define ON_BATCH on_copy_batch(call, targets, sources, sizes, count, \
     (struct batch_attributes){attributes, attribute_indices, attribute_count}, stream)
-#define ON_LAUNCH on_runtime_launch(call, kernel, grid, block, arguments, stream)
+#define ON_LAUNCH on_runtime_launch(call, &(cudaLaunchConfig_t){grid, block, .stream = stream}, kernel, arguments)
 #define ON_COPY_2D(stream, form) on_box_copy(call, rows_at(AT(target), target_pitch), \
     rows_at(AT(source), source_pitch), (struct extent){width, height, 1}, stream, form)
 #define ON_SET_2D(stream, form) \
@@ -87,7 +87,7 @@ static void on_copy_3d(struct call *call, const struct cudaMemcpy3DParms *copy, 
 STREAMED(cudaLaunchKernel, _ptsz, ON_LAUNCH, (const void *, kernel), LAUNCH)
 STREAMED(cudaLaunchCooperativeKernel, _ptsz, ON_LAUNCH, (const void *, kernel), LAUNCH)
 STREAMED(__cudaLaunchKernel, _ptsz, ON_LAUNCH, (cudaKernel_t, kernel), LAUNCH)
-STREAMED(cudaLaunchKernelExC, _ptsz, on_runtime_launch_ex(call, config, kernel, arguments),
+STREAMED(cudaLaunchKernelExC, _ptsz, on_runtime_launch(call, config, kernel, arguments),
     (const cudaLaunchConfig_t *, config), (const void *, kernel), (void **, arguments))
 STREAMED(cudaGraphLaunch, _ptsz, on_graph_launch(call, graph, stream), (cudaGraphExec_t, graph), STREAM)
 STREAMED(cudaLaunchHostFunc, _ptsz, on_host_function(call, stream, &function, &data),

@@ -202,7 +202,7 @@ static void share_summary(struct record *target, const struct record *source)
 static void set_operations(struct record *graph, struct attribute attribute)
 {
     graph_summary_release(graph->summary);
-    graph->summary = graph_summary_create();
+    graph->summary = graph_summary_hold(HEAP_NEW(struct graph_summary));
     for (int64_t i = 0; i < attribute.count; i++) {
         const struct record *record = element_record(attribute, i);
         if (record != NULL) {

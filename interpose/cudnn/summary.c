@@ -2,11 +2,6 @@
 
 #include "common/base/heap.h"
 
-struct graph_summary *graph_summary_create(void)
-{
-    return graph_summary_hold(HEAP_NEW(struct graph_summary));
-}
-
 struct graph_summary *graph_summary_hold(struct graph_summary *summary)
 {
     if (summary != NULL) {

@@ -56,7 +56,6 @@ struct pack {
     bool is_opaque;
 };
 
-struct graph_summary *graph_summary_create(void);
 struct graph_summary *graph_summary_hold(struct graph_summary *summary);
 void graph_summary_release(struct graph_summary *summary);
 void graph_summary_add(struct graph_summary *summary, const struct operation *operation);

@@ -11,7 +11,7 @@
 #include "common/loader/driver_failure.h"
 #include "common/system/system.h"
 #include "interpose/kernels/cubin_ptx.h"
-#include "interpose/kernels/launches.h"
+#include "interpose/kernels/kernel.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table uses_by_module;
@@ -70,10 +70,10 @@ void on_module_load_data(struct call *call, const CUmodule *module, const void *
     }
 }
 
-void on_module_unload(struct call *call, CUmodule module)
+void on_module_unload(CUmodule module)
 {
     remember(module, (struct pointer_uses){0});
-    on_unload(call);
+    kernels_forget_handles();
 }
 
 struct pointer_uses pointer_uses_of(CUfunction function)

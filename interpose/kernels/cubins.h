@@ -11,7 +11,7 @@
 
 void on_module_load(struct call *call, const CUmodule *module, const char *path);
 void on_module_load_data(struct call *call, const CUmodule *module, const void *image);
-void on_module_unload(struct call *call, CUmodule module);
+void on_module_unload(CUmodule module);
 
 struct pointer_uses pointer_uses_of(CUfunction function);
 

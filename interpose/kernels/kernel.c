@@ -65,14 +65,6 @@ static uint64_t description_hash(const char *symbol, const struct kernel *layout
     return hash;
 }
 
-static bool points_to_pointers(const struct parameter *parameter)
-{
-    struct span pointee = parameter->type;
-    span_strip_suffix(&pointee, "restrict");
-    span_strip_suffix(&pointee, "const");
-    return span_strip_suffix(&pointee, "*");
-}
-
 /* With the lock. Takes over the layout's storage. */
 static struct kernel *intern(const char *symbol, struct kernel layout)
 {
@@ -85,9 +77,6 @@ static struct kernel *intern(const char *symbol, struct kernel layout)
     kernel = HEAP_NEW(struct kernel);
     *kernel = layout;
     kernel_describe(kernel, symbol);
-    for (size_t i = 0; i < kernel->parameter_count; i++) {
-        kernel->parameters[i].points_to_pointers = points_to_pointers(&kernel->parameters[i]);
-    }
     table_put(&kernels_by_description, key, kernel);
     return kernel;
 }

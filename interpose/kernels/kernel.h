@@ -32,7 +32,8 @@ struct recent_kernels {
 struct kernel *kernel_for_runtime_handle(const struct call *call, const void *function);
 struct kernel *kernel_for_driver_handle(void *function);
 
-/* For when a CUDA module is unloaded, and when a shared object is closed. */
+/* For when a CUDA module is unloaded or a shared object closed: its handles may be given out again.
+ */
 void kernels_forget_handles(void);
 void kernels_forget_host_stubs(void);
 

@@ -78,10 +78,10 @@ static struct launch launch_of(struct kernel *kernel, dim3 grid, dim3 block, voi
     };
 }
 
-static void runtime_launch(struct call *call, const cudaLaunchConfig_t *config,
-                           const void *function, void **arguments)
+void on_runtime_launch(struct call *call, const cudaLaunchConfig_t *config, const void *function,
+                       void **arguments)
 {
-    struct op *op = issue_begin(call, config->stream);
+    struct op *op = config != NULL ? issue_begin(call, config->stream) : NULL;
     if (op != NULL) {
         struct launch launch = launch_of(kernel_for_runtime_handle(call, function), config->gridDim,
                                          config->blockDim, arguments);
@@ -90,23 +90,8 @@ static void runtime_launch(struct call *call, const cudaLaunchConfig_t *config,
     }
 }
 
-void on_runtime_launch(struct call *call, const void *function, dim3 grid, dim3 block,
-                       void **arguments, cudaStream_t stream)
-{
-    cudaLaunchConfig_t config = {.gridDim = grid, .blockDim = block, .stream = stream};
-    runtime_launch(call, &config, function, arguments);
-}
-
-void on_runtime_launch_ex(struct call *call, const cudaLaunchConfig_t *config, const void *function,
-                          void **arguments)
-{
-    if (config != NULL) {
-        runtime_launch(call, config, function, arguments);
-    }
-}
-
-void on_driver_launch_ex(struct call *call, const CUlaunchConfig *config, CUfunction function,
-                         void **arguments, void **extra)
+void on_driver_launch(struct call *call, const CUlaunchConfig *config, CUfunction function,
+                      void **arguments, void **extra)
 {
     struct op *op = config != NULL ? issue_begin(call, config->hStream) : NULL;
     if (op == NULL) {
@@ -117,25 +102,4 @@ void on_driver_launch_ex(struct call *call, const CUlaunchConfig *config, CUfunc
     struct launch launch = launch_of(kernel_for_driver_handle(function), grid, block, arguments);
     read_extra(&launch, extra);
     submit(call, op, &launch, (struct attributes){config->attrs, config->numAttrs});
-}
-
-void on_driver_launch(struct call *call, CUfunction function, dim3 grid, dim3 block,
-                      void **arguments, void **extra, CUstream stream)
-{
-    CUlaunchConfig config = {
-        .gridDimX = grid.x,
-        .gridDimY = grid.y,
-        .gridDimZ = grid.z,
-        .blockDimX = block.x,
-        .blockDimY = block.y,
-        .blockDimZ = block.z,
-        .hStream = stream,
-    };
-    on_driver_launch_ex(call, &config, function, arguments, extra);
-}
-
-void on_unload(struct call *call)
-{
-    (void)call;
-    kernels_forget_handles();
 }

@@ -96,7 +96,7 @@ static struct stream *add_stream_to_shared_lane(struct context *context)
         struct stream *lane = add_stream();
         lane->context = context;
         lane->label.kind = STREAM_NON_BLOCKING;
-        clock_fix_width(&lane->clock, OWN_LANES + SHARED_LANES);
+        clock_widen(&lane->clock, OWN_LANES + SHARED_LANES);
     }
     struct stream *stream = add_stream();
     stream->lane = OWN_LANES + stream->lane % SHARED_LANES;
