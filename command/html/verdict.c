@@ -72,11 +72,7 @@ static void put_census(const struct page *page)
 {
     struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     const json_t *job = json_array_get(page->merged->jobs, page->job);
-    if (json_array_size(page->merged->jobs) > 1) {
-        add_job_name(&line, job, page->job);
-        text_add(&line, ": ");
-    }
-    add_census(&line, job);
+    add_named_census(&line, page->merged->jobs, page->job);
     put(page->out, "<li%s>%s</li>", lacks_ranks(job) ? " class=caveat" : "", line.bytes);
 }
 

@@ -22,13 +22,6 @@ struct reading {
     struct file_reading *files;
 };
 
-/* The record names the file, whatever part of it the log is. */
-static void name_file(const struct process *process)
-{
-    const char *name = string_field(process->record, "log");
-    json_object_set_new(process->record, "log", json_stringn(name, log_path_length(name)));
-}
-
 static void read_file(void *context, size_t index)
 {
     const struct reading *reading = context;
@@ -43,7 +36,6 @@ static void read_file(void *context, size_t index)
             process_free(process);
             continue;
         }
-        name_file(process);
         runs_pack(process);
         if (reading->paths->files.count * names.all.count > LOGS_KEPT_WHOLE) {
             rows_share(process);

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "command/logs/log_source.h"
 #include "command/logs/records.h"
 #include "command/merge/read_collectives.h"
 #include "command/ranks/liveness.h"
@@ -21,7 +22,7 @@ struct reading {
     struct table calls_by_id;
 };
 
-/* A folder's name need not be UTF-8, which JSON must be. */
+/* The file, whatever part of it the log is. Its name need not be UTF-8, which JSON must be. */
 static json_t *string_of_path(const char *path)
 {
     struct text text = TEXT_OF_SIZE(PATH_MAX);
@@ -30,7 +31,7 @@ static json_t *string_of_path(const char *path)
         text_add(&text, "%.*s", length > 0 ? length : 1, length > 0 ? path : "?");
         path += length > 0 ? length : 1;
     }
-    return json_string(text.bytes);
+    return json_stringn(text.bytes, log_path_length(text.bytes));
 }
 
 static bool begin(void *context, json_t *record)
@@ -50,8 +51,7 @@ static bool begin(void *context, json_t *record)
     json_object_set_new(record, "exit_status", json_null());
     json_object_set_new(record, "last_seen", json_null());
     /* Now, or a process that finishes while its log is read would seem to have been killed. */
-    look_on_this_machine(reading->process);
-    note_size_of_log(reading->process);
+    look_for_process(reading->process);
     return true;
 }
 

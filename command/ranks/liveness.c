@@ -24,7 +24,7 @@ static void find_own_pid_space(void)
     add_pid_space(&text);
 }
 
-static enum state state_on_this_machine(const json_t *process)
+static enum state state_on_this_machine(const json_t *process, bool *is_suspended)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_own_pid_space);
@@ -38,20 +38,9 @@ static enum state state_on_this_machine(const json_t *process)
         return pid > 0 && getpgid(pid) >= 0 ? STATE_UNKNOWN : STATE_KILLED;
     }
     bool is_same = status.start_ticks == (uint64_t)number_field(process, "start_ticks");
-    return is_same && !status.is_zombie ? STATE_RUNNING : STATE_KILLED;
-}
-
-static bool is_stopped(pid_t pid)
-{
-    struct process_status status;
-    return process_status_of(pid, &status) && status.is_stopped;
-}
-
-void look_on_this_machine(struct process *process)
-{
-    process->state = state_on_this_machine(process->record);
-    process->is_suspended =
-        process->state == STATE_RUNNING && is_stopped((pid_t)number_field(process->record, "pid"));
+    bool is_running = is_same && !status.is_zombie;
+    *is_suspended = is_running && status.is_stopped;
+    return is_running ? STATE_RUNNING : STATE_KILLED;
 }
 
 /* It is opened, since only that makes an NFS client ask its server. */
@@ -64,6 +53,12 @@ static off_t size_of_log(const struct process *process)
         close(file);
     }
     return status.st_size;
+}
+
+void look_for_process(struct process *process)
+{
+    process->state = state_on_this_machine(process->record, &process->is_suspended);
+    process->log_size = size_of_log(process);
 }
 
 static bool is_undecided(const struct process *process)
@@ -104,9 +99,4 @@ void settle_remote_states(struct folder *folder)
             fputs("\033[K", stderr);
         }
     }
-}
-
-void note_size_of_log(struct process *process)
-{
-    process->log_size = size_of_log(process);
 }

@@ -7,7 +7,7 @@ enum {
 void rank_list_add(json_t *object, const char *field, int rank)
 {
     if (!json_is_array(json_object_get(object, field))) {
-        json_object_set_new(object, field, json_array());
+        json_object_set_new_nocheck(object, field, json_array());
     }
     json_array_append_new(json_object_get(object, field), json_integer(rank));
 }

@@ -21,8 +21,7 @@ static int compare_orders(const void *a, const void *b)
 
 static void shrink(row_array *rows, size_t first, size_t count)
 {
-    struct row *kept = heap_allocate(count * sizeof(*kept));
-    memcpy(kept, rows->items + first, count * sizeof(*kept));
+    struct row *kept = heap_copy(rows->items + first, count * sizeof(*kept));
     heap_free(rows->items);
     *rows = (row_array){kept, count, count};
 }

@@ -21,12 +21,13 @@
 #define REBUILD_WITH(command) "install libguard again, or in a checkout run '" command "'"
 
 enum {
-    MAX_GPUS = 16
+    MAX_GPUS = 16,
+    LIST_SIZE = 256 * KIBIBYTE /* twice the longest variable that Linux passes on */
 };
 
-static void add_entry(FILE *list, const char *entry)
+static void add_entry(struct text *list, const char *entry)
 {
-    fprintf(list, "%s%s", ftell(list) > 0 ? ":" : "", entry);
+    text_add(list, "%s%s", list->length > 0 ? ":" : "", entry);
 }
 
 /* The loader skips, with one line, a file that is unreadable or no library for this machine. */
@@ -52,7 +53,7 @@ static bool can_preload(const char *path, const char *remedy)
     return is_whole;
 }
 
-static bool add_library(FILE *list, const char *folder, const char *name, const char *remedy)
+static bool add_library(struct text *list, const char *folder, const char *name, const char *remedy)
 {
     struct text path = TEXT_OF_SIZE(2 * PATH_MAX);
     text_add(&path, "%s/%s", folder, name);
@@ -65,7 +66,7 @@ static int is_library_name(const struct dirent *entry)
     return fnmatch(SIMULATOR_LIBRARIES, entry->d_name, 0) == 0;
 }
 
-static bool add_simulator(FILE *list, const char *prefix)
+static bool add_simulator(struct text *list, const char *prefix)
 {
     static const char REMEDY[] = REBUILD_WITH("make sim");
     char folder[2 * PATH_MAX];
@@ -113,59 +114,37 @@ static bool is_listed(const char *list, const char *entry)
  * guard watches: behind that one it would see none of its calls. Another libguard.so is dropped,
  * since two would each wrap the other.
  */
-static void merge(FILE *list, char *existing, const char *ours)
+static bool export_with_existing(const char *ours)
 {
+    const char *variable = getenv("LD_PRELOAD");
+    char *existing = strdupa(variable != NULL ? variable : "");
+    struct text list = TEXT_OF_SIZE(LIST_SIZE);
     bool has_added_ours = false;
     char *rest = NULL;
     for (char *entry = strtok_r(existing, SEPARATORS, &rest); entry != NULL;
          entry = strtok_r(NULL, SEPARATORS, &rest)) {
         const char *name = basename(entry);
         if (!has_added_ours && is_watched_library(name)) {
-            add_entry(list, ours);
+            add_entry(&list, ours);
             has_added_ours = true;
         }
         if (strcmp(name, LIBRARY_NAME) != 0 && !is_listed(ours, entry)) {
-            add_entry(list, entry);
+            add_entry(&list, entry);
         }
     }
     if (!has_added_ours) {
-        add_entry(list, ours);
+        add_entry(&list, ours);
     }
-}
-
-static bool export_with_existing(const char *ours)
-{
-    const char *variable = getenv("LD_PRELOAD");
-    char *existing = strdup(variable != NULL ? variable : "");
-    char *value = NULL;
-    size_t size = 0;
-    FILE *list = existing != NULL ? open_memstream(&value, &size) : NULL;
-    if (list != NULL) {
-        merge(list, existing, ours);
-        fclose(list);
-    }
-    bool is_set = value != NULL && setenv("LD_PRELOAD", value, 1) == 0;
-    free(value);
-    free(existing);
-    return is_set;
+    return setenv("LD_PRELOAD", list.bytes, 1) == 0;
 }
 
 bool preload_guard(bool with_simulator)
 {
     char prefix[PATH_MAX];
-    char *ours = NULL;
-    size_t size = 0;
-    FILE *list =
-        find_own_prefix(prefix) && can_preload_from(prefix) ? open_memstream(&ours, &size) : NULL;
-    if (list == NULL) {
-        return false;
-    }
-    bool is_whole = add_library(list, prefix, "lib/" LIBRARY_NAME, REBUILD_WITH("make")) &&
-                    (!with_simulator || add_simulator(list, prefix));
-    fclose(list);
-    is_whole = is_whole && export_with_existing(ours);
-    free(ours);
-    return is_whole;
+    struct text ours = TEXT_OF_SIZE(LIST_SIZE);
+    return find_own_prefix(prefix) && can_preload_from(prefix) &&
+           add_library(&ours, prefix, "lib/" LIBRARY_NAME, REBUILD_WITH("make")) &&
+           (!with_simulator || add_simulator(&ours, prefix)) && export_with_existing(ours.bytes);
 }
 
 bool set_simulated_gpus(const char *count, void *unused)

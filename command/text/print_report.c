@@ -79,15 +79,13 @@ void add_census(struct text *line, const json_t *job)
     }
 }
 
-static void print_census(const json_t *job, size_t number, bool names_job)
+void add_named_census(struct text *line, const json_t *jobs, size_t number)
 {
-    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
-    if (names_job) {
-        add_job_name(&line, job, number);
-        text_add(&line, ": ");
+    if (json_array_size(jobs) > 1) {
+        add_job_name(line, json_array_get(jobs, number), number);
+        text_add(line, ": ");
     }
-    add_census(&line, job);
-    print_line(line.bytes);
+    add_census(line, json_array_get(jobs, number));
 }
 
 /* The newest jobs matter most. */
@@ -100,7 +98,9 @@ static void print_jobs(const struct merged *merged, bool shows_all)
         printf("%zu earlier jobs; %s lists them\n", first, flags_for_all(merged));
     }
     for (size_t i = first; i < count; i++) {
-        print_census(json_array_get(jobs, i), i, count > 1);
+        struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
+        add_named_census(&line, jobs, i);
+        print_line(line.bytes);
     }
     putchar('\n');
 }

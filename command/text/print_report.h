@@ -16,6 +16,9 @@ void add_job_name(struct text *line, const json_t *job, size_t number);
 /* "14 of 16 ranks were guarded; there is no log of ranks 2-3" */
 void add_census(struct text *line, const json_t *job);
 
+/* The same, after the job's name if there are several. */
+void add_named_census(struct text *line, const json_t *jobs, size_t number);
+
 /* "this is the newest run; 2 older ones, 1 with errors, are left out, and --all adds them" */
 void add_older_runs(struct text *line, const struct merged *merged);
 

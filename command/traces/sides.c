@@ -9,13 +9,6 @@ static bool is_of_run(const struct trace *trace, const char *run)
     return is_same_name(trace->run, run);
 }
 
-static struct stat status_of(const char *path)
-{
-    struct stat status = {0};
-    stat(path, &status);
-    return status;
-}
-
 static bool is_later(const struct trace *a, const struct trace *b)
 {
     return number_field(a->process, "started_us") > number_field(b->process, "started_us");
@@ -76,9 +69,10 @@ static bool has_each_rank_once(const struct side *side)
 
 static bool is_one_folder(const struct side sides[SIDES])
 {
-    struct stat a = status_of(sides[0].folder);
-    struct stat b = status_of(sides[1].folder);
-    return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    struct stat a;
+    struct stat b;
+    return stat(sides[0].folder, &a) == 0 && stat(sides[1].folder, &b) == 0 &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 static size_t ops_in_step(const struct trace *trace, int64_t step)

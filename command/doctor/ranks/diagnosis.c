@@ -4,6 +4,7 @@
 
 #include "command/doctor/checks/checks.h"
 #include "command/doctor/probes/probes.h"
+#include "command/ranks/rank_list.h"
 
 enum {
     MAX_RUNS_NAMED = 16
@@ -106,11 +107,8 @@ static size_t remark_on_ranks(const struct roll *roll, enum result result, remar
     json_t *groups = json_object();
     for (size_t rank = 0; rank < json_array_size(roll->states); rank++) {
         const char *words = make(roll, json_array_get(roll->states, rank)).words;
-        if (words != NULL && !has_field(groups, words)) {
-            json_object_set_new_nocheck(groups, words, json_array());
-        }
         if (words != NULL) {
-            json_array_append_new(json_object_get(groups, words), json_integer((json_int_t)rank));
+            rank_list_add(groups, words, (int)rank);
         }
     }
     const char *words = NULL;
