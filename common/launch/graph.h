@@ -25,18 +25,14 @@ struct captured_op {
     struct captured_op *next_in_group;
 };
 
-struct node_list {
-    struct graph_node **items;
-    size_t count;
-    size_t capacity;
-};
+typedef ARRAY_OF(struct graph_node *) node_list;
 
 struct graph_node {
     CUgraphNode handle;
     CUgraphNodeType type;
     size_t index; /* in the order that the driver lists them */
-    struct node_list dependencies;
-    struct node_list dependents;
+    node_list dependencies;
+    node_list dependents;
     bool leads_overlap; /* a programmatic edge starts here */
     bool follows_overlap;
 };
@@ -50,7 +46,7 @@ struct outside_order {
 struct topology {
     struct graph_node *nodes;
     size_t count;
-    struct node_list sorted; /* each behind its dependencies */
+    node_list sorted; /* each behind its dependencies */
     struct table by_handle;
     bool is_read; /* if not, only what it says of the outside holds */
     bool takes_scan_nodes;

@@ -22,7 +22,7 @@ static void free_thread(void *data)
     }
     heap_free(thread->own_stream_keys);
     heap_free(thread->op.accesses);
-    heap_free(thread->group.members);
+    heap_free(thread->group.members.items);
     operators_free(&thread->operators);
     clock_free(&thread->spare_clock);
     native_stacks_free(&thread->native_stacks);

@@ -98,7 +98,7 @@ static bool read_edges(struct topology *topology, CUgraph graph)
 /* False if the edges make a cycle. */
 static bool sort(struct topology *topology)
 {
-    struct node_list *sorted = &topology->sorted;
+    node_list *sorted = &topology->sorted;
     size_t *met = heap_allocate(topology->count * sizeof(size_t));
     for (size_t i = 0; i < topology->count; i++) {
         if (topology->nodes[i].dependencies.count == 0) {
@@ -106,7 +106,7 @@ static bool sort(struct topology *topology)
         }
     }
     for (size_t i = 0; i < sorted->count; i++) {
-        const struct node_list *dependents = &sorted->items[i]->dependents;
+        const node_list *dependents = &sorted->items[i]->dependents;
         for (size_t j = 0; j < dependents->count; j++) {
             struct graph_node *later = dependents->items[j];
             if (++met[later->index] == later->dependencies.count) {

@@ -23,7 +23,7 @@ static void settle_captured(struct collective_group *group, bool is_in_graph)
 /* Takes the newest member out of the group: it is checked in each replay, and not now. */
 static void move_to_capture(struct call *call, struct collective_group *group)
 {
-    const struct collective *member = &group->members[--group->count];
+    const struct collective *member = &group->members.items[--group->members.count];
     struct captured_op *captured = call->captured;
     call->captured = NULL;
     if (group->is_capture_launched) {
@@ -57,14 +57,14 @@ static void finish_group(struct call *call)
     event->collectives.is_refused =
         call->status == ncclInvalidArgument || call->status == ncclInvalidUsage;
     emit(event);
-    group->count = 0;
+    group->members.count = 0;
 }
 
 static void begin_issuing_group(struct call *call)
 {
     const struct collective_group *group = &call->thread->group;
-    call->event =
-        (struct event){EVENT_COLLECTIVES, .collectives = {group->members, .count = group->count}};
+    call->event = (struct event){
+        EVENT_COLLECTIVES, .collectives = {group->members.items, .count = group->members.count}};
     call_announce(call);
     call->finish = finish_group;
 }
@@ -72,7 +72,7 @@ static void begin_issuing_group(struct call *call)
 static void drop_member_if_refused(struct call *call)
 {
     if (call->status != ncclSuccess && call->status != ncclInProgress) {
-        call->thread->group.count--;
+        call->thread->group.members.count--;
     }
 }
 
@@ -103,10 +103,7 @@ void on_collective(struct call *call, struct collective_call asked, ncclComm_t c
     bool is_root = rank == asked.root;
 
     struct collective_group *group = &call->thread->group;
-    group->members =
-        heap_make_room(group->members, group->count, &group->capacity, sizeof(struct collective));
-    struct collective *member = &group->members[group->count++];
-    *member = (struct collective){
+    struct collective member = {
         .name = call->hook->name,
         .stamp = issue_stamp_here(),
         .call = {asked.kind, asked.has_root ? asked.root : NO_PEER, asked.count,
@@ -122,9 +119,10 @@ void on_collective(struct call *call, struct collective_call asked, ncclComm_t c
                                   bytes * multiplier(asked.received, ranks, is_root)),
     };
     /* An in-place broadcast leaves the root's buffer as it is. */
-    if (asked.sent == SHARE_ONE_AT_ROOT && view_equals(&member->sent, &member->received)) {
-        member->received.run = 0;
+    if (asked.sent == SHARE_ONE_AT_ROOT && view_equals(&member.sent, &member.received)) {
+        member.received.run = 0;
     }
+    APPEND(group->members, member);
 
     if (call->captured != NULL) {
         move_to_capture(call, group);
@@ -160,7 +158,7 @@ void on_group_end(struct call *call)
 void on_group_simulate_end(struct call *call)
 {
     if (closes_outermost(&call->thread->group)) {
-        call->thread->group.count = 0;
+        call->thread->group.members.count = 0;
         settle_captured(&call->thread->group, false);
     }
 }

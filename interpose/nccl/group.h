@@ -2,13 +2,12 @@
 #ifndef GUARD_NCCL_GROUP_H
 #define GUARD_NCCL_GROUP_H
 
+#include "common/containers/array.h"
 #include "common/model/collective.h"
 
 struct collective_group {
     unsigned depth;
-    struct collective *members;
-    size_t count;
-    size_t capacity;
+    ARRAY_OF(struct collective) members;
     /* Its members in a capture, kept until NCCL has put their nodes in the graph. */
     struct captured_op *captured;
     bool is_capture_launched;

@@ -32,8 +32,7 @@ struct planner {
     struct past branches[MAX_BRANCHES];
 };
 
-static bool find_nodes(const struct planner *planner, struct frontier frontier,
-                       struct node_list *found)
+static bool find_nodes(const struct planner *planner, struct frontier frontier, node_list *found)
 {
     found->count = 0;
     for (size_t i = 0; i < frontier.count; i++) {
@@ -50,7 +49,7 @@ static bool find_nodes(const struct planner *planner, struct frontier frontier,
 static bool claim_nodes(struct planner *planner, const struct captured_op *captured,
                         struct span *span)
 {
-    struct node_list nodes = {0};
+    node_list nodes = {0};
     bool is_there = find_nodes(planner, captured->before, &nodes);
     for (size_t i = 0; i < nodes.count; i++) {
         planner->notes[nodes.items[i]->index].is_before = captured;
@@ -207,7 +206,7 @@ static bool place_spans(struct planner *planner)
 static void place_marks(const struct planner *planner)
 {
     struct plan *plan = planner->plan;
-    struct node_list nodes = {0};
+    node_list nodes = {0};
     for (size_t i = 0; i < plan->op_count; i++) {
         const struct captured_op *captured = plan->recording->ops.items[i];
         if (!captured->is_mark) {

@@ -3,7 +3,7 @@
 #include "common/base/heap.h"
 #include "common/loader/driver_failure.h"
 
-static CUgraphNode *handles_of(struct node_list list)
+static CUgraphNode *handles_of(node_list list)
 {
     CUgraphNode *handles = heap_allocate(list.count * sizeof(CUgraphNode));
     for (size_t i = 0; i < list.count; i++) {
@@ -21,8 +21,8 @@ static bool remember(struct scan_nodes *nodes, CUgraphNode added, CUgraphNode be
 }
 
 /* The job's edges stay as they are, and each new path runs beside one of them. */
-static bool add_between(struct scan_nodes *nodes, struct scan_node_spec spec,
-                        struct node_list later, CUgraphNode beside)
+static bool add_between(struct scan_nodes *nodes, struct scan_node_spec spec, node_list later,
+                        CUgraphNode beside)
 {
     CUgraphNode added = scanner_add_scan_node(nodes->scanner, nodes->graph, nodes->channel, spec);
     bool is_linked = remember(nodes, added, beside);
@@ -37,7 +37,7 @@ static bool add_at_start(struct scan_nodes *nodes, const struct topology *topolo
                          const uint64_t *bytes)
 {
     CUgraphNode counter = scanner_add_counter_node(nodes->scanner, nodes->graph, nodes->channel);
-    struct node_list roots = {0};
+    node_list roots = {0};
     for (size_t i = 0; i < topology->count; i++) {
         if (topology->nodes[i].dependencies.count == 0) {
             APPEND(roots, &topology->nodes[i]);
@@ -56,8 +56,7 @@ static bool add_around(struct scan_nodes *nodes, struct graph_node *node, const 
     if (before != NO_POSITION) {
         CUgraphNode *earlier = handles_of(node->dependencies);
         struct scan_node_spec spec = {before, bytes[before], earlier, node->dependencies.count};
-        is_added =
-            add_between(nodes, spec, (struct node_list){.items = &node, .count = 1}, node->handle);
+        is_added = add_between(nodes, spec, (node_list){.items = &node, .count = 1}, node->handle);
         heap_free(earlier);
     }
     uint32_t after = position_after(node);
