@@ -11,31 +11,6 @@ struct peak_reading {
     void *context;
 };
 
-static bool is_wanted(void *context, json_t *process)
-{
-    (void)context;
-    (void)process;
-    return true;
-}
-
-static bool is_no_step(const char *line)
-{
-    return !line_has_type(line, "step");
-}
-
-static bool is_no_series(const char *line)
-{
-    return !line_has_type(line, "series");
-}
-
-/* A line that does not parse was being rewritten. */
-static void read_log(const char *path, struct record_reader reader)
-{
-    reader.begin = is_wanted;
-    reader.is_lenient = true;
-    read_records(path, reader);
-}
-
 uint32_t step_field(const json_t *object, const char *field)
 {
     json_int_t step = number_field(object, field);
@@ -83,10 +58,10 @@ static void add_stretch(void *context, json_t *record)
 struct stretches read_stretches(const char *path, const json_t *process)
 {
     struct stretches stretches = {0};
-    read_log(path, (struct record_reader){.visit = add_stretch,
-                                          .skips = is_no_step,
-                                          .context = &stretches,
-                                          .unwanted_end = ",\"peaks\":"});
+    read_records(path, (struct record_reader){.visit = add_stretch,
+                                              .only_type = "step",
+                                              .context = &stretches,
+                                              .unwanted_end = ",\"peaks\":"});
     uint32_t issued = step_field(json_object_get(process, "last_seen"), "step");
     stretches.last_step = (uint32_t)max_u64(stretches.last_step, issued);
     return stretches;
@@ -117,10 +92,10 @@ static void visit_peaks(void *context, json_t *record)
 void read_peaks(const char *path, peak_visitor *visit, void *context)
 {
     struct peak_reading reading = {.series = json_array(), .visit = visit, .context = context};
-    read_log(path, (struct record_reader){
-                       .visit = add_series, .skips = is_no_series, .context = &reading});
-    read_log(path, (struct record_reader){
-                       .visit = visit_peaks, .skips = is_no_step, .context = &reading});
+    read_records(path, (struct record_reader){
+                           .visit = add_series, .only_type = "series", .context = &reading});
+    read_records(path, (struct record_reader){
+                           .visit = visit_peaks, .only_type = "step", .context = &reading});
     heap_free(reading.series_by_id.slots);
     json_decref(reading.series);
 }

@@ -89,6 +89,16 @@ bool line_has_type(const char *line, const char *type)
            line[start + length] == '"';
 }
 
+/* Only a trace or a page needs the bulky ones, which can be nearly all of a log. */
+static bool is_skipped(const char *line, const char *only_type)
+{
+    if (only_type != NULL) {
+        return !line_has_type(line, only_type);
+    }
+    return line_has_type(line, "op") || line_has_type(line, "step") ||
+           line_has_type(line, "series");
+}
+
 static bool is_log_of_ours(const char *path, const json_t *record)
 {
     json_int_t format = number_field(record, "format");
@@ -159,20 +169,20 @@ static bool read_lines(const char *path, struct lines *lines, struct record_read
         if (take_cut_mark(&line) && reader.is_cut != NULL) {
             *reader.is_cut = true;
         }
-        if (has_begun && !line.is_too_long && reader.skips != NULL && reader.skips(line.bytes)) {
+        if (has_begun && !line.is_too_long && is_skipped(line.bytes, reader.only_type)) {
             continue;
         }
         cut_short(&line, has_begun ? reader.unwanted_end : NULL);
         json_error_t error = {0};
         json_t *record = parse(&line, &error);
-        if (!json_is_object(record) && (reader.is_lenient || is_harmless(&line))) {
+        if (!json_is_object(record) && (reader.only_type != NULL || is_harmless(&line))) {
             json_decref(record);
             continue;
         }
         if (!has_begun) {
             has_begun = true;
             is_sound = is_log_of_ours(path, record);
-            is_wanted = is_sound && reader.begin(reader.context, record);
+            is_wanted = is_sound && (reader.begin == NULL || reader.begin(reader.context, record));
         } else if (field_is(record, "type", "process")) {
             message("%s:%zu begins another log, which was left out; give it a file of its own",
                     path, number);

@@ -9,17 +9,19 @@ enum {
 };
 
 struct record_reader {
-    /* The first record, of type "process". False: the rest is not wanted. */
+    /* The first record, of type "process". False: the rest is not wanted. It may be NULL. */
     bool (*begin)(void *context, json_t *process);
     /* Each later one. It is freed afterwards, unless the visitor takes a reference. */
     void (*visit)(void *context, json_t *record);
-    /* Lines for which it is true are not parsed. It may be NULL. */
-    bool (*skips)(const char *line);
+    /*
+     * If given, only records of this type are read, and one that does not parse is taken to be half
+     * rewritten. If not, all are but those of traces and steps.
+     */
+    const char *only_type;
     void *context;
     bool *is_cut; /* if given, it is set for a log that could not grow */
     /* If given, later lines are cut short here, before a last field that is slow to parse. */
     const char *unwanted_end;
-    bool is_lenient; /* damaged lines are passed over in silence */
 };
 
 /* False if something could not be read, and a message has said what. Any thread may call it. */

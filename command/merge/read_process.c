@@ -160,13 +160,6 @@ static void visit(void *context, json_t *record)
     }
 }
 
-/* Only a trace or a page needs these, which can be nearly all of a log. */
-static bool skips(const char *line)
-{
-    return line_has_type(line, "op") || line_has_type(line, "step") ||
-           line_has_type(line, "series");
-}
-
 static void finish(struct process *process)
 {
     const json_t *record = process->record;
@@ -197,7 +190,7 @@ struct process *read_process(const char *path, const char *run)
     struct reading reading = {.path = path, .run = run, .process = process};
     bool is_cut = false;
     struct record_reader reader = {
-        .begin = begin, .visit = visit, .skips = skips, .context = &reading, .is_cut = &is_cut};
+        .begin = begin, .visit = visit, .context = &reading, .is_cut = &is_cut};
     process->is_sound = read_records(path, reader);
     heap_free(reading.findings_by_id.slots);
     heap_free(reading.calls_by_id.slots);
