@@ -76,14 +76,12 @@ void check_compiler(struct examination *examination)
     if (builds(examination, source, compiler, &build)) {
         add_result(RESULT_OK, NULL, "nvcc builds a kernel with %s", name);
     } else if (build.state == CHILD_STOPPED) {
-        add_result(RESULT_UNCHECKED, "raise --timeout", "nvcc %s",
-                   child_ending(&build, examination->seconds));
+        add_result(RESULT_UNCHECKED, "raise --timeout", "nvcc %s", child_ending(&build));
     } else {
         const char *error = child_line_with(&build, "error");
         add_result(result_of_failing_builds(examination), compiler_fix(examination, source),
                    "nvcc cannot build with %s: %s", name,
-                   error != NULL ? error
-                                 : phrase("it %s", child_ending(&build, examination->seconds)));
+                   error != NULL ? error : phrase("it %s", child_ending(&build)));
     }
     child_free(&build);
 }

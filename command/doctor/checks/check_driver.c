@@ -74,7 +74,7 @@ void check_driver(struct examination *examination)
                    gpu_list(examination->gpus));
     } else if (error[0] == '\0') {
         add_result(RESULT_PROBLEM, LOOK_AT_DRIVER, "a program that only starts the driver %s",
-                   child_ending(&probe, examination->seconds));
+                   child_ending(&probe));
     } else if (path[0] == '\0') {
         add_result(RESULT_PROBLEM,
                    "run on a node with NVIDIA's driver, as with 'srun --gpus 1 guard doctor'; a "

@@ -102,37 +102,31 @@ static void judge_logs(const struct examination *examination, const struct child
     json_decref(report);
 }
 
-enum {
-    SETTING_COUNT = OPTION_COUNT + 3
-};
-
 /* The user's options could stop the probe or silence its finding. */
-static void guard_with_defaults(const struct examination *examination, const char *folder,
-                                const char *settings[SETTING_COUNT])
+static const char *const *guard_with_defaults(const struct examination *examination,
+                                              const char *folder)
 {
+    static const char *settings[OPTION_COUNT + 3];
     settings[0] = examination->guard_preload;
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
         settings[1 + id] = OPTIONS[id].variable;
     }
     settings[1 + OPTION_COUNT] = phrase("%s=%s", OPTIONS[OPTION_DIR].variable, folder);
-    settings[2 + OPTION_COUNT] = NULL;
+    return settings;
 }
 
 static void plant_nan(const struct examination *examination)
 {
     const char *folder = phrase("%s/logs", examination->scratch);
-    const char *settings[SETTING_COUNT];
-    guard_with_defaults(examination, folder, settings);
     struct child probe;
-    start_probe(&probe, "scan", NULL, settings);
+    start_probe(&probe, "scan", NULL, guard_with_defaults(examination, folder));
     if (child_finish(&probe, examination->seconds)) {
         judge_logs(examination, &probe, folder);
     } else {
         const char *error = string_field(probe.facts, "error");
         add_result(RESULT_PROBLEM, driver_fix((int)number_field(probe.facts, "code")),
                    "a guarded program on GPU 0 %s",
-                   error[0] != '\0' ? phrase("failed: %s", error)
-                                    : child_ending(&probe, examination->seconds));
+                   error[0] != '\0' ? phrase("failed: %s", error) : child_ending(&probe));
     }
     child_free(&probe);
 }
@@ -186,10 +180,8 @@ void check_hooks(struct examination *examination)
         return;
     }
     const char *folder = phrase("%s/torch-logs", examination->scratch);
-    const char *settings[SETTING_COUNT];
-    guard_with_defaults(examination, folder, settings);
     struct child job;
-    start_inquiry(&job, examination->python, "train", settings);
+    start_inquiry(&job, examination->python, "train", guard_with_defaults(examination, folder));
     if (child_finish(&job, examination->seconds)) {
         json_t *report = read_report(folder, examination->seconds);
         const json_t *process = json_array_get(json_object_get(report, "processes"), 0);
@@ -201,7 +193,7 @@ void check_hooks(struct examination *examination)
     }
     if (!check_has_result()) {
         add_result(RESULT_UNCHECKED, NULL, "a small job %s, with no report on the hooks",
-                   child_ending(&job, examination->seconds));
+                   child_ending(&job));
     }
     child_free(&job);
 }

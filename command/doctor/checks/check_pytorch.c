@@ -4,7 +4,7 @@
 
 static const char NAME_PYTHON[] = "activate the job's environment, or pass --python PATH";
 
-const char *import_failure(const struct child *inquiry, const char *python, int seconds)
+const char *import_failure(const struct child *inquiry, const char *python)
 {
     const json_t *has_torch = json_object_get(inquiry->facts, "has_torch");
     const char *error = string_field(inquiry->facts, "import_error");
@@ -12,10 +12,10 @@ const char *import_failure(const struct child *inquiry, const char *python, int 
         return NULL;
     }
     if (has_torch == NULL) {
-        return phrase("%s %s", python, child_ending(inquiry, seconds));
+        return phrase("%s %s", python, child_ending(inquiry));
     }
     return phrase("'import torch' in %s %s", python,
-                  error[0] != '\0' ? phrase("raised %s", error) : child_ending(inquiry, seconds));
+                  error[0] != '\0' ? phrase("raised %s", error) : child_ending(inquiry));
 }
 
 static bool imports_without_library_path(const struct examination *examination)
@@ -72,7 +72,7 @@ void check_pytorch(struct examination *examination)
     struct child inquiry;
     start_inquiry(&inquiry, examination->python, "all", NULL);
     child_finish(&inquiry, examination->seconds);
-    const char *failure = import_failure(&inquiry, examination->python, examination->seconds);
+    const char *failure = import_failure(&inquiry, examination->python);
     const char *python = string_field(inquiry.facts, "python");
     const char *name = phrase("PyTorch %s in %s", string_field(inquiry.facts, "torch"), python);
     examination->torch_cuda = version_from(string_field(inquiry.facts, "cuda"));

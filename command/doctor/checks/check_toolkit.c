@@ -30,7 +30,7 @@ static struct toolkit toolkit_with(const char *nvcc, int seconds)
     if (release != NULL) {
         toolkit.version = version_from(release + strlen("release "));
     } else {
-        toolkit.failure = child_ending(&child, seconds);
+        toolkit.failure = child_ending(&child);
     }
     child_free(&child);
     return toolkit;

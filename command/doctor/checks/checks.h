@@ -48,7 +48,7 @@ enum result result_of_failing_builds(const struct examination *examination);
 const char *driver_fix(int code);
 
 /* Why an inquiry that has ended gave no PyTorch, or NULL if it did or none is installed. */
-const char *import_failure(const struct child *inquiry, const char *python, int seconds);
+const char *import_failure(const struct child *inquiry, const char *python);
 
 struct version version_from(const char *text);
 struct version nccl_version_from(json_int_t code);

@@ -1,7 +1,6 @@
 #include "command/doctor/probes/child.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -184,6 +183,7 @@ static void stop(struct child *child)
 bool child_finish(struct child *child, int seconds)
 {
     double deadline = seconds_now() + seconds;
+    child->seconds = seconds;
     shutdown(child->channel, SHUT_WR);
     while (child_poll(child) && seconds_now() < deadline && interruption == 0) {
         pause_briefly();
@@ -218,7 +218,7 @@ const char *child_line_with(const struct child *child, const char *word)
     return place != NULL ? line_around(child, place) : NULL;
 }
 
-const char *child_ending(const struct child *child, int seconds)
+const char *child_ending(const struct child *child)
 {
     size_t end = child->output_length;
     while (end > 0 && child->output[end - 1] == '\n') {
@@ -229,7 +229,8 @@ const char *child_ending(const struct child *child, int seconds)
         return phrase("cannot be run (%s)", strerror(child->status));
     }
     if (child->state != CHILD_ENDED) {
-        return interruption != 0 ? "was interrupted" : phrase("had not ended after %d s", seconds);
+        return interruption != 0 ? "was interrupted"
+                                 : phrase("had not ended after %d s", child->seconds);
     }
     if (WIFSIGNALED(child->status)) {
         return phrase("died of a signal (%s)%s", strsignal(WTERMSIG(child->status)), words);

@@ -21,7 +21,8 @@ enum child_state {
 
 struct child {
     enum child_state state;
-    int status; /* waitpid's, or errno if it did not start */
+    int status;  /* waitpid's, or errno if it did not start */
+    int seconds; /* that it was given to finish */
     pid_t pid;
     int channel; /* its standard input, output and error */
     json_t *facts;
@@ -50,7 +51,7 @@ bool child_finish(struct child *child, int seconds);
 void child_free(struct child *child);
 
 /* How it ended, as in "crashed (Segmentation fault)", with the last line that it printed. */
-const char *child_ending(const struct child *child, int seconds);
+const char *child_ending(const struct child *child);
 
 /* The first line of its output that holds the word, or NULL. */
 const char *child_line_with(const struct child *child, const char *word);

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "command/commands.h"
-#include "command/doctor/probes/probes.h"
 #include "command/doctor/ranks/board.h"
 #include "command/doctor/ranks/diagnosis.h"
 #include "command/doctor/ranks/place.h"

@@ -40,7 +40,7 @@ void trial_begin(struct trial *trial, const struct examination *examination)
 static void end_inquiry(struct trial *trial)
 {
     const char *python = trial->examination->python;
-    const char *failure = import_failure(&trial->child, python, trial->examination->seconds);
+    const char *failure = import_failure(&trial->child, python);
     if (failure != NULL) {
         set_text(trial, "error", failure);
         return;
@@ -71,9 +71,7 @@ void trial_poll(struct trial *trial)
     }
     json_object_update(trial->state, trial->child.facts);
     if (!is_running && !has_field(trial->state, "error")) {
-        set_text(
-            trial, "error",
-            phrase("its process %s", child_ending(&trial->child, trial->examination->seconds)));
+        set_text(trial, "error", phrase("its process %s", child_ending(&trial->child)));
     }
 }
 
