@@ -118,48 +118,35 @@ static bool holds(const struct dl_phdr_info *object, uintptr_t address)
     return range_contains(range_of(object), (struct range){address, address + 1});
 }
 
-static void read_dynamic_entry(const Elf64_Dyn *entry, uintptr_t bias, struct symbol_tables *tables)
+static const void *table_in(const Elf64_Dyn *entries, uintptr_t bias, Elf64_Sxword tag)
 {
-    /* The loader relocates some entries in place and leaves others as offsets. */
-    uintptr_t value = entry->d_un.d_ptr;
-    const void *table = (const void *)(value < bias ? value + bias : value);
-    switch (entry->d_tag) {
-    case DT_SYMTAB:
-        tables->symbols = table;
-        break;
-    case DT_STRTAB:
-        tables->strings = table;
-        break;
-    case DT_GNU_HASH:
-        tables->gnu_hash = table;
-        break;
-    case DT_HASH:
-        tables->classic_hash = table;
-        break;
-    case DT_VERSYM:
-        tables->version_indices = table;
-        break;
-    case DT_VERDEF:
-        tables->versions = table;
-        break;
-    default:
-        break;
+    for (const Elf64_Dyn *entry = entries; entry != NULL && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == tag) {
+            /* The loader relocates some entries in place and leaves others as offsets. */
+            uintptr_t value = entry->d_un.d_ptr;
+            return (const void *)(value < bias ? value + bias : value);
+        }
     }
+    return NULL;
 }
 
 static struct symbol_tables tables_of(const struct dl_phdr_info *object)
 {
-    struct symbol_tables tables = {0};
+    uintptr_t bias = object->dlpi_addr;
+    const Elf64_Dyn *entries = NULL;
     for (int i = 0; i < object->dlpi_phnum; i++) {
-        if (object->dlpi_phdr[i].p_type != PT_DYNAMIC) {
-            continue;
-        }
-        const Elf64_Dyn *entry = (const void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
-        for (; entry->d_tag != DT_NULL; entry++) {
-            read_dynamic_entry(entry, object->dlpi_addr, &tables);
+        if (object->dlpi_phdr[i].p_type == PT_DYNAMIC) {
+            entries = (const void *)(bias + object->dlpi_phdr[i].p_vaddr);
         }
     }
-    return tables;
+    return (struct symbol_tables){
+        .symbols = table_in(entries, bias, DT_SYMTAB),
+        .strings = table_in(entries, bias, DT_STRTAB),
+        .gnu_hash = table_in(entries, bias, DT_GNU_HASH),
+        .classic_hash = table_in(entries, bias, DT_HASH),
+        .version_indices = table_in(entries, bias, DT_VERSYM),
+        .versions = table_in(entries, bias, DT_VERDEF),
+    };
 }
 
 static bool version_matches(const struct symbol_tables *tables, uint32_t index, const char *wanted)

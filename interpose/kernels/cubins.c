@@ -21,9 +21,7 @@ static void remember(CUmodule module, struct pointer_uses uses)
     pthread_mutex_lock(&lock);
     heap_free(table_remove(&uses_by_module, (uintptr_t)module));
     if ((uses.loaded | uses.stored) != 0) {
-        struct pointer_uses *kept = HEAP_NEW(struct pointer_uses);
-        *kept = uses;
-        table_put(&uses_by_module, (uintptr_t)module, kept);
+        table_put(&uses_by_module, (uintptr_t)module, heap_copy(&uses, sizeof(uses)));
     }
     pthread_mutex_unlock(&lock);
 }

@@ -191,9 +191,8 @@ void on_communicator_init_all(struct call *call, const ncclComm_t *results, int 
     uint64_t seed = hash_mix(hash_mix(0, (uint64_t)getpid()), milliseconds_on(CLOCK_REALTIME));
     seed = hash_mix(seed, (uintptr_t)results[0]);
     for (int rank = 0; rank < size; rank++) {
-        struct unborn *unborn = HEAP_NEW(struct unborn);
-        *unborn = (struct unborn){.id = seed, .rank = rank, .size = size};
-        deliver(unborn, results[rank], NULL);
+        struct unborn unborn = {.id = seed, .rank = rank, .size = size};
+        deliver(heap_copy(&unborn, sizeof(unborn)), results[rank], NULL);
     }
 }
 

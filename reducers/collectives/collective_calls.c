@@ -83,8 +83,7 @@ static struct round *next_place(struct round_lane *lane)
 static bool uses(const struct op *op, struct range range)
 {
     for (size_t i = 0; i < op->access_count; i++) {
-        struct range used = view_range(&op->accesses[i].view);
-        if (used.start < range.end && range.start < used.end) {
+        if (range_overlaps(view_range(&op->accesses[i].view), range)) {
             return true;
         }
     }
