@@ -1,5 +1,4 @@
 /* "guard report": the findings and the coverage of every process that logged to a folder. */
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -7,6 +6,7 @@
 #include "command/html/html.h"
 #include "command/merge/merge.h"
 #include "command/shell/console.h"
+#include "command/shell/flags.h"
 #include "command/text/print_report.h"
 #include "common/base/message.h"
 #include "common/base/options.h"
@@ -44,13 +44,10 @@ struct request {
 };
 
 /* Programs may rely on there being just two keys, so the third has to be asked for. */
-static void print_json(const struct merged *merged, bool with_jobs)
+static void print_as_json(const struct merged *merged, bool with_jobs)
 {
-    json_t *whole = json_pack("{s:O,s:O,s:O*}", "findings", merged->findings, "processes",
-                              merged->processes, "jobs", with_jobs ? merged->jobs : NULL);
-    json_dumpf(whole, stdout, JSON_INDENT(2));
-    putchar('\n');
-    json_decref(whole);
+    print_json(json_pack("{s:O,s:O,s:O*}", "findings", merged->findings, "processes",
+                         merged->processes, "jobs", with_jobs ? merged->jobs : NULL));
 }
 
 static int report(const char *folder, const struct request *request)
@@ -69,13 +66,12 @@ static int report(const char *folder, const struct request *request)
                 run != NULL ? " of that run" : "");
     }
     if (request->as_json && json_array_size(merged.older_runs) > 0) {
-        char storage[RENDERED_SUMMARY_SIZE];
-        struct text line = TEXT_IN(storage);
+        struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
         add_older_runs(&line, &merged);
-        message("%s", storage);
+        message("%s", line.bytes);
     }
     if (request->as_json) {
-        print_json(&merged, request->wants_all);
+        print_as_json(&merged, request->wants_all);
     } else if (!is_empty && page == NULL) {
         print_report(&merged, request->wants_all);
     }
@@ -92,47 +88,23 @@ static int report(const char *folder, const struct request *request)
 
 int command_report(int count, char **arguments)
 {
-    static const struct option FLAGS[] = {
-        {"all", no_argument, NULL, 'a'},
-        {"hang-after", required_argument, NULL, 'w'},
-        {"help", no_argument, NULL, 'h'},
-        {"html", required_argument, NULL, 'p'},
-        {"json", no_argument, NULL, 'j'},
-        {"newest", no_argument, NULL, 'n'},
-        {"run", required_argument, NULL, 'r'},
-        {"suppress", required_argument, NULL, 's'},
-        {0},
-    };
     struct request request = {.hang_seconds = DEFAULT_HANG_SECONDS};
-    opterr = 0;
-    for (int flag; (flag = getopt_long_only(count, arguments, ":h", FLAGS, NULL)) != -1;) {
-        if (flag == 'h') {
-            fputs(HELP, stdout);
-            return STATUS_CLEAN;
-        }
-        if (flag == 'j') {
-            request.as_json = true;
-        } else if (flag == 'p') {
-            request.page = optarg;
-        } else if (flag == 'r') {
-            request.run = optarg;
-        } else if (flag == 's') {
-            setenv(OPTIONS[OPTION_SUPPRESS].variable, optarg, 1);
-        } else if (flag == 'a') {
-            request.wants_all = true;
-        } else if (flag == 'n') {
-            request.wants_newest = true;
-        } else if (flag == 'w') {
-            request.hang_seconds = parse_number("--hang-after", optarg, 0, INT32_MAX);
-            if (request.hang_seconds < 0) {
-                return STATUS_TROUBLE;
-            }
-        } else {
-            complain_of_flag("report", flag, arguments[optind - 1]);
-            return STATUS_TROUBLE;
-        }
+    const char *rules = NULL;
+    const struct flag flags[] = {
+        {"all", .is_given = &request.wants_all},
+        {"hang-after", .number = &request.hang_seconds, .most = INT32_MAX},
+        {"html", .text = &request.page},
+        {"json", .is_given = &request.as_json},
+        {"newest", .is_given = &request.wants_newest},
+        {"run", .text = &request.run},
+        {"suppress", .text = &rules},
+    };
+    int first =
+        read_flags(count, arguments, (struct syntax){HELP, flags, .flag_count = COUNT_OF(flags)});
+    if (rules != NULL) {
+        setenv(OPTIONS[OPTION_SUPPRESS].variable, rules, 1);
     }
-    if (count - optind > 1) {
+    if (count - first > 1) {
         message("'guard report' reads one folder");
         return STATUS_TROUBLE;
     }
@@ -140,6 +112,5 @@ int command_report(int count, char **arguments)
         message("'guard report' takes --json or --html, not both");
         return STATUS_TROUBLE;
     }
-    return report(optind < count ? arguments[optind] : option_from_environment(OPTION_DIR),
-                  &request);
+    return report(first < count ? arguments[first] : option_from_environment(OPTION_DIR), &request);
 }

@@ -48,7 +48,7 @@ json_t *groups_of(const json_t *findings)
         if (!is_folded(finding)) {
             led_by[i] = json_pack("[O]", finding);
             json_array_append_new(groups, led_by[i]);
-        } else if (json_object_get(finding, "same_as") != NULL && leader < count) {
+        } else if (has_field(finding, "same_as") && leader < count) {
             json_array_append(led_by[leader], finding);
         }
     }
@@ -68,25 +68,23 @@ uint32_t rank_of(const json_t *record)
 
 static void put_place(FILE *out, const json_t *finding)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     const json_t *ranks = json_object_get(finding, "ranks");
     text_add_ranks(&line, ranks);
     if (json_array_size(ranks) == 1) {
         text_add(&line, " on ");
         add_place(&line, finding);
     }
-    put(out, "<bdi>%s</bdi>", storage);
+    put(out, "<bdi>%s</bdi>", line.bytes);
 }
 
 static void put_echoes(FILE *out, const json_t *finding)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     const json_t *ranks = json_object_get(finding, "echo_ranks");
     if (ranks != NULL) {
         text_add_ranks(&line, ranks);
-        put(out, " · %s received it", storage);
+        put(out, " · %s received it", line.bytes);
     }
 }
 
@@ -117,15 +115,13 @@ void put_whereabouts(FILE *out, const json_t *group)
 
 bool is_origin(const json_t *finding)
 {
-    bool lacks_step = strcmp(string_field(finding, "check"), "collective") == 0 &&
-                      step_field(finding, "step") == 0;
-    bool is_echo = json_object_get(finding, "echo_of") != NULL ||
-                   strcmp(string_field(finding, "kind"), "received") == 0;
+    bool lacks_step = field_is(finding, "check", "collective") && step_field(finding, "step") == 0;
+    bool is_echo = has_field(finding, "echo_of") || field_is(finding, "kind", "received");
     return severity_of(finding) == SEVERITY_ERROR && !is_race(finding) && !is_echo && !lacks_step;
 }
 
 bool is_race(const json_t *finding)
 {
-    return strcmp(string_field(finding, "check"), "order") == 0 &&
+    return field_is(finding, "check", "order") &&
            json_array_size(json_object_get(finding, "accesses")) >= 2;
 }

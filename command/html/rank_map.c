@@ -59,10 +59,10 @@ static void put_legend(const struct page *page, const struct rank_rows *rows)
 {
     bool is_used[CELL_COUNT] = {0};
     bool has_race = false;
-    for (size_t i = 0; i < rows->count; i++) {
+    for (size_t i = 0; i < rows->all.count; i++) {
         for (size_t column = 0; column < page->axis.count; column++) {
-            is_used[rows->items[i].states[column]] = true;
-            has_race = has_race || rows->items[i].races[column];
+            is_used[rows->all.items[i].states[column]] = true;
+            has_race = has_race || rows->all.items[i].races[column];
         }
     }
     put(page->out, "<ul class=\"legend\">");
@@ -82,9 +82,9 @@ static bool has_vague_span(const struct page *page)
 {
     for (size_t i = 0; i < json_array_size(page->ranks); i++) {
         const struct stretches *stretches = &page->stretches[i];
-        for (size_t j = 0; j < stretches->count; j++) {
-            const struct step_marks marks[] = {stretches->items[j].bad,
-                                               stretches->items[j].skipped};
+        for (size_t j = 0; j < stretches->all.count; j++) {
+            const struct step_marks marks[] = {stretches->all.items[j].bad,
+                                               stretches->all.items[j].skipped};
             for (size_t k = 0; k < COUNT_OF(marks); k++) {
                 if (marks[k].count > 2 && marks[k].count <= marks[k].last - marks[k].first) {
                     return true;
@@ -97,13 +97,12 @@ static bool has_vague_span(const struct page *page)
 
 static void put_choice_of_job(const struct page *page)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text name = TEXT_IN(storage);
+    struct text name = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     size_t count = json_array_size(page->merged->jobs);
     if (count > 1) {
         add_job_name(&name, json_array_get(page->merged->jobs, page->job), page->job);
         put(page->out, "The folder holds %'zu jobs; the map and the charts are of <bdi>%s</bdi>. ",
-            count, storage);
+            count, name.bytes);
     }
 }
 
@@ -142,11 +141,11 @@ void put_rank_map(const struct page *page)
         page->axis.count);
     put_legend(page, &rows);
     put(page->out, "</div>\n");
-    for (size_t i = 0; i < rows.count; i++) {
-        put_row(page, &rows.items[i]);
+    for (size_t i = 0; i < rows.all.count; i++) {
+        put_row(page, &rows.all.items[i]);
     }
     put_axis(page->out, &page->axis);
     put_note(page, &rows);
     put(page->out, "</section>\n");
-    heap_free(rows.items);
+    heap_free(rows.all.items);
 }

@@ -16,11 +16,6 @@ enum column {
     COLUMN_CHECKSUM
 };
 
-enum {
-    DECIMAL = 10,
-    HEXADECIMAL = 16
-};
-
 /* A type's name holds its width in bits. */
 static uint32_t size_of_type(const char *type)
 {
@@ -33,7 +28,7 @@ static const struct call_site *intern_call(json_t *record)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct table calls;
     struct call_site call = {.element_size = size_of_type(string_field(record, "dtype"))};
-    while (strcmp(string_field(record, "kind"), round_kind_name(call.kind)) != 0) {
+    while (!field_is(record, "kind", round_kind_name(call.kind))) {
         if (++call.kind == ROUND_KIND_COUNT) {
             return NULL;
         }
@@ -97,7 +92,7 @@ static void read_progress(struct member *member, const json_t *record)
     member->device = (int)number_field(record, "device");
     member->issued = (uint64_t)number_field(record, "issued");
     member->done = (uint64_t)number_field(record, "done");
-    member->has_failed = json_is_true(json_object_get(record, "failed"));
+    member->has_failed = flag_field(record, "failed");
     member->channels.count = peers != NULL ? 0 : member->channels.count;
     for (size_t i = 0; i < json_array_size(peers); i++) {
         const json_t *counts = json_array_get(peers, i);
@@ -171,11 +166,8 @@ static int compare_channels(const void *a, const void *b)
 {
     const struct channel_end *left = a;
     const struct channel_end *right = b;
-    if (left->peer != right->peer) {
-        return COMPARE(left->peer, right->peer);
-    }
-    return left->kind != right->kind ? COMPARE(left->kind, right->kind)
-                                     : COMPARE(right->count, left->count);
+    return IN_TURN(COMPARE(left->peer, right->peer), COMPARE(left->kind, right->kind),
+                   COMPARE(right->count, left->count));
 }
 
 /* A busy process logs its newest transfers more often than its counts. */

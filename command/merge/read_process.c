@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "command/logs/log_source.h"
 #include "command/logs/records.h"
 #include "command/merge/read_collectives.h"
 #include "command/ranks/liveness.h"
@@ -10,7 +11,6 @@
 #include "report/process.h"
 
 enum {
-    MICROSECONDS_PER_SECOND = 1000000,
     NUMBER_SIZE = 24
 };
 
@@ -22,23 +22,22 @@ struct reading {
     struct table calls_by_id;
 };
 
-/* A folder's name need not be UTF-8, which JSON must be. */
+/* The file, whatever part of it the log is. Its name need not be UTF-8, which JSON must be. */
 static json_t *string_of_path(const char *path)
 {
-    char storage[PATH_MAX];
-    struct text text = TEXT_IN(storage);
+    struct text text = TEXT_OF_SIZE(PATH_MAX);
     while (*path != '\0') {
         int length = utf8_length((const unsigned char *)path);
         text_add(&text, "%.*s", length > 0 ? length : 1, length > 0 ? path : "?");
         path += length > 0 ? length : 1;
     }
-    return json_string(storage);
+    return json_stringn(text.bytes, log_path_length(text.bytes));
 }
 
 static bool begin(void *context, json_t *record)
 {
     struct reading *reading = context;
-    if (reading->run != NULL && strcmp(string_field(record, "run"), reading->run) != 0) {
+    if (reading->run != NULL && !field_is(record, "run", reading->run)) {
         return false;
     }
     reading->process->record = json_incref(record);
@@ -52,8 +51,7 @@ static bool begin(void *context, json_t *record)
     json_object_set_new(record, "exit_status", json_null());
     json_object_set_new(record, "last_seen", json_null());
     /* Now, or a process that finishes while its log is read would seem to have been killed. */
-    look_on_this_machine(reading->process);
-    note_size_of_log(reading->process);
+    look_for_process(reading->process);
     return true;
 }
 
@@ -126,7 +124,7 @@ static void read_ending(struct reading *reading, json_t *record)
 
 static void read_exec(struct reading *reading, json_t *record)
 {
-    reading->process->has_called_exec = !json_is_true(json_object_get(record, "failed"));
+    reading->process->has_called_exec = !flag_field(record, "failed");
 }
 
 static void read_bad_sends(struct reading *reading, json_t *record)
@@ -162,13 +160,6 @@ static void visit(void *context, json_t *record)
     }
 }
 
-/* Only a trace or a page needs these, which can be nearly all of a log. */
-static bool skips(const char *line)
-{
-    return line_has_type(line, "op") || line_has_type(line, "step") ||
-           line_has_type(line, "series");
-}
-
 static void finish(struct process *process)
 {
     const json_t *record = process->record;
@@ -179,7 +170,7 @@ static void finish(struct process *process)
     process->started =
         (int64_t)((microseconds != 0 ? microseconds : seconds * MICROSECONDS_PER_SECOND) &
                   INT64_MAX);
-    if (json_is_true(json_object_get(record, "finished"))) {
+    if (flag_field(record, "finished")) {
         process->state = STATE_FINISHED;
     } else if (process->has_called_exec) {
         process->state = STATE_EXITED;
@@ -199,7 +190,7 @@ struct process *read_process(const char *path, const char *run)
     struct reading reading = {.path = path, .run = run, .process = process};
     bool is_cut = false;
     struct record_reader reader = {
-        .begin = begin, .visit = visit, .skips = skips, .context = &reading, .is_cut = &is_cut};
+        .begin = begin, .visit = visit, .context = &reading, .is_cut = &is_cut};
     process->is_sound = read_records(path, reader);
     heap_free(reading.findings_by_id.slots);
     heap_free(reading.calls_by_id.slots);

@@ -3,9 +3,6 @@
 #include <inttypes.h>
 
 enum {
-    GIBIBYTE = 1 << 30,
-    MEBIBYTE = 1 << 20,
-    KIBIBYTE = 1 << 10,
     TIGHT_PERCENT = 90,
     PERCENT = 100
 };
@@ -62,7 +59,7 @@ static json_t *add_access(struct draft *draft, const char *role, const char *op,
 
 static void set_step_once(struct draft *draft, int64_t step)
 {
-    if (step != 0 && json_object_get(draft->record, "step") == NULL) {
+    if (step != 0 && !has_field(draft->record, "step")) {
         json_object_set_new(draft->record, "step", json_integer(step));
     }
 }
@@ -89,8 +86,7 @@ static void add_arguments(struct text *detail, const struct row *row,
 json_t *draft_add_call(struct draft *draft, const char *role, const member_array *members,
                        const struct row *row, const char *remark)
 {
-    char storage[FINDING_TEXT_SIZE];
-    struct text detail = TEXT_IN(storage);
+    struct text detail = TEXT_OF_SIZE(FINDING_TEXT_SIZE);
     json_t *ranks = rank_list_of(members);
     json_t *call = row != NULL ? row->call->record : NULL;
     if (row != NULL) {
@@ -121,8 +117,7 @@ void draft_add_last_op(struct draft *draft, const struct process *process)
     if (string_field(pulse, "op")[0] == '\0') {
         return;
     }
-    char storage[FINDING_TEXT_SIZE];
-    struct text detail = TEXT_IN(storage);
+    struct text detail = TEXT_OF_SIZE(FINDING_TEXT_SIZE);
     text_add(&detail, "on rank %d", process->rank);
     if (last_seen(process, "step") != 0) {
         text_add(&detail, ", in step %" PRId64, last_seen(process, "step"));
@@ -156,7 +151,7 @@ static json_int_t device_capacity(const json_t *process)
 void text_add_memory(struct text *text, const json_t *process)
 {
     const json_t *pulse = json_object_get(process, "last_seen");
-    bool is_cgroup = strcmp(string_field(pulse, "limit_of"), "cgroup") == 0;
+    bool is_cgroup = field_is(pulse, "limit_of", "cgroup");
     add_size(text, (double)number_field(pulse, "resident"));
     text_add(text, " of host memory, with its %s at ", is_cgroup ? "cgroup" : "machine");
     add_size(text, (double)number_field(pulse, "host_used"));

@@ -46,11 +46,9 @@ static int compare_for_placing(const void *left, const void *right)
     if (chief_a == chief_b) {
         return COMPARE(a->rank, b->rank);
     }
-    if (certainty_of(a) != certainty_of(b)) {
-        return COMPARE(certainty_of(b), certainty_of(a));
-    }
-    return chief_a->started != chief_b->started ? COMPARE(chief_a->started, chief_b->started)
-                                                : COMPARE((uintptr_t)chief_a, (uintptr_t)chief_b);
+    return IN_TURN(COMPARE(certainty_of(b), certainty_of(a)),
+                   COMPARE(chief_a->started, chief_b->started),
+                   COMPARE((uintptr_t)chief_a, (uintptr_t)chief_b));
 }
 
 /* "guard run" makes one up for itself, so under srun each task has its own. */
@@ -63,7 +61,7 @@ static bool is_made_up(const char *run)
 
 static bool have_same(const struct process *a, const struct process *b, const char *field)
 {
-    return strcmp(string_field(a->record, field), string_field(b->record, field)) == 0 &&
+    return field_is(a->record, field, string_field(b->record, field)) &&
            number_field(a->record, field) == number_field(b->record, field);
 }
 
@@ -148,8 +146,7 @@ static void add_rank(struct job *job, struct process *process)
     APPEND(job->ranks, process);
     table_put(&job->by_rank, process->rank, process);
     /* One process may drive several ranks. */
-    bool counts_gpus =
-        strcmp(string_field(process->record, "rank_source"), RANK_FROM_COMMUNICATOR) == 0;
+    bool counts_gpus = field_is(process->record, "rank_source", RANK_FROM_COMMUNICATOR);
     for (size_t i = 0; counts_gpus && i < process->members.count; i++) {
         if (process->members.items[i]->size == size) {
             table_put(&job->by_rank, process->members.items[i]->rank, process);

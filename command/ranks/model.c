@@ -58,7 +58,7 @@ int64_t time_of_signal(const struct process *process)
 
 bool logs_signals(const struct process *process)
 {
-    return json_object_get(json_object_get(process->record, "last_seen"), "signal") != NULL;
+    return has_field(json_object_get(process->record, "last_seen"), "signal");
 }
 
 /* Containers may all have one host name. A pid space begins with the id of the kernel's boot. */
@@ -69,7 +69,7 @@ bool share_machine(const struct process *a, const struct process *b)
     if (space[boot_length] == '/') {
         return strncmp(space, string_field(b->record, "pid_space"), boot_length + 1) == 0;
     }
-    return strcmp(string_field(a->record, "host"), string_field(b->record, "host")) == 0;
+    return field_is(a->record, "host", string_field(b->record, "host"));
 }
 
 /* The newest communicators are the likeliest to be asked for. */
@@ -104,13 +104,8 @@ int compare_transfers(const void *a, const void *b)
 {
     const struct row *left = a;
     const struct row *right = b;
-    if (left->root != right->root) {
-        return COMPARE(left->root, right->root);
-    }
-    if (left->call->kind != right->call->kind) {
-        return COMPARE(left->call->kind, right->call->kind);
-    }
-    return COMPARE(left->sequence, right->sequence);
+    return IN_TURN(COMPARE(left->root, right->root), COMPARE(left->call->kind, right->call->kind),
+                   COMPARE(left->sequence, right->sequence));
 }
 
 static const struct row *find_row(const row_array *rows, const struct row *key,

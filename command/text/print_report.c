@@ -15,12 +15,6 @@ enum {
     DATE_SIZE = 32
 };
 
-static void print_line(const struct text *line)
-{
-    print_name(line->bytes);
-    putchar('\n');
-}
-
 void add_place(struct text *line, const json_t *finding)
 {
     text_add(line, "%s", string_field(finding, "host"));
@@ -32,8 +26,7 @@ void add_place(struct text *line, const json_t *finding)
 
 static void print_verdict(const struct merged *merged)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     const json_t *first = merged->verdict;
     if (first == NULL) {
         printf("verdict: no error or warning%s\n",
@@ -51,7 +44,7 @@ static void print_verdict(const struct merged *merged)
         text_add(&line, ", in job %lld", (long long)number_field(first, "job"));
     }
     text_add(&line, "]");
-    print_line(&line);
+    print_line(line.bytes);
 }
 
 void add_job_name(struct text *line, const json_t *job, size_t number)
@@ -86,16 +79,13 @@ void add_census(struct text *line, const json_t *job)
     }
 }
 
-static void print_census(const json_t *job, size_t number, bool names_job)
+void add_named_census(struct text *line, const json_t *jobs, size_t number)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
-    if (names_job) {
-        add_job_name(&line, job, number);
-        text_add(&line, ": ");
+    if (json_array_size(jobs) > 1) {
+        add_job_name(line, json_array_get(jobs, number), number);
+        text_add(line, ": ");
     }
-    add_census(&line, job);
-    print_line(&line);
+    add_census(line, json_array_get(jobs, number));
 }
 
 /* The newest jobs matter most. */
@@ -108,35 +98,35 @@ static void print_jobs(const struct merged *merged, bool shows_all)
         printf("%zu earlier jobs; %s lists them\n", first, flags_for_all(merged));
     }
     for (size_t i = first; i < count; i++) {
-        print_census(json_array_get(jobs, i), i, count > 1);
+        struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
+        add_named_census(&line, jobs, i);
+        print_line(line.bytes);
     }
     putchar('\n');
 }
 
 static void print_ranks(const char *label, const json_t *ranks, const char *remark)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     text_add(&line, "  %-8s ", label);
     text_add_ranks(&line, ranks);
-    printf("%s%s\n", storage, remark);
+    printf("%s%s\n", line.bytes, remark);
 }
 
 static void print_company(const json_t *finding, bool names_job)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     text_add(&line, "  host     ");
     add_place(&line, finding);
     if (names_job) {
         text_add(&line, ", in job %lld", (long long)number_field(finding, "job"));
     }
-    print_line(&line);
+    print_line(line.bytes);
     const json_t *ranks = json_object_get(finding, "ranks");
-    if (json_array_size(ranks) > 1 && strcmp(string_field(finding, "check"), "collective") != 0) {
+    if (json_array_size(ranks) > 1 && !field_is(finding, "check", "collective")) {
         print_ranks("found on", ranks, "");
     }
-    if (json_object_get(finding, "echo_ranks") != NULL) {
+    if (has_field(finding, "echo_ranks")) {
         print_ranks("echoes", json_object_get(finding, "echo_ranks"), " received it");
     }
 }
@@ -159,15 +149,14 @@ static void print_finding(const struct merged *merged, const json_t *record, boo
 
 static void print_totals(const struct merged *merged, size_t folded)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text totals = TEXT_IN(storage);
+    struct text totals = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     size_t count = json_array_size(merged->processes);
     if (folded > 0) {
         printf("%zu %s from other ranks %s folded into the findings above\n", folded,
                folded == 1 ? "echo or repeat" : "echoes and repeats", folded == 1 ? "is" : "are");
     }
     render_totals(&totals, merged->totals);
-    printf("%s in %zu process%s\n", storage, count, count == 1 ? "" : "es");
+    printf("%s in %zu process%s\n", totals.bytes, count, count == 1 ? "" : "es");
 }
 
 void add_older_runs(struct text *line, const struct merged *merged)
@@ -175,7 +164,7 @@ void add_older_runs(struct text *line, const struct merged *merged)
     size_t count = json_array_size(merged->older_runs);
     size_t faulty = 0;
     for (size_t i = 0; i < count; i++) {
-        faulty += json_object_get(json_array_get(merged->older_runs, i), "has_errors") != NULL;
+        faulty += has_field(json_array_get(merged->older_runs, i), "has_errors");
     }
     text_add(line, "this is the newest run; %zu older run%s", count, count == 1 ? "" : "s");
     if (faulty > 0) {
@@ -212,32 +201,29 @@ static void add_shell_word(struct text *line, const char *word)
 /* A name that is used again leads to its newest run. */
 static void print_older_run(const json_t *run, json_t *names)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     char date[DATE_SIZE] = "";
     time_t started = (time_t)number_field(run, "started");
     struct tm local;
     if (localtime_r(&started, &local) != NULL) {
         strftime(date, sizeof(date), "%F %T", &local);
     }
-    text_add(&line, "  started %s%s", date,
-             json_object_get(run, "has_errors") != NULL ? ", with errors" : "");
+    text_add(&line, "  started %s%s", date, has_field(run, "has_errors") ? ", with errors" : "");
     const char *name = string_field(run, "run");
     if (name[0] != '\0') {
         text_add(&line, ": --run ");
         add_shell_word(&line, name);
-        text_add(&line, "%s", json_object_get(names, name) != NULL ? " --all" : "");
+        text_add(&line, "%s", has_field(names, name) ? " --all" : "");
         json_object_set_new(names, name, json_true());
     }
-    print_line(&line);
+    print_line(line.bytes);
 }
 
 static void print_older_runs(const struct merged *merged)
 {
-    char storage[RENDERED_SUMMARY_SIZE];
-    struct text line = TEXT_IN(storage);
+    struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
     add_older_runs(&line, merged);
-    print_line(&line);
+    print_line(line.bytes);
     json_t *names = json_object();
     for (size_t i = 0; i < json_array_size(merged->jobs); i++) {
         json_object_set_new(names, string_field(json_array_get(merged->jobs, i), "run"),

@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 
+#include "common/containers/array.h"
 #include "common/containers/table.h"
 #include "common/model/event.h"
 
@@ -24,18 +25,14 @@ struct captured_op {
     struct captured_op *next_in_group;
 };
 
-struct node_list {
-    struct graph_node **items;
-    size_t count;
-    size_t capacity;
-};
+typedef ARRAY_OF(struct graph_node *) node_list;
 
 struct graph_node {
     CUgraphNode handle;
     CUgraphNodeType type;
     size_t index; /* in the order that the driver lists them */
-    struct node_list dependencies;
-    struct node_list dependents;
+    node_list dependencies;
+    node_list dependents;
     bool leads_overlap; /* a programmatic edge starts here */
     bool follows_overlap;
 };
@@ -49,19 +46,12 @@ struct outside_order {
 struct topology {
     struct graph_node *nodes;
     size_t count;
-    struct node_list sorted; /* each behind its dependencies */
+    node_list sorted; /* each behind its dependencies */
     struct table by_handle;
     bool is_read; /* if not, only what it says of the outside holds */
     bool takes_scan_nodes;
     struct outside_order outside;
 };
-
-static inline void node_list_add(struct node_list *list, struct graph_node *node)
-{
-    list->items =
-        heap_make_room(list->items, list->count, &list->capacity, sizeof(struct graph_node *));
-    list->items[list->count++] = node;
-}
 
 /* False for a node that touches no device memory, such as an event's. */
 static inline bool node_does_work(const struct graph_node *node)

@@ -66,8 +66,8 @@ static bool add_edge(struct topology *topology, CUgraphNode from, CUgraphNode to
     if (earlier == NULL || later == NULL) {
         return false;
     }
-    node_list_add(&earlier->dependents, later);
-    node_list_add(&later->dependencies, earlier);
+    APPEND(earlier->dependents, later);
+    APPEND(later->dependencies, earlier);
     if (data.type != CU_GRAPH_DEPENDENCY_TYPE_DEFAULT || data.from_port != 0 || data.to_port != 0) {
         earlier->leads_overlap = true;
         later->follows_overlap = true;
@@ -98,19 +98,19 @@ static bool read_edges(struct topology *topology, CUgraph graph)
 /* False if the edges make a cycle. */
 static bool sort(struct topology *topology)
 {
-    struct node_list *sorted = &topology->sorted;
+    node_list *sorted = &topology->sorted;
     size_t *met = heap_allocate(topology->count * sizeof(size_t));
     for (size_t i = 0; i < topology->count; i++) {
         if (topology->nodes[i].dependencies.count == 0) {
-            node_list_add(sorted, &topology->nodes[i]);
+            APPEND(*sorted, &topology->nodes[i]);
         }
     }
     for (size_t i = 0; i < sorted->count; i++) {
-        const struct node_list *dependents = &sorted->items[i]->dependents;
+        const node_list *dependents = &sorted->items[i]->dependents;
         for (size_t j = 0; j < dependents->count; j++) {
             struct graph_node *later = dependents->items[j];
             if (++met[later->index] == later->dependencies.count) {
-                node_list_add(sorted, later);
+                APPEND(*sorted, later);
             }
         }
     }

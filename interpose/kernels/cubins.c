@@ -11,7 +11,7 @@
 #include "common/loader/driver_failure.h"
 #include "common/system/system.h"
 #include "interpose/kernels/cubin_ptx.h"
-#include "interpose/kernels/launches.h"
+#include "interpose/kernels/kernel.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table uses_by_module;
@@ -21,9 +21,7 @@ static void remember(CUmodule module, struct pointer_uses uses)
     pthread_mutex_lock(&lock);
     heap_free(table_remove(&uses_by_module, (uintptr_t)module));
     if ((uses.loaded | uses.stored) != 0) {
-        struct pointer_uses *kept = HEAP_NEW(struct pointer_uses);
-        *kept = uses;
-        table_put(&uses_by_module, (uintptr_t)module, kept);
+        table_put(&uses_by_module, (uintptr_t)module, heap_copy(&uses, sizeof(uses)));
     }
     pthread_mutex_unlock(&lock);
 }
@@ -70,10 +68,10 @@ void on_module_load_data(struct call *call, const CUmodule *module, const void *
     }
 }
 
-void on_module_unload(struct call *call, CUmodule module)
+void on_module_unload(CUmodule module)
 {
     remember(module, (struct pointer_uses){0});
-    on_unload(call);
+    kernels_forget_handles();
 }
 
 struct pointer_uses pointer_uses_of(CUfunction function)

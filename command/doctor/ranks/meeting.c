@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "command/commands.h"
-#include "command/doctor/probes/probes.h"
 #include "command/doctor/ranks/board.h"
 #include "command/doctor/ranks/diagnosis.h"
 #include "command/doctor/ranks/place.h"
@@ -51,8 +50,7 @@ static const char *new_token(void)
 {
     uint64_t number = 0;
     if (getrandom(&number, sizeof(number), GRND_NONBLOCK) != sizeof(number)) {
-        const double nanoseconds = 1e9;
-        number = hash_mix((uint64_t)(seconds_now() * nanoseconds), (uint64_t)getpid());
+        number = hash_mix((uint64_t)(seconds_now() * NANOSECONDS_PER_SECOND), (uint64_t)getpid());
     }
     return phrase("%016" PRIx64, number);
 }
