@@ -179,11 +179,11 @@ static inline int byte_offset_of(const struct layout *layout, const char *frame,
     return (int)(pointer_at(frame, layout->frame_instruction) - (code + layout->code_instructions));
 }
 
+/* It is yet to be mixed. The product is the one that finds the code's deaths. */
 static inline uint64_t identity_of(const char *code, int byte_offset)
 {
     uint64_t generation = atomic_load_explicit(deaths_at(code), memory_order_relaxed);
-    return hash_mix((uintptr_t)code * GOLDEN_RATIO,
-                    generation << DEATHS_SHIFT | (uint32_t)byte_offset);
+    return (uintptr_t)code * GOLDEN_RATIO + (generation << DEATHS_SHIFT | (uint32_t)byte_offset);
 }
 
 static const struct layout *known_layout(void)
@@ -220,12 +220,18 @@ size_t python_backtrace(struct python_frame *frames, size_t capacity)
 
 void python_read_stack(struct python_stack *stack, size_t capacity, const void *boundary)
 {
-    const struct layout *layout = known_layout();
+    const struct layout *known = known_layout();
+    const char *frame = known != NULL ? innermost_frame(known) : NULL;
+    if (frame == NULL) {
+        *stack = (struct python_stack){0};
+        return;
+    }
+    const struct layout copy = *known; /* so that its offsets stay in registers */
+    const struct layout *layout = &copy;
     const void *innermost = NULL;
     uint64_t whole = 0;
     size_t depth = 0;
     size_t boundary_depth = capacity;
-    const char *frame = layout != NULL ? innermost_frame(layout) : NULL;
     for (; frame != NULL && depth < capacity; frame = pointer_at(frame, layout->frame_previous)) {
         const char *code = code_of(layout, frame);
         if (code != NULL) {
