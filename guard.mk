@@ -34,10 +34,10 @@ HOT_SOURCES := $(patsubst %,common/%.c,base/message $(addprefix containers/,cloc
 	$(patsubst %,reducers/%.c,engine findings/ledger findings/trace_queue \
 		handlers/buffers handlers/work memory/aliases \
 		memory/memory $(patsubst reducers/%.c,%,$(wildcard reducers/operands/*.c)) \
-		graphs/recording provenance/recent_ops provenance/version \
+		graphs/recording $(addprefix provenance/,recent_ops suspects verdicts version) \
 		$(addprefix order/,backlog host_transfers order sides streams unseen_waits) sampling/watch \
 		$(addprefix scan/,held queue scans) \
-		$(addprefix values/,attribution pending_ops propagation scan_plan shadow_map unsampled unwritten)) \
+		$(addprefix values/,arrivals attribution pending_ops propagation scan_plan shadow_map unsampled unwritten)) \
 	report/process.c
 HOT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/hot/%.o,$(HOT_SOURCES))
 LINKED_OBJECTS := $(HOT_OBJECTS) $(filter-out $(call objects,$(HOT_SOURCES)),$(LIBRARY_OBJECTS))

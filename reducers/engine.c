@@ -11,6 +11,7 @@
 #include "reducers/order/host_transfers.h"
 #include "reducers/order/race.h"
 #include "reducers/provenance/recent_ops.h"
+#include "reducers/provenance/verdicts.h"
 #include "reducers/sampling/watch.h"
 #include "reducers/scan/held.h"
 #include "reducers/scan/queue.h"
@@ -202,16 +203,26 @@ bool engine_poll(void)
     }
     lock_when_free();
     bool is_busy = scan_queue_drain();
+    verdicts_note_time();
     unlock();
     return is_busy;
 }
 
+void engine_conclude(bool has_failed)
+{
+    lock();
+    scan_queue_drain();
+    verdicts_conclude(has_failed, next_op_index());
+    unlock();
+}
+
 /* Bounded: exit may have been called from a signal handler that interrupted the lock's holder. */
-void engine_finish(void)
+void engine_finish(bool has_failed)
 {
     if (lock_take_within(&state_lock, EXIT_WAIT_MILLISECONDS)) {
         scan_queue_drain();
         pending_ops_flush();
+        verdicts_conclude(has_failed, next_op_index());
         recent_ops_flush();
         scaling_flush();
         shadow_erase_all();

@@ -17,8 +17,9 @@ void engine_handle(struct event *event);
  */
 bool engine_poll(void);
 
-/* At exit: judges what is still waiting. */
-void engine_finish(void);
+/* As the process ends: gives the verdicts that still wait. At exit, judges all else as well. */
+void engine_conclude(bool has_failed);
+void engine_finish(bool has_failed);
 
 /* Before each call of the job's, which may overwrite or free what another thread is scanning. */
 void engine_await_catch_up(void);

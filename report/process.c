@@ -45,6 +45,7 @@ static atomic_bool has_ended;
 static atomic_bool has_logged_ending;
 static atomic_bool has_new_error;
 static atomic_int exit_status;
+static atomic_bool awaits_verdicts;
 
 static void note_exit_status(int status, void *unused)
 {
@@ -62,8 +63,25 @@ static void leave_last_words(const char *how, int status)
 {
     if (has_open_log()) {
         log_ending(how, status);
+        awaits_verdicts = true;
         pulse_await();
     }
+}
+
+bool process_awaits_verdicts(void)
+{
+    return awaits_verdicts;
+}
+
+void process_note_verdicts(void)
+{
+    awaits_verdicts = false;
+}
+
+/* An exception that nothing catches is a status of 1. A signal from outside is no failure. */
+bool process_has_failed(void)
+{
+    return (exit_status & UCHAR_MAX) != 0;
 }
 
 static void note_fatal_signal(int number)
@@ -239,6 +257,9 @@ void process_write_progress(void)
 {
     stop_signals_free_stuck();
     enum pulse_reason reason = pulse_reason_now();
+    if (awaits_verdicts) {
+        return;
+    }
     bool has_trace = trace_is_due();
     bool is_in_trouble = has_new_error || log_steps_is_urgent();
     if (reason == PULSE_NOT_DUE && !has_trace && !is_in_trouble &&
@@ -297,6 +318,7 @@ void process_note_quick_exit(int status)
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, NULL);
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+        exit_status = status;
         leave_last_words(ENDING_BY_QUICK_EXIT, status);
     }
 }

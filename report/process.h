@@ -20,6 +20,11 @@ void process_write_progress(void);
 /* Logs the op's footprint, if the user asked for that. */
 void process_write_footprint(const struct op *op);
 
+/* An ending that runs no destructors waits briefly for the guard's thread to give the verdicts. */
+bool process_awaits_verdicts(void);
+void process_note_verdicts(void);
+bool process_has_failed(void);
+
 void process_end(void);
 
 /* These three are safe in a signal handler, and in a child of fork or vfork. */

@@ -297,6 +297,9 @@ portable-extras) # what DeepSpeed imports; pydantic 2 has no pure-Python form
         py-cpuinfo==9.0.0 pydantic==1.10.27 tqdm==4.70.2
     ;;
 accelerate) provide_portable accelerate==1.15.0 ;;
+trainers) # for the tests of Lightning and of LoRA
+    provide_portable lightning==2.6.6 lightning-utilities==0.15.3 torchmetrics==1.9.0 peft==0.21.3
+    ;;
 opinfo) provide_portable expecttest==0.3.0 ;;
 xdist) provide_portable pytest-xdist==3.9.0 execnet==2.1.2 ;;
 deepspeed-*) provide_deepspeed "${name#deepspeed-}" ;;

@@ -9,8 +9,7 @@
 struct operator_kind {
     const char *name; /* "aten::div" */
     enum effect effect;
-    bool is_builtin; /* its kernels use only its arguments and what it allocates */
-    bool writes_loss;
+    bool is_builtin;    /* its kernels use only its arguments and what it allocates */
     bool uses_tables;   /* its kernels find their tensors through addresses in device memory */
     bool pads_log_sums; /* its outputs of lower rank than its first input may hold +inf */
     bool leaves_gaps;   /* in its outputs, where it skips masked tiles or unused rows */

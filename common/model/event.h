@@ -161,6 +161,7 @@ struct memory_use {
         USE_BACKING_RELEASED,
         USE_POOLED,
         USE_WEIGHT,
+        USE_MODULE_BUFFER,
         USE_TENSOR, /* one is born in the block */
         USE_HOST_TENSOR,
     } use;
@@ -250,12 +251,9 @@ struct communicator_news {
     uint64_t deferral;
 };
 
-/* What the guard can tell of the job's loss and weights. Later stages replace earlier ones. */
 enum job_kind {
-    JOB_PLAIN_CUDA,   /* nothing will ever say */
-    JOB_PYTORCH,      /* but the companion is not running */
-    JOB_WITHOUT_LOSS, /* a loss would be seen, and there has been none so far */
-    JOB_TRAINING,
+    JOB_PLAIN_CUDA, /* nothing will ever say what its loss and its weights are */
+    JOB_PYTORCH,
 };
 
 struct scaler_step {

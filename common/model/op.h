@@ -100,6 +100,13 @@ enum sink {
     SINK_OPTIMIZER_STATE,
     SINK_LOSS_SCALER,
     SINK_CHECK, /* the job asked for the buffer to be checked */
+    /* No op is issued with one of these. They follow from what it turns out to have done. */
+    SINK_BUFFERS,   /* of a module */
+    SINK_GRADIENTS, /* or their norm */
+    SINK_DECISION,  /* elements were chosen by it, as by argmax */
+    SINK_TEST,      /* only booleans or integers were made of it, as by isnan */
+    SINK_DIVISOR,   /* an overflow has turned what it divided into zeros */
+    SINK_OUTPUT,    /* it was merely written */
 };
 
 struct race;
@@ -114,8 +121,7 @@ struct op {
     uint64_t index; /* in the order of issue */
     struct stream *stream;
     enum effect effect;
-    enum sink reads_into; /* where its inputs go */
-    bool writes_loss;
+    enum sink reads_into;   /* where its inputs go */
     bool fills_with_finite; /* its constant is known, and is no inf or NaN */
     bool is_copy;
     bool runs_kernels;      /* unlike a copy, a memset or a mark */

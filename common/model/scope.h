@@ -34,6 +34,7 @@ struct scope {
     const char *operator_name;   /* of PyTorch's innermost operator, such as aten::div */
     struct region region;
     bool has_forward_site; /* the op has no Python frames, and its site is its forward op's */
+    bool is_recomputed;    /* a checkpoint is running its forward pass again */
     const struct site *replay_site; /* of the launch, for an op in a graph */
 };
 
@@ -45,6 +46,11 @@ static inline const char *module_path_of(const struct scope *scope)
 static inline const char *module_class_of(const struct scope *scope)
 {
     return scope->module != NULL ? scope->module->class_name : NULL;
+}
+
+static inline bool scope_makes_gradients(const struct scope *scope)
+{
+    return scope->phase == PHASE_BACKWARD && !scope->is_recomputed;
 }
 
 static inline bool awaits_path(const struct scope *scope)

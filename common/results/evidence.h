@@ -28,6 +28,24 @@ enum cause {
     CAUSE_COMPUTED,
 };
 
+/* Why a bad value is no error and no warning. Where several apply, the first is given. */
+enum excuse {
+    EXCUSE_NONE,
+    EXCUSE_UNUSED, /* it arrived nowhere */
+    EXCUSE_GARBAGE,
+    EXCUSE_MASK,
+    EXCUSE_NEGATIVE_INF,
+    EXCUSE_INITIAL_WEIGHTS,
+    EXCUSE_OWN_DATA,
+    EXCUSE_OTHER_RANK,
+    EXCUSE_LOSS_SCALING,
+    EXCUSE_SCALED_LOSS,
+    EXCUSE_REPLACED,
+    EXCUSE_LEFT_OUT,
+    EXCUSE_PADDING,
+    EXCUSE_COUNT
+};
+
 enum race_kind {
     RACE_READ_BEFORE_COPY,
     RACE_READ_BEFORE_WRITE,
@@ -78,7 +96,6 @@ struct value_evidence {
     enum badness badness;
     double input_abs_max;
     bool is_masked_softmax;
-    bool is_activation;
     bool has_crossed_gap;
     bool is_watch_mode;
     const char *race_kind; /* of the race that its inputs go back to, or NULL */
@@ -86,6 +103,8 @@ struct value_evidence {
     enum sink sink;
     enum badness arrived_as;
     const char *sink_name;
+    bool precedes_failure;
+    enum excuse excuse;
     uint32_t skipped_steps;
     double loss_scale;
 };

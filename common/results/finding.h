@@ -81,6 +81,8 @@ struct finding {
     /* For bad values only. */
     uint64_t origin_key;       /* 0 if it has no origin */
     struct round_name arrival; /* in which the origin came from another rank */
+    const char *harm;          /* these two as the log names them, or NULL */
+    const char *excuse;
     int device;
     struct finding_element element;
     struct finding_path path;

@@ -48,6 +48,10 @@ static void drain_while_running(void)
 {
     while (guard_is_running()) {
         bool is_busy = engine_poll();
+        if (process_awaits_verdicts()) {
+            engine_conclude(process_has_failed());
+            process_note_verdicts();
+        }
         process_write_findings();
         process_write_progress();
         exit_if_job_has_ended();
@@ -121,7 +125,7 @@ void guard_start(void)
 static void finish_checks(void)
 {
     if (given_up_because() == NULL) {
-        engine_finish();
+        engine_finish(process_has_failed());
         process_write_findings();
     }
     steps_finish();

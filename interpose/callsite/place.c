@@ -91,9 +91,10 @@ struct place place_here(void)
     const struct module *module = module_on(thread, &stack, known);
     struct region region = region_here();
     const char *node = NULL;
+    /* A module on the stack means that a checkpoint is running its forward pass again. */
+    bool is_recomputed = stack.node != NULL && module != NULL;
     if (stack.node != NULL) {
-        /* A module on the stack means that a checkpoint is running its forward pass again. */
-        node = module != NULL ? "recomputation" : stack.node->name;
+        node = is_recomputed ? "recomputation" : stack.node->name;
         module = module != NULL ? module : stack.node->forward.module;
         phase = phase == PHASE_OPTIMIZER ? phase : PHASE_BACKWARD;
         region = region_within(region, stack.node->region);
@@ -107,6 +108,7 @@ struct place place_here(void)
                   .module = module,
                   .node = node,
                   .region = region,
-                  .has_forward_site = takes_forward_site(&stack)},
+                  .has_forward_site = takes_forward_site(&stack),
+                  .is_recomputed = is_recomputed},
     };
 }

@@ -29,6 +29,7 @@ def function(name: str, *parameters: Any) -> Callable[..., None]:
 _mark = function("mark", c_int, c_void_p, c_size_t, c_void_p)
 wants_state = ctypes.PYFUNCTYPE(c_bool)(constant("engine_wants_optimizer_state"))
 mark_weight = function("mark_weight", c_uint64, c_uint64)
+mark_module_buffer = function("mark_module_buffer", c_uint64, c_uint64)
 mark_scaler = function("mark_scaler", POINTER(c_uint64), c_size_t, c_void_p)
 note_scaler = function("note_scaler", c_uint64, c_double, c_bool, c_bool, c_void_p)
 begin_backward = function("begin_backward")

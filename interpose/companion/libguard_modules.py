@@ -37,6 +37,12 @@ def mark_weights(module: Any) -> None:
         with contextlib.suppress(RuntimeError):
             for tensor in bridge.plain_tensors([parameter, shard]):
                 bridge.mark_weight(tensor.data_ptr(), tensor.nbytes)
+    buffers = vars(module).get("_buffers")
+    with contextlib.suppress(RuntimeError):
+        for tensor in bridge.plain_tensors(
+            dict.values(buffers) if isinstance(buffers, dict) else ()
+        ):
+            bridge.mark_module_buffer(tensor.data_ptr(), tensor.nbytes)
 
 
 @bridge.hidden

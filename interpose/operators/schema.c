@@ -8,7 +8,6 @@
 struct exception {
     const char *name_part;
     enum effect effect;
-    bool writes_loss;
     bool uses_tables;
     bool pads_log_sums;
     bool leaves_gaps;
@@ -43,7 +42,6 @@ static const struct exception EXCEPTIONS[] = {
     {"::masked_scatter", .partly_used = " source "},
     {"::searchsorted ", .partly_used = " sorted_sequence "},
     {"::bucketize ", .partly_used = " boundaries "},
-    {"::nll_loss_forward ", .writes_loss = true},
     {"::_softmax ", .effect = EFFECT_SOFTMAX},
     {"::_log_softmax ", .effect = EFFECT_SOFTMAX},
     {"::_masked_softmax ", .effect = EFFECT_SOFTMAX},
@@ -181,8 +179,8 @@ const struct schema *schema_parse(const char *text)
 
     struct schema *schema = HEAP_NEW_HOT(struct schema);
     *schema = (struct schema){
-        .kind = {name, rule->effect, is_builtin, rule->writes_loss, rule->uses_tables,
-                 rule->pads_log_sums, rule->leaves_gaps},
+        .kind = {name, rule->effect, is_builtin, rule->uses_tables, rule->pads_log_sums,
+                 rule->leaves_gaps},
         .always_needs_tensors = rule->grows_tensors,
         .argument_count = count,
         .arguments = heap_allocate_hot((count + 1) * sizeof(struct argument)),

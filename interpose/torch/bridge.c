@@ -39,7 +39,6 @@ static void mark(int sink, const struct marked_tensor *tensors, size_t count, vo
     if (!guard_is_running()) {
         return;
     }
-    tell((struct training){TRAINING_SHOWS_JOB_KIND, .job_kind = JOB_TRAINING});
     const char *name = sink == SINK_LOSS ? "the backward pass" : "the optimizer's step";
     struct call call;
     struct op *op = mark_begin(&call, sink, name, stream);
@@ -55,6 +54,11 @@ static void mark(int sink, const struct marked_tensor *tensors, size_t count, vo
 static void mark_weight(uint64_t address, uint64_t size)
 {
     tell_use(USE_WEIGHT, address, size);
+}
+
+static void mark_module_buffer(uint64_t address, uint64_t size)
+{
+    tell_use(USE_MODULE_BUFFER, address, size);
 }
 
 /* The addresses are of single fp32 numbers: the scale, then the flags that say to skip. */
@@ -145,6 +149,7 @@ static void report_weights(uint64_t first, size_t count, const char *names)
 ESCAPABLE_FORM(mark, (int, sink), (const struct marked_tensor *, tensors), (size_t, count),
                (void *, stream))
 ESCAPABLE_FORM(mark_weight, (uint64_t, address), (uint64_t, size))
+ESCAPABLE_FORM(mark_module_buffer, (uint64_t, address), (uint64_t, size))
 ESCAPABLE_FORM(mark_scaler, (const uint64_t *, addresses), (size_t, count), (void *, stream))
 ESCAPABLE_FORM(note_scaler, (uint64_t, scaler), (double, scale), (bool, is_skipped),
                (bool, is_last), (void *, stream))
@@ -169,6 +174,7 @@ uint64_t bridge_look_up(const char *name)
         ESCAPABLE_ENTRY(mark),
         ENTRY(engine_wants_optimizer_state),
         ESCAPABLE_ENTRY(mark_weight),
+        ESCAPABLE_ENTRY(mark_module_buffer),
         ESCAPABLE_ENTRY(mark_scaler),
         ESCAPABLE_ENTRY(note_scaler),
         ESCAPABLE_ENTRY(begin_backward),

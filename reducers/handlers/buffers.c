@@ -145,6 +145,15 @@ static void note_tensor(uint64_t address, const struct tensor *tensor)
     }
 }
 
+/* One that shares its block with others is left out. */
+static void note_module_buffer(struct range range)
+{
+    struct buffer *block = memory_block_at(range.start);
+    if (block != NULL && range_contains(range, buffer_range(block))) {
+        block->is_module_buffer = true;
+    }
+}
+
 void handle_memory_use(struct event *event)
 {
     const struct memory_use *use = &event->memory_use;
@@ -164,6 +173,9 @@ void handle_memory_use(struct event *event)
         break;
     case USE_WEIGHT:
         plan_note_weight(&(struct view){.base = use->address, .run = use->size});
+        break;
+    case USE_MODULE_BUFFER:
+        note_module_buffer((struct range){use->address, use->address + use->size});
         break;
     case USE_TENSOR:
         note_tensor(use->address, use->tensor);

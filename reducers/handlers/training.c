@@ -2,7 +2,7 @@
 #include "reducers/graphs/gradients.h"
 #include "reducers/graphs/recording.h"
 #include "reducers/handlers/handlers.h"
-#include "reducers/provenance/severity.h"
+#include "reducers/provenance/verdicts.h"
 #include "reducers/values/scaling.h"
 
 void handle_training(struct event *event)
@@ -13,7 +13,6 @@ void handle_training(struct event *event)
         origins_learn_job_kind(training->job_kind);
         break;
     case TRAINING_ENDS_STEP:
-        origins_learn_job_kind(JOB_WITHOUT_LOSS);
         if (!recording_takes_end_of_step(training->thread)) {
             step_end();
         }

@@ -78,9 +78,4 @@ void settle_effect(struct op *op, const struct launch *launch, const struct oper
         op->effect = EFFECT_CONVERT;
     }
     op->fills_with_finite = op->effect == EFFECT_FILL && fills_with_finite(op, launch);
-    /* Unless it is reduced to one number, the job may yet mask it. */
-    const struct access *first = op->access_count > 0 ? op->accesses : NULL;
-    op->writes_loss = kind != NULL && kind->writes_loss && first != NULL &&
-                      first->direction & WRITES && dtype_is_float(first->dtype) &&
-                      view_size(&first->view) == float_format_of(first->dtype)->size;
 }

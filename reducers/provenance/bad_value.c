@@ -2,6 +2,7 @@
 
 #include "reducers/findings/finding_access.h"
 #include "reducers/order/race.h"
+#include "reducers/provenance/spoilt_steps.h"
 #include "reducers/provenance/value_finding.h"
 #include "reducers/sampling/watch.h"
 
@@ -29,7 +30,6 @@ static void add_birth(struct finding *finding, enum topic topic, const struct or
     finding->device = origin->producer.label.stream.device;
     finding->element = (struct finding_element){true, result->first_bad, origin->shape};
     finding_add_op(finding, "born", &origin->producer.label);
-    value_finding_set_frames(finding, frames_copy(origin->frames));
 }
 
 /* The origin is NULL if none was seen. */
@@ -38,14 +38,18 @@ static void add_harm(struct finding *finding, const struct origin *origin, struc
     struct value_evidence *value = &finding->evidence.value;
     value->sink = harm.sink;
     value->arrived_as = harm.as;
-    value->sink_name = harm.op->name;
+    value->sink_name = harm.op.name;
     value->skipped_steps = harm.skipped_steps;
     value->loss_scale = harm.loss_scale;
+    value->precedes_failure = harm.precedes_failure;
+    if (origin != NULL) {
+        value_finding_set_frames(finding, frames_copy(origin->frames));
+    }
     if (origin != NULL && origin->became_nan) {
         finding_add_op(finding, "made NaN", &origin->nan_producer);
     }
     if (harm.sink != SINK_NONE) {
-        finding_add_op(finding, "reached", harm.op);
+        finding_add_op(finding, "reached", &harm.op);
     }
 }
 
@@ -78,7 +82,7 @@ void bad_value_report(const struct origin *origin, enum severity severity, struc
 void bad_value_report_known(const struct origin *origin, struct harm harm)
 {
     const struct op_label *producer = &origin->producer.label;
-    uint64_t key = hash_string(key_of_op(producer), harm.op->name);
+    uint64_t key = hash_string(key_of_op(producer), harm.op.name);
     struct finding *finding = value_finding_open("failed-check", SEVERITY_NOTE, key, producer);
     if (finding == NULL) {
         return;
@@ -90,7 +94,7 @@ void bad_value_report_known(const struct origin *origin, struct harm harm)
 
 void bad_value_report_stall(struct harm harm)
 {
-    struct finding *finding = value_finding_open(STALL_KIND, SEVERITY_ERROR, 0, harm.op);
+    struct finding *finding = value_finding_open(STALL_KIND, SEVERITY_ERROR, 0, &harm.op);
     if (finding == NULL) {
         return;
     }
@@ -100,22 +104,20 @@ void bad_value_report_stall(struct harm harm)
     finding_publish(finding);
 }
 
-static bool is_overflowing_activation(const struct origin *origin)
+void bad_value_report_harmless(const struct origin *origin, enum excuse excuse)
 {
-    return origin_is_overflow(origin) && origin->dtype == DTYPE_F16 && !origin->is_scaled_number &&
-           origin->producer.label.scope.phase == PHASE_FORWARD && !origin_is_deliberate(origin);
-}
-
-void bad_value_report_harmless(const struct origin *origin)
-{
-    /* Activations have a note of their own, or some routine inf would stand for them. */
-    bool is_activation = is_overflowing_activation(origin);
+    /* The layers of a model share their lines, and so one note. */
+    uint64_t key = hash_mix(origin_key(origin), excuse);
     struct finding *finding =
-        value_finding_open("harmless", SEVERITY_NOTE, is_activation, &origin->producer.label);
+        value_finding_open("harmless", SEVERITY_NOTE, key, &origin->producer.label);
     if (finding == NULL) {
         return;
     }
     add_birth(finding, TOPIC_HARMLESS, origin);
-    finding->evidence.value.is_activation = is_activation;
+    finding->evidence.value.excuse = excuse;
+    /* Under a loss scaler most lines of a model get a note, and their frames would fill the log. */
+    if (excuse != EXCUSE_LOSS_SCALING) {
+        value_finding_set_frames(finding, frames_copy(origin->frames));
+    }
     finding_publish(finding);
 }

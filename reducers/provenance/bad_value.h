@@ -2,7 +2,7 @@
 #ifndef GUARD_BAD_VALUE_H
 #define GUARD_BAD_VALUE_H
 
-#include "reducers/provenance/severity.h"
+#include "reducers/provenance/harm.h"
 
 void bad_value_report(const struct origin *origin, enum severity severity, struct harm harm);
 
@@ -12,7 +12,7 @@ void bad_value_report_known(const struct origin *origin, struct harm harm);
 /* For a stuck loss scaler whose overflow was not seen. */
 void bad_value_report_stall(struct harm harm);
 
-/* Origins that led nowhere are counted in a note, which shows the first. */
-void bad_value_report_harmless(const struct origin *origin);
+/* Origins that led nowhere are counted in a note for each place, which shows the first. */
+void bad_value_report_harmless(const struct origin *origin, enum excuse excuse);
 
 #endif

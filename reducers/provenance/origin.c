@@ -2,7 +2,7 @@
 
 #include "common/base/heap.h"
 #include "reducers/findings/ledger.h"
-#include "reducers/provenance/severity.h"
+#include "reducers/provenance/verdicts.h"
 #include "reducers/sampling/watch.h"
 
 struct origin *origin_create(const struct version *version, enum badness badness)

@@ -28,7 +28,8 @@ struct origin {
     bool has_crossed_gap;  /* it was followed through ops that watch mode did not scan */
     bool knows_if_silenced;
     bool is_silenced;
-    bool was_excused; /* for reaching the loss once */
+    bool was_replaced;
+    enum excuse excuse; /* the last that applied */
     bool is_reported;
     bool is_error;
     bool became_nan;

@@ -6,6 +6,7 @@
 struct value_path {
     uint32_t references;
     uint32_t length;
+    unsigned traits;
     uint64_t omitted_hops;
     struct value_path *before;
     struct op_label op;
@@ -26,14 +27,19 @@ static bool is_same_place(const struct op_label *a, const struct op_label *b)
     return a->scope.module != NULL || (a->name == b->name && a->site == b->site);
 }
 
-struct value_path *path_extend(struct value_path *path, const struct op_label *op)
+struct value_path *path_extend(struct value_path *path, const struct op_label *op, unsigned traits)
 {
-    if (path != NULL && is_same_place(&path->op, op)) {
+    traits |= path_traits(path);
+    bool stays = path != NULL && is_same_place(&path->op, op);
+    if (stays && traits == path->traits) {
         return path_hold(path);
     }
     struct value_path *extended = HEAP_NEW(struct value_path);
-    *extended = (struct value_path){.references = 1, .length = 1, .op = *op};
-    if (path == NULL) {
+    *extended = stays ? *path : (struct value_path){.length = 1, .op = *op};
+    extended->references = 1;
+    extended->traits = traits;
+    if (path == NULL || stays) {
+        path_hold(extended->before);
         return extended;
     }
     /* A NaN in the weights travels for ever, so a full path only replaces its last hop. */
@@ -42,6 +48,11 @@ struct value_path *path_extend(struct value_path *path, const struct op_label *o
     extended->length = extended->before->length + 1;
     extended->omitted_hops = path->omitted_hops + is_full;
     return extended;
+}
+
+unsigned path_traits(const struct value_path *path)
+{
+    return path != NULL ? path->traits : 0;
 }
 
 struct value_path *path_hold(struct value_path *path)

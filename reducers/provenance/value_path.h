@@ -6,8 +6,16 @@
 
 struct value_path;
 
+/* What the ops on its way have made of a value. */
+enum trait {
+    TRAIT_MODEL = 1, /* a module computed on it, or an op that records gradients did */
+    TRAIT_LOSS = 2,  /* it went through a loss function */
+    TRAIT_GRADIENT = 4,
+};
+
 /* Returns a reference to the path with this op at its end. NULL is the empty path. */
-struct value_path *path_extend(struct value_path *path, const struct op_label *op);
+struct value_path *path_extend(struct value_path *path, const struct op_label *op, unsigned traits);
+unsigned path_traits(const struct value_path *path);
 struct value_path *path_hold(struct value_path *path);
 void path_release(struct value_path *path);
 

@@ -26,6 +26,7 @@ struct version *version_create(const struct access *access, enum dtype dtype)
     }
     version->buffer_site = buffer->site;
     version->is_shared = buffer->is_shared;
+    version->is_module_buffer = buffer->is_module_buffer;
     const struct tensor *tensor = &buffer->tensor;
     struct view whole = view_of_bytes(buffer->node.range.start, tensor->bytes);
     if (view_equals(view, &whole) && tensor->element.dtype == dtype &&

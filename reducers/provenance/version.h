@@ -28,6 +28,8 @@ struct version {
     bool is_awaiting_scan;
     bool has_result;
     bool is_judged;
+    bool is_module_buffer;
+    bool was_replaced; /* an op has made finite numbers of its bad ones */
     /* With a result, where its bad elements came from. Without, where any would have come from. */
     struct origin *origins[BADNESS_COUNT];
     const struct race *race; /* one that it may have been spoilt by */
@@ -71,7 +73,7 @@ struct pending_op {
     uint64_t index;
     enum effect effect;
     enum sink reads_into;
-    bool writes_loss;
+    bool writes_integers; /* or booleans */
     bool fills_with_finite;
     const _Atomic enum outputs *kernel_outputs;
     const struct race *race;

@@ -3,8 +3,9 @@
 #include "reducers/collectives/collective_calls.h"
 #include "reducers/order/race.h"
 #include "reducers/provenance/recent_ops.h"
-#include "reducers/provenance/severity.h"
+#include "reducers/values/arrivals.h"
 #include "reducers/values/attribution.h"
+#include "reducers/values/operator_roles.h"
 #include "reducers/values/pending_ops.h"
 #include "reducers/values/range_notes.h"
 #include "reducers/values/scaling.h"
@@ -39,14 +40,6 @@ static bool may_be_bad(const struct input *input)
     return version->result.first_bad != SCAN_NO_INDEX &&
            version_address_of(version, version->result.first_bad) < input->range.end &&
            version_address_of(version, version->result.last_bad) >= input->range.start;
-}
-
-static bool is_surely_bad(const struct input *input)
-{
-    const struct version *version = input->version;
-    return version->has_result && version->result.first_bad != SCAN_NO_INDEX &&
-           (range_holds(input->range, version_address_of(version, version->result.first_bad)) ||
-            range_holds(input->range, version_address_of(version, version->result.last_bad)));
 }
 
 static struct taint taint_of(const struct version *version, enum badness badness)
@@ -198,7 +191,8 @@ static bool is_scaled_number(const struct pending_op *pending, const struct orig
         }
     }
     return origin_is_overflow(origin) && origin->dtype == DTYPE_F16 && origin->element_count == 1 &&
-           pending->label.scope.module == NULL && !pending->writes_loss;
+           pending->label.scope.module == NULL &&
+           operator_role_in(&pending->label.scope) != OPERATOR_IS_LOSS;
 }
 
 /* Returns references, or none. */
@@ -223,8 +217,9 @@ static struct taint taint_for(const struct pending_op *pending, const struct inh
     if (taint.origin != NULL) {
         bool is_op = pending->kind != PENDING_PROBE && !pending->is_bookkeeping;
         return (struct taint){origin_hold(taint.origin),
-                              is_op ? path_extend(taint.path, &pending->label)
-                                    : path_hold(taint.path)};
+                              is_op
+                                  ? path_extend(taint.path, &pending->label, traits_of_op(pending))
+                                  : path_hold(taint.path)};
     }
     if (!version->has_result) {
         return taint;
@@ -238,7 +233,8 @@ static struct taint taint_for(const struct pending_op *pending, const struct inh
     origin->is_scaled_number = is_scaled_number(pending, origin);
     origin->is_masked_softmax =
         is_masked_softmax(pending, inherited) && inherited->taints[BAD_INF].origin != NULL;
-    return (struct taint){origin, path_extend(NULL, &version->producer.label)};
+    return (struct taint){
+        origin, path_extend(NULL, &version->producer.label, traits_at_birth(pending, origin))};
 }
 
 static void judge_output(const struct pending_op *pending, const struct inheritance *inherited,
@@ -261,27 +257,6 @@ static void judge_output(const struct pending_op *pending, const struct inherita
         }
     }
     version->is_judged = true;
-    struct origin *nan = version->origins[BAD_NAN];
-    if (nan != NULL && version->has_result && version->producer.cause == CAUSE_COMPUTED) {
-        origin_computes_nan(nan, &pending->label, version->paths[BAD_NAN]);
-    }
-}
-
-static void reach_sink(const struct pending_op *pending, const struct input *input, enum sink sink)
-{
-    if (!is_surely_bad(input)) {
-        return;
-    }
-    const struct origin *nan = input->version->origins[BAD_NAN];
-    for (enum badness badness = 0; badness < BADNESS_COUNT; badness++) {
-        struct taint taint = taint_of(input->version, badness);
-        if (taint.origin != NULL && (badness == BAD_NAN || taint.origin != nan)) {
-            origin_reaches(taint.origin, (struct harm){.sink = sink,
-                                                       .as = badness,
-                                                       .op = &pending->label,
-                                                       .path = taint.path});
-        }
-    }
 }
 
 /* What was there before does not matter, if the kernel has since been seen to fill its outputs. */
@@ -312,12 +287,8 @@ bool propagate(struct pending_op *pending)
     }
     bool is_kept =
         pending->kind != PENDING_PROBE && !pending->is_bookkeeping && recent_ops_add(pending);
-    for (size_t i = 0; i < pending->input_count && pending->reads_into != SINK_NONE; i++) {
-        reach_sink(pending, &pending->inputs[i], pending->reads_into);
-    }
     struct inheritance inherited = {0};
     for (size_t i = 0; i < pending->output_count; i++) {
-        struct version *version = pending->outputs[i].version;
         if (i == 0 || pending->outputs[i].group != pending->outputs[i - 1].group) {
             inherited = inheritance_of(pending, pending->outputs[i].group);
         }
@@ -325,12 +296,8 @@ bool propagate(struct pending_op *pending)
         if (pending->kind == PENDING_OP && !pending_op_only_moves(pending)) {
             note_range_of(pending, &pending->outputs[i]);
         }
-        if (pending->writes_loss && i == 0) {
-            reach_sink(pending,
-                       &(struct input){.version = version, .range = view_range(&version->view)},
-                       SINK_LOSS);
-        }
     }
+    arrivals_note(pending);
     step_tally_note(pending);
     rounds_note_op(pending);
     return is_kept;

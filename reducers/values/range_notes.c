@@ -101,9 +101,9 @@ void note_range_of(const struct pending_op *pending, const struct output *output
         return;
     }
     /* A loss scaler keeps gradients near the limit on purpose. */
-    if (pending->label.scope.phase == PHASE_BACKWARD) {
+    if (scope_makes_gradients(&pending->label.scope)) {
         note_underflow(pending, version);
-    } else if (pending->label.scope.phase != PHASE_OPTIMIZER) {
+    } else if (pending->label.scope.phase <= PHASE_FORWARD) {
         note_headroom(pending, version);
     }
 }

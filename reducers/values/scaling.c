@@ -1,5 +1,7 @@
 #include "reducers/values/scaling.h"
 
+#include "reducers/provenance/excuses.h"
+#include "reducers/provenance/spoilt_steps.h"
 #include "reducers/values/step_tally.h"
 
 /*
@@ -83,11 +85,11 @@ static void note_skip(struct scaler_step step, const struct op_label *op)
     run->skips_at_scale = step.scale < run->scale ? 1 : run->skips_at_scale + 1;
     run->scale = step.scale;
     const struct suspect *suspect = in_optimizer.origin != NULL ? &in_optimizer : &in_backward;
-    origins_spoil_step(suspect->origin != NULL ? suspect->step : op->step);
+    step_spoil(suspect->origin != NULL ? suspect->step : op->step);
     if (is_stuck(run, step) && !run->is_reported) {
         run->is_reported = true;
         origin_stalls_scaler(suspect->origin, (struct harm){.sink = SINK_LOSS_SCALER,
-                                                            .op = op,
+                                                            .op = *op,
                                                             .path = suspect->path,
                                                             .skipped_steps = run->skips,
                                                             .loss_scale = step.scale});
@@ -96,6 +98,9 @@ static void note_skip(struct scaler_step step, const struct op_label *op)
 
 void scaling_note_step(struct scaler_step step, const struct op_label *op)
 {
+    if (step.scale != 1) {
+        excuses_note_loss_scaler();
+    }
     if (step.is_skipped) {
         note_skip(step, op);
     } else {

@@ -4,7 +4,7 @@
 #define GUARD_SCALING_H
 
 #include "common/model/event.h"
-#include "reducers/provenance/severity.h"
+#include "reducers/provenance/verdicts.h"
 
 /* A bad value from this origin, which may be NULL, has been through an op. */
 void scaling_note_bad_value(struct origin *origin, struct value_path *path,

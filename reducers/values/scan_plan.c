@@ -258,7 +258,6 @@ void plan_output_scans(const struct op *op, struct scan_list *scans)
     pending->effect = op->effect;
     pending->reads_into = op->reads_into;
     pending->race = op->race;
-    pending->writes_loss = op->writes_loss;
     pending->kernel_outputs = op->outputs;
     pending->fills_with_finite = op->fills_with_finite;
     pending->is_bookkeeping = op->reads_into >= SINK_LOSS && op->reads_into != SINK_CHECK;
@@ -281,11 +280,16 @@ void plan_output_scans(const struct op *op, struct scan_list *scans)
         }
         if (access->dtype != DTYPE_OTHER) {
             add_output(pending, op, access, alias, scans);
-        } else if (!access_is_somewhere(access)) {
+            continue;
+        }
+        pending->writes_integers = true;
+        if (!access_is_somewhere(access)) {
             shadow_erase(&access->view);
         }
     }
-    if (pending->output_count > 0 || pending->reads_into != SINK_NONE) {
+    bool has_results = pending->output_count > 0 || pending->reads_into != SINK_NONE;
+    if (has_results || (pending->writes_integers && pending->input_count > 0)) {
+        pending->is_bookkeeping |= !has_results; /* a test or a choice has no figures to show */
         unsampled_note_op(pending, op);
         pending_ops_submit(pending);
     } else {

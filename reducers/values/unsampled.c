@@ -21,8 +21,7 @@ void unsampled_note_op(struct pending_op *pending, const struct op *op)
 static bool only_computes(const struct op *op)
 {
     return (op->effect == EFFECT_COMPUTE || op->effect == EFFECT_SOFTMAX) && op->race == NULL &&
-           op->reads_into == SINK_NONE && !op->writes_loss && !op->may_write_anywhere &&
-           !op->may_follow_pointers;
+           op->reads_into == SINK_NONE && !op->may_write_anywhere && !op->may_follow_pointers;
 }
 
 static struct glance glance_at_inputs(const struct op *op)

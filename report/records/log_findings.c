@@ -137,6 +137,12 @@ static void add_history(struct text *line, const struct described_finding *descr
         record_add_round(line, "arrival", finding->arrival);
         record_add_number(line, "device", finding->device);
     }
+    if (finding->harm != NULL) {
+        record_add_string(line, "harm", finding->harm);
+    }
+    if (finding->excuse != NULL) {
+        record_add_string(line, "excuse", finding->excuse);
+    }
     if (finding->knows_last_clean_step) {
         record_add_number(line, "last_clean_step", finding->last_clean_step);
     }

@@ -7,12 +7,18 @@ static const char *const BY_CAUSE[] = {
     [CAUSE_RECEIVED] = "It came from another rank: 'guard report' names which.",
     [CAUSE_REDUCED] = "This rank's part was clean. Either another rank sent it ('guard report' "
                       "names which) or the reduction overflowed.",
-    [CAUSE_UPLOADED] = "It was in the data before that reached the GPU.",
+    [CAUSE_UPLOADED] = "It was on the host already: in a batch, or in weights as they were loaded.",
     [CAUSE_RACED] = "That op is in a race, which has a finding of its own. Fix that first.",
     [CAUSE_UNSCANNED] = "That op, its inputs or work before it could not be scanned, so the place "
                         "is a guess: the value may be older.",
     [CAUSE_CORRUPTED] = "That op only copies or fills, and what it read was clean. Suspect a stray "
                         "write by another kernel, or the hardware.",
+};
+
+static const char *const BY_HARM[SINK_OUTPUT + 1] = {
+    [SINK_BUFFERS] = "Skipping the step does not undo that. ",
+    [SINK_TEST] = "The job was not seen to replace it, or to train on that batch. ",
+    [SINK_OUTPUT] = "That this made the job fail is not certain. ",
 };
 
 static enum dtype dtype_of(const struct finding *finding)
@@ -78,6 +84,9 @@ void advise_on(struct text *advice, const struct finding *finding)
         text_add(advice, "The overflow was not seen on this rank: see the other ranks' findings, "
                          "or run with GUARD_MODE=full.");
         return;
+    }
+    if (BY_HARM[value->sink] != NULL && !(value->sink == SINK_TEST && value->precedes_failure)) {
+        text_add(advice, "%s", BY_HARM[value->sink]);
     }
     if (value->has_crossed_gap && value->cause != CAUSE_UNSCANNED) {
         text_add(advice, "Ops in between were not scanned, so the connection is a guess. ");

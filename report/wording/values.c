@@ -9,12 +9,44 @@ static const double PERCENT = 100;
 
 static const char *const BADNESS_NAMES[] = {[BAD_NAN] = "NaN", [BAD_INF] = "inf"};
 
-static const char *const SINK_NAMES[] = {
-    [SINK_HOST] = "the host",
-    [SINK_COLLECTIVE] = "a collective",
-    [SINK_LOSS] = "the loss",
-    [SINK_WEIGHTS] = "the weights",
-    [SINK_OPTIMIZER_STATE] = "the optimizer's state",
+static const struct {
+    const char *name;
+    const char *phrase;
+} HARMS[] = {
+    [SINK_NONE] = {"computed", ""},
+    [SINK_HOST] = {"host", " reached the host"},
+    [SINK_COLLECTIVE] = {"collective", " reached a collective"},
+    [SINK_LOSS] = {"loss", " reached the loss"},
+    [SINK_WEIGHTS] = {"weights", " reached the weights"},
+    [SINK_OPTIMIZER_STATE] = {"optimizer-state", " reached the optimizer's state"},
+    [SINK_LOSS_SCALER] = {"loss-scaler", " keeps the loss scaler skipping"},
+    [SINK_CHECK] = {"check", " reached the check"},
+    [SINK_BUFFERS] = {"buffers", " reached a module's buffers"},
+    [SINK_GRADIENTS] = {"gradients", " reached the gradients or their norm"},
+    [SINK_DECISION] = {"decision", " reached a choice of elements"},
+    [SINK_TEST] = {"test", " reached a test of the job's"},
+    [SINK_DIVISOR] = {"zeros", " became a divisor, and turned numbers into zeros"},
+    [SINK_OUTPUT] = {"held", " was still there"},
+};
+
+/* Each says only what was seen. */
+static const struct {
+    const char *name;
+    const char *sentence;
+} EXCUSES[EXCUSE_COUNT] = {
+    [EXCUSE_UNUSED] = {"unused", "It was not seen to reach a loss, a weight or the host."},
+    [EXCUSE_GARBAGE] = {"garbage", "It lay in memory that no op was seen to write."},
+    [EXCUSE_MASK] = {"mask", "It is made as masks are."},
+    [EXCUSE_NEGATIVE_INF] = {"negative-inf", "It stayed -inf, as the logarithm of zero does."},
+    [EXCUSE_INITIAL_WEIGHTS] = {"initial-weights", "It is a -inf in weights before training."},
+    [EXCUSE_OWN_DATA] = {"own-data", "The job put it there, and no module computed on it."},
+    [EXCUSE_OTHER_RANK] = {"other-rank", "It came from another rank."},
+    [EXCUSE_LOSS_SCALING] = {"loss-scaling",
+                             "Gradients overflow now and then under a loss scaler."},
+    [EXCUSE_SCALED_LOSS] = {"loss-scaling", "A loss overflows now and then under a loss scaler."},
+    [EXCUSE_REPLACED] = {"replaced", "A later op read it and wrote only finite numbers."},
+    [EXCUSE_LEFT_OUT] = {"left-out", "The job tested it, and was not seen to skip its batch."},
+    [EXCUSE_PADDING] = {"padding", "It may be the padding of a flat buffer."},
 };
 
 /* The phrase stands between "NaN" or "inf" and the op's name. */
@@ -42,7 +74,7 @@ static void word_birth(struct words *words)
     }
 }
 
-static void word_harm(struct words *words)
+static void word_origin(struct words *words)
 {
     const struct value_evidence *value = &words->evidence->value;
     struct text *message = &words->message;
@@ -53,18 +85,27 @@ static void word_harm(struct words *words)
     } else {
         text_add(message, "%s %s %s", BADNESS_NAMES[value->badness], PHRASES[value->cause], op);
     }
+}
+
+static void word_harm(struct words *words)
+{
+    const struct value_evidence *value = &words->evidence->value;
+    struct text *message = &words->message;
+    word_origin(words);
+    words->finding->harm = HARMS[value->sink].name;
+    text_add(message, "%s", HARMS[value->sink].phrase);
     if (value->sink == SINK_LOSS_SCALER) {
-        text_add(message, " keeps the loss scaler skipping: %u steps in a row",
-                 value->skipped_steps);
+        text_add(message, ": %u steps in a row", value->skipped_steps);
         return;
     }
     if (value->sink == SINK_CHECK) {
-        text_add(message, " reached the check '%s'", value->sink_name);
-    } else if (value->sink != SINK_NONE) {
-        text_add(message, " reached %s", SINK_NAMES[value->sink]);
+        text_add(message, " '%s'", value->sink_name);
     }
     if (value->arrived_as != value->badness) {
         text_add(message, value->sink != SINK_NONE ? " as NaN" : " led to NaN");
+    }
+    if (value->precedes_failure) {
+        text_add(message, " just before the job failed");
     }
 }
 
@@ -99,17 +140,15 @@ void word_unexplained_stall(struct words *words)
 
 void word_harmless(struct words *words)
 {
-    bool is_activation = words->evidence->value.is_activation;
+    const struct value_evidence *value = &words->evidence->value;
     word_birth(words);
-    text_add(&words->message, "%s but was not seen to do harm; the first is shown",
-             is_activation ? "an fp16 activation overflowed" : "inf or NaN appeared");
-    if (is_activation) {
-        text_add(&words->advice,
-                 "A clamp, as in T5, or a saturating function removed the inf. After a "
-                 "clamp the result differs from that in bf16 or fp32.");
-    } else {
-        text_add(&words->advice,
-                 "Masks and a loss scaler's skipped steps do this in healthy training.");
+    word_origin(words);
+    text_add(&words->message, " was not seen to do harm");
+    words->finding->excuse = EXCUSES[value->excuse].name;
+    text_add(&words->advice, "%s", EXCUSES[value->excuse].sentence);
+    bool is_half = words->evidence->buffer.tensor.element.dtype == DTYPE_F16;
+    if (value->excuse == EXCUSE_REPLACED && value->badness == BAD_INF && is_half) {
+        text_add(&words->advice, " The result may differ from that in bf16 or fp32.");
     }
 }
 

@@ -20,7 +20,7 @@ static void finite_between(uint64_t abs_min, uint64_t abs_max)
 
 START_TEST(frames_are_the_last_ops_up_to_the_origin)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     recent_ops_set_depth(2);
     finite_between(HALF, ONE);
     run("first", EFFECT_COMPUTE, A, B, CLEAN);
@@ -48,7 +48,7 @@ END_TEST
 
 START_TEST(a_slice_does_not_pass_for_the_whole_that_was_scanned)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     recent_ops_set_depth(1);
     run("whole", EFFECT_COMPUTE, A, B, CLEAN);
     struct op op = op_on(stream, "slice");
@@ -67,7 +67,7 @@ START_TEST(a_long_path_keeps_its_start_and_its_end)
         MODULES = FINDING_MAX_HOPS + 3
     };
     static struct module modules[MODULES];
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     for (size_t i = 0; i < MODULES; i++) {
         test_scope.module = &modules[i];
         run("enter", EFFECT_COMPUTE, A, B, HOLDS_NAN);
@@ -98,7 +98,7 @@ static void scaled_step(double scale, bool is_skipped)
 START_TEST(a_scaler_is_stuck_only_once_it_cannot_help)
 {
     const int first_power = 32;
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     scaled_step(1, false);
     for (int power = first_power; power > 0; power--) {
         scaled_step((double)(1ULL << power), true);
@@ -115,7 +115,7 @@ START_TEST(a_fixed_scale_may_skip_now_and_then_but_not_for_good)
 {
     const double scale = 1024;
     const int tolerated = 15;
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     for (int step = 0; step < 2 * tolerated + 1; step++) {
         scaled_step(scale, step != tolerated);
     }
@@ -127,7 +127,7 @@ END_TEST
 
 START_TEST(headroom_is_noted_where_it_shrinks_and_not_in_masks)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     finite_between(ONE, ONE);
     run("first", EFFECT_COMPUTE, D, A, CLEAN);
     finite_between(0, LARGEST);
@@ -144,7 +144,7 @@ END_TEST
 
 START_TEST(underflow_is_told_from_sparseness)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     test_scope.phase = PHASE_BACKWARD;
     finite_between(0, ONE);
     finite_part.zero_count = ELEMENTS - 1;

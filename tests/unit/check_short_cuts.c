@@ -77,7 +77,7 @@ static void land(struct version *version)
 
 START_TEST(a_link_is_judged_once_all_that_it_waits_for_has_landed)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     struct scan_list scans = {0};
     struct op ops[] = {op_from("slow", NONE, A, true), op_from("quick", NONE, B, true),
                        op_from("after slow", A, C, true), op_from("unscanned", C, D, false)};
@@ -101,7 +101,7 @@ static void skip_scan_of(enum tensor_id tensor)
 
 START_TEST(a_link_whose_scan_is_skipped_is_judged_without_a_look_at_older_ones)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     struct scan_list scans = {0};
     struct op ops[] = {op_from("slow", NONE, A, true), op_from("after slow", A, B, true),
                        op_from("apart", NONE, C, true), op_from("last", B, D, true)};
@@ -126,7 +126,7 @@ END_TEST
 
 START_TEST(frames_stop_at_the_ops_that_were_left_out)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     recent_ops_set_depth(FRAMES);
     run("earlier sample", EFFECT_COMPUTE, A, B, CLEAN);
     for (int i = 0; i < 2; i++) {
@@ -225,7 +225,7 @@ START_TEST(an_unsampled_op_leaves_what_judging_it_would)
 {
     static uint64_t judged[RANDOM_OPS];
     static uint64_t cut_short[RANDOM_OPS];
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     run_random_ops(false, judged);
     run_random_ops(true, cut_short);
     ck_assert_mem_eq(judged, cut_short, sizeof(judged));

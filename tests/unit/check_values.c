@@ -6,7 +6,7 @@
 
 START_TEST(an_overflow_answers_for_all_that_follows)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     run("gemm", EFFECT_COMPUTE, A, B, HOLDS_INF);
     copy("copy", B, C, HOLDS_INF);
     run("norm", EFFECT_COMPUTE, C, D, HOLDS_NAN);
@@ -27,7 +27,7 @@ END_TEST
 
 START_TEST(softmax_is_blamed_for_a_fully_masked_row)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     run("add mask", EFFECT_COMPUTE, A, B, HOLDS_NEGATIVE_INF);
     run("softmax", EFFECT_SOFTMAX, B, C, HOLDS_NAN);
     reach(SINK_LOSS, C);
@@ -37,7 +37,7 @@ END_TEST
 
 START_TEST(softmax_is_not_blamed_for_scores_that_overflowed)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     run("scores", EFFECT_COMPUTE, A, B, HOLDS_INF);
     run("softmax", EFFECT_SOFTMAX, B, C, HOLDS_NAN);
     reach(SINK_LOSS, C);
@@ -58,7 +58,7 @@ END_TEST
 
 START_TEST(skipped_steps_are_counted_in_one_note)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     for (int step = 0; step < 3; step++) {
         run("backward", EFFECT_COMPUTE, A, B, HOLDS_INF);
         run("unscale", EFFECT_COMPUTE, B, B, HOLDS_NAN);
@@ -74,7 +74,7 @@ END_TEST
 
 START_TEST(a_bad_batch_is_traced_through_copies_to_its_upload)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     copy("upload", NONE, A, HOLDS_NAN);
     copy("cat", A, B, HOLDS_NAN);
     run("gemm", EFFECT_COMPUTE, B, C, HOLDS_NAN);
@@ -85,7 +85,7 @@ END_TEST
 
 START_TEST(garbage_in_padding_matters_only_in_the_loss)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     memory[A] = HOLDS_NAN;
     run("divide", EFFECT_COMPUTE, A, B, HOLDS_NAN);
     reach(SINK_COLLECTIVE, B);
@@ -112,7 +112,7 @@ END_TEST
 
 START_TEST(a_graph_replay_is_not_blamed_on_the_next_op)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     run("warm-up", EFFECT_COMPUTE, A, B, CLEAN);
     memory[B] = HOLDS_NAN;
     plan_note_unseen_work();
@@ -124,7 +124,7 @@ END_TEST
 
 START_TEST(garbage_from_a_race_points_to_the_race)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     run("produce", EFFECT_COMPUTE, A, B, CLEAN);
     struct op op = op_on(stream, "too early");
     static struct race race = {"read-before-write", true, {0}, {0}};
@@ -141,7 +141,7 @@ END_TEST
 START_TEST(columns_written_one_by_one_do_not_pile_up)
 {
     const int64_t row_bytes = TENSOR_BYTES;
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     for (int64_t column = 0; column < row_bytes; column += 2) {
         struct op op = op_on(stream, "write a column");
         struct view view = view_of_rows(view_of(A).base + (uint64_t)column, 2,
@@ -176,7 +176,7 @@ END_TEST
 
 START_TEST(a_mask_does_not_explain_an_inf_of_the_other_sign)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     run("mask", EFFECT_MOVE, NONE, A, HOLDS_NEGATIVE_INF);
     run("scores plus mask", EFFECT_COMPUTE, A, B, HOLDS_BOTH_INFS);
     run("softmax", EFFECT_SOFTMAX, B, C, HOLDS_NAN);
@@ -187,7 +187,7 @@ END_TEST
 
 START_TEST(a_copy_of_clean_elements_that_goes_bad_is_corrupted)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     run("produce", EFFECT_COMPUTE, A, B, CLEAN);
     run("cat", EFFECT_COPY, B, C, HOLDS_INF);
     run("update", EFFECT_COMPUTE, C, D, HOLDS_NAN);
@@ -198,7 +198,7 @@ END_TEST
 
 START_TEST(padding_that_overflows_in_a_cast_is_still_padding)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     run("cast", EFFECT_CONVERT, A, B, HOLDS_INF);
     reach(SINK_WEIGHTS, B);
     shadow_erase_all();
@@ -208,7 +208,7 @@ END_TEST
 
 START_TEST(a_download_and_an_upload_in_one_batch_are_no_copy)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     run("produce", EFFECT_COMPUTE, C, A, CLEAN);
     struct op op = op_on(stream, "batch");
     op.is_copy = true;
@@ -235,7 +235,7 @@ END_TEST
 
 START_TEST(masked_attention_answers_for_its_own_overflow)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     run("mask", EFFECT_MOVE, NONE, A, HOLDS_NEGATIVE_INF);
     run("attention", EFFECT_SOFTMAX, A, B, HOLDS_INF);
     reach(SINK_WEIGHTS, B);
@@ -245,7 +245,7 @@ END_TEST
 
 START_TEST(overlapping_operands_are_both_known)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     copy("upload", NONE, A, CLEAN);
     struct op op = op_on(stream, "gemm");
     struct axis two_rows = {2, TENSOR_BYTES / 2};
@@ -270,7 +270,7 @@ static bool can_wait(struct access input)
 
 START_TEST(only_inputs_that_surely_stay_as_they_are_wait_for_the_outputs_scan)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     struct view end_of_output = view_of_bytes(view_of(B).base + TENSOR_BYTES - 2, 2);
     ck_assert(can_wait((struct access){.view = view_of(A), .direction = READS}));
     ck_assert(!can_wait((struct access){.view = view_of(A), .direction = UPDATES}));

@@ -40,7 +40,7 @@ static void run_unscanned(const char *name, enum tensor_id input, enum tensor_id
 
 static void begin_watching(void)
 {
-    begin(JOB_TRAINING);
+    begin(JOB_PYTORCH);
     watch_begin(0);
 }
 

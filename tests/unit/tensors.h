@@ -2,7 +2,7 @@
 #ifndef GUARD_TEST_TENSORS_H
 #define GUARD_TEST_TENSORS_H
 
-#include "reducers/provenance/severity.h"
+#include "reducers/provenance/verdicts.h"
 #include "tests/unit/fixture.h"
 
 enum {

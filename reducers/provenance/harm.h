@@ -1,0 +1,25 @@
+/* A bad value's arrival at a place where it may matter. */
+#ifndef GUARD_HARM_H
+#define GUARD_HARM_H
+
+#include "reducers/provenance/origin.h"
+
+struct harm {
+    enum sink sink;
+    enum badness as;
+    struct op_label op;
+    uint64_t index; /* of that op */
+    struct value_path *path;
+    bool is_one_number;
+    bool is_computed; /* by that op, from inputs that were all scanned */
+
+    /* What the job did afterwards. */
+    bool is_replaced;
+    bool is_left_out; /* its batch went on to a backward pass without it */
+    bool precedes_failure;
+
+    uint32_t skipped_steps; /* these two are for a loss scaler */
+    double loss_scale;
+};
+
+#endif

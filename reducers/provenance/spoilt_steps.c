@@ -1,0 +1,48 @@
+#include "reducers/provenance/spoilt_steps.h"
+
+#include "reducers/sampling/watch.h"
+
+static bool has_ruined_step;
+static uint32_t ruined_step;
+
+/* The latest run of steps that were not clean. */
+static uint32_t first_spoilt_step;
+static uint32_t last_spoilt_step;
+
+void step_spoil(uint32_t step)
+{
+    watch_note_harm();
+    if (first_spoilt_step == 0 || step > last_spoilt_step + 1) {
+        first_spoilt_step = step;
+    }
+    last_spoilt_step = (uint32_t)max_u64(step, last_spoilt_step);
+}
+
+void step_ruin(uint32_t step)
+{
+    has_ruined_step = true;
+    ruined_step = step;
+}
+
+bool step_is_ruined(uint32_t step)
+{
+    return has_ruined_step && step == ruined_step;
+}
+
+bool harm_echoes_ruin(const struct origin *origin, const struct harm *harm)
+{
+    /* The way from the ruin to there was not scanned. */
+    if (origin->producer.cause == CAUSE_UNSCANNED && step_is_ruined(origin->producer.label.step) &&
+        ruined_step < harm->op.step) {
+        return true;
+    }
+    return step_is_ruined(harm->op.step) && (harm->sink != SINK_LOSS || harm->as == BAD_INF);
+}
+
+uint32_t last_clean_step_before(uint32_t step)
+{
+    if (first_spoilt_step != 0 && first_spoilt_step <= step && step <= last_spoilt_step + 1) {
+        step = first_spoilt_step;
+    }
+    return step > 0 ? step - 1 : 0;
+}

@@ -1,0 +1,17 @@
+/* A step is clean unless it was skipped, or its loss, gradients or weights were bad. */
+#ifndef GUARD_SPOILT_STEPS_H
+#define GUARD_SPOILT_STEPS_H
+
+#include "reducers/provenance/harm.h"
+
+void step_spoil(uint32_t step);
+
+/* Once the loss or the weights are bad, whatever else goes bad in that step is an echo. */
+void step_ruin(uint32_t step);
+bool step_is_ruined(uint32_t step);
+bool harm_echoes_ruin(const struct origin *origin, const struct harm *harm);
+
+/* 0 if there was none. */
+uint32_t last_clean_step_before(uint32_t step);
+
+#endif
