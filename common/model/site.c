@@ -74,12 +74,23 @@ static uint64_t digest_of(const struct frame *frames, size_t depth, bool with_pl
     return digest;
 }
 
+static size_t depth_in_module(const struct frame *frames, size_t depth)
+{
+    size_t inner = 0;
+    while (inner < depth &&
+           (frames[inner].text == NULL || strstr(frames[inner].text, PYTORCH_LANDMARK) == NULL)) {
+        inner++;
+    }
+    return inner;
+}
+
 const struct site *site_create(const struct frame *frames, size_t depth)
 {
     struct site *site = heap_allocate(sizeof(*site) + depth * sizeof(*frames));
     site->depth = depth;
     memcpy(site->frames, frames, depth * sizeof(*frames));
     site->digest = digest_of(frames, depth, false);
+    site->digest_in_module = digest_of(frames, depth_in_module(frames, depth), true);
     if (site->digest == 0) {
         site->digest = digest_of(frames, depth, true);
     }

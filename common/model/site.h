@@ -19,7 +19,8 @@ struct frame {
 };
 
 struct site {
-    uint64_t digest; /* equal for sites that a report would show alike */
+    uint64_t digest;           /* equal for sites that a report would show alike */
+    uint64_t digest_in_module; /* of the frames inside the innermost module, whoever called it */
     size_t depth;
     struct frame frames[]; /* innermost first */
 };

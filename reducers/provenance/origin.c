@@ -5,7 +5,7 @@
 #include "reducers/provenance/verdicts.h"
 #include "reducers/sampling/watch.h"
 
-struct origin *origin_create(const struct version *version, enum badness badness)
+struct origin *origin_create(struct version *version, enum badness badness)
 {
     INVARIANT(version->has_result && version->result.first_bad != SCAN_NO_INDEX);
     static uint64_t serial;
@@ -20,7 +20,7 @@ struct origin *origin_create(const struct version *version, enum badness badness
     origin->shape = version->shape;
     origin->buffer_site = version->buffer_site;
     origin->race = version->race;
-    origin->frames = recent_ops_up_to(version->producer.index);
+    origin->frames = recent_ops_ending_with(version);
     origin->is_familiar =
         !watch_note_sign(badness == BAD_NAN ? SIGN_NAN : SIGN_INF, &version->producer.label);
     return origin;

@@ -37,7 +37,7 @@ struct origin {
 };
 
 /* The value's scan must have landed. The caller holds the one reference. */
-struct origin *origin_create(const struct version *version, enum badness badness);
+struct origin *origin_create(struct version *version, enum badness badness);
 struct origin *origin_hold(struct origin *origin);
 void origin_release(struct origin *origin);
 

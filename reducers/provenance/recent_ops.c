@@ -193,6 +193,25 @@ struct frames recent_ops_up_to(uint64_t index)
     return frames_copy((struct frames){latest + first, depth - first});
 }
 
+struct frames recent_ops_ending_with(struct version *version)
+{
+    struct frames frames = recent_ops_up_to(version->producer.index);
+    bool has_it =
+        frames.count > 0 && frames.items[frames.count - 1]->index == version->producer.index;
+    if (has_it || depth == 0 || version->producer.cause == CAUSE_UNWRITTEN) {
+        return frames;
+    }
+    size_t size = sizeof(struct op_summary *);
+    if (frames.count == depth) {
+        summary_release(frames.items[0]);
+        memmove((void *)frames.items, (void *)(frames.items + 1), --frames.count * size);
+    }
+    frames.items = (struct op_summary **)heap_grow((void *)frames.items, frames.count * size,
+                                                   (frames.count + 1) * size);
+    frames.items[frames.count++] = summary_of_writer(version);
+    return frames;
+}
+
 struct frames frames_copy(struct frames frames)
 {
     struct frames copy = {.count = frames.count};

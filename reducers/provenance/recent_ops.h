@@ -5,6 +5,7 @@
 #include "common/results/summary.h"
 
 struct pending_op;
+struct version;
 
 /* Oldest first. It holds its items. */
 struct frames {
@@ -32,6 +33,9 @@ void recent_ops_mark_weight(struct range range);
 
 /* The recent ops that were issued no later than this one, back to the last unsampled one. */
 struct frames recent_ops_up_to(uint64_t index);
+/* The same, ending with the op that wrote it, even if that was never among them. */
+struct frames recent_ops_ending_with(struct version *version);
+
 struct frames frames_copy(struct frames frames);
 void frames_free(struct frames frames);
 

@@ -121,3 +121,12 @@ struct op_summary *summary_of_op(const struct pending_op *pending)
     }
     return summary;
 }
+
+struct op_summary *summary_of_writer(struct version *version)
+{
+    struct op_summary *summary = summary_create(1);
+    summary->index = version->producer.index;
+    summary->label = version->producer.label;
+    add_output(summary, &(struct output){.version = version, .is_sized = true});
+    return summary;
+}

@@ -8,4 +8,7 @@
 /* NULL for an op with no floats. Its scans must have landed. The caller holds the one reference. */
 struct op_summary *summary_of_op(const struct pending_op *pending);
 
+/* For an op whose output was scanned only later, as an upload's is. */
+struct op_summary *summary_of_writer(struct version *version);
+
 #endif

@@ -35,10 +35,12 @@ struct finding *value_finding_open_on(const char *kind, enum severity severity, 
 
 uint64_t key_of_op(const struct op_label *op)
 {
-    uint64_t key = hash_string(hash_mix(op->site->digest, op->scope.phase), op->name);
-    const struct module *module = op->scope.module;
     /* By name, since a module's first op holds a stand-in for it. */
-    return module != NULL && module->path != NULL ? hash_string(key, module->path) : key;
+    const char *path = module_path_of(&op->scope);
+    /* Training and evaluation reach one fault by different callers. */
+    uint64_t place = path != NULL && path[0] != '\0' ? hash_string(op->site->digest_in_module, path)
+                                                     : op->site->digest;
+    return hash_string(hash_mix(place, op->scope.phase), op->name);
 }
 
 void value_finding_set_frames(struct finding *finding, struct frames frames)

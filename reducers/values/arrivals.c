@@ -113,7 +113,7 @@ static enum sink sink_of(const struct pending_op *pending, const struct input *i
     if (is_asked && operator_role_in(&pending->label.scope) == OPERATOR_CHOOSES) {
         return SINK_DECISION;
     }
-    if (is_asked && pending->output_count == 0) {
+    if (is_asked && pending->output_count == 0 && !pending_op_only_moves(pending)) {
         return SINK_TEST;
     }
     return turns_overflow_into_zeros(pending, input->version) ? SINK_DIVISOR : SINK_NONE;

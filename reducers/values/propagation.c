@@ -199,7 +199,7 @@ static bool is_scaled_number(const struct pending_op *pending, const struct orig
 static struct taint taint_for(const struct pending_op *pending, const struct inheritance *inherited,
                               const struct output *output, enum badness badness)
 {
-    const struct version *version = output->version;
+    struct version *version = output->version;
     if (version->has_result && bad_count(&version->result, badness) == 0) {
         return (struct taint){0};
     }

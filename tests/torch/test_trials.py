@@ -34,6 +34,10 @@ SPREAD = [
     "convnet-bf16-fsdp",
     "convnet-fp16-ddp",
     "convnet-fp16-zero1",
+    "mt5-fp16-skip",
+    "convnet-bf16-raise",
+    "gpt2-fp16-evaluate",
+    "llama-fp16-generate",
 ]
 # Each phase of each model, in one precision or another.
 SEEDS = [*range(0, 3), *range(12, 15), *range(24, 27), *range(27, 30), 185]
@@ -57,7 +61,7 @@ def test_healthy_training_raises_no_alarm(launcher, name):
     cell = healthy.run_cell(launcher, name)
     assert list(cell.flaws()) == []
     assert cell.run.alarms == []
-    if "fp16" in name:
+    if "x" in cell.steps:
         assert cell.run.with_severity("note") != []
 
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trials import launcher
-from trials.launcher import MODELS, OPTIMIZERS, PRECISIONS, Launcher, Run, describe
+from trials.launcher import MODELS, OPTIMIZERS, OTHER_LOOPS, PRECISIONS, Launcher, Run, describe
 
-STRATEGIES = ["alone", "ddp", "fsdp", "zero1", "zero2", "zero3"]
+STRATEGIES = ["alone", "ddp", "fsdp", "zero1", "zero2", "zero3", *OTHER_LOOPS]
 CELLS = ["-".join(cell) for cell in itertools.product(MODELS, PRECISIONS, STRATEGIES)]
 RANKS = 2
 STEPS = 3
@@ -45,12 +45,15 @@ class Cell:
         if self.run.failure:
             yield self.run.failure
             return
+        trains = not self.name.endswith("generate")
         for result in self.run.results:
             if not (result["weights_are_finite"] and all(map(math.isfinite, result["losses"]))):
                 yield f"the job was not healthy: its losses were {result['losses']}"
-            if not result["weights_moved"]:
+            if result["has_met_bad_value"]:
+                yield "the job met a bad value"
+            if not result["weights_moved"] and trains:
                 yield "the weights never changed"
-        if ("x." in self.steps) != ("fp16" in self.name):
+        if ("x." in self.steps) != ("fp16" in self.name and trains):
             yield "steps must be skipped and then taken in fp16, and only there"
         if len(self.run.processes) != len(self.run.statuses):
             yield "not every rank was guarded"
@@ -82,6 +85,7 @@ def run_cell(runner, name, keep=None, sample=None):
         # PyTorch 2.10 raises: the sharded scaler's flag has a shape that fused AdamW refuses.
         optimizer = "foreach"
     options = {} if sample is None else {"GUARD_MODE": "watch", "GUARD_SAMPLE": sample}
+    strategy, loop = ("alone", strategy) if strategy in OTHER_LOOPS else (strategy, "train")
     start = time.monotonic()
     run = runner.run(
         "train.py",
@@ -91,6 +95,7 @@ def run_cell(runner, name, keep=None, sample=None):
         f"--optimizer={optimizer}",
         f"--scale-power={SCALE_POWERS[model]}",
         f"--steps={STEPS if sample is None else WATCHED_STEPS}",
+        f"--loop={loop}",
         "--redo-skipped",
         ranks=1 if strategy == "alone" else RANKS,
         keep=keep and keep / name,

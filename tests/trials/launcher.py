@@ -24,6 +24,7 @@ MODEL_MODULES = [
 MODELS = ["mt5", "llama", "gpt2", "convnet"]
 PRECISIONS = ["fp32", "bf16", "fp16"]
 OPTIMIZERS = ["foreach", "fused", "loop"]
+OTHER_LOOPS = ["raise", "skip", "evaluate", "generate"]
 SHOWN_LINES = 8
 
 

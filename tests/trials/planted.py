@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from trials.launcher import (
     MODELS,
     OPTIMIZERS,
+    OTHER_LOOPS,
     PRECISIONS,
     Launcher,
     add_common_flags,
@@ -22,7 +23,17 @@ from trials.survey import FLOAT_SIZES, Launch, survey
 
 PHASES = ["forward", "backward", "optimizer"]
 VALUES = ["nan", "inf", "-inf"]
-CELLS = list(itertools.product(MODELS, PRECISIONS, PHASES))
+CELLS = list(itertools.product(MODELS, PRECISIONS, [("train", phase) for phase in PHASES]))
+# Seeds from here on are of jobs that check for themselves, evaluate or generate.
+FIRST_OTHER_SEED = 1000
+OTHER_PHASES = [
+    *itertools.product(["raise", "skip"], ["forward", "backward"]),
+    ("evaluate", "evaluation"),
+    ("generate", "generation"),
+]
+OTHER_CELLS = list(itertools.product(MODELS, PRECISIONS, OTHER_PHASES))
+# How a job that has met a bad value may end.
+OWN_FAILURES = re.compile("FloatingPointError|device-side assert")
 # Nothing is planted in the last step, which lets a bad value in the optimizer's state come out.
 STEPS = 3
 TRIALS = 200
@@ -33,13 +44,15 @@ REQUIRED_SHARE = 0.98
 class Setup:
     model: str
     precision: str
+    loop: str
 
     @property
     def arguments(self):
         """Each model and each precision meets each kind of optimizer."""
         turn = MODELS.index(self.model) + PRECISIONS.index(self.precision)
         optimizer = OPTIMIZERS[turn % len(OPTIMIZERS)]
-        return [self.model, self.precision, "alone", f"--optimizer={optimizer}", f"--steps={STEPS}"]
+        flags = [f"--optimizer={optimizer}", f"--steps={STEPS}", f"--loop={self.loop}"]
+        return [self.model, self.precision, "alone", *flags]
 
 
 @dataclass
@@ -78,8 +91,9 @@ class Trial:
 
 
 def cell_of(seed):
-    model, precision, phase = CELLS[seed % len(CELLS)]
-    return Setup(model, precision), phase
+    cells = CELLS if seed < FIRST_OTHER_SEED else OTHER_CELLS
+    model, precision, (loop, phase) = cells[seed % len(cells)]
+    return Setup(model, precision, loop), phase
 
 
 def choose(seed, surveys):
@@ -99,11 +113,23 @@ def choose(seed, surveys):
 
 
 def is_healthy(result):
-    return result["weights_are_finite"] and all(map(math.isfinite, result["losses"]))
+    is_finite = result["weights_are_finite"] and all(map(math.isfinite, result["losses"]))
+    return is_finite and not result["has_met_bad_value"]
+
+
+def has_given_up(run):
+    return run.statuses == [1] and OWN_FAILURES.search(run.stderrs[0]) is not None
+
+
+def is_harmed(trial, run, launcher):
+    """To read the logits would help the guard, so a second run does that."""
+    if trial.setup.loop == "generate" and not has_given_up(run):
+        run = launcher.run("train.py", *trial.setup.arguments, "--witness", SIM_PLANT=trial.setting)
+    return has_given_up(run) or not is_healthy(run.results[0])
 
 
 def find_flaw(trial, run):
-    if run.failure:
+    if run.failure and not has_given_up(run):
         return run.failure
     planted = re.search(r"^sim: planted .* of (\d+) bytes$", run.stderrs[0], re.MULTILINE)
     if planted is None:
@@ -143,11 +169,10 @@ def carry_out(trial, launcher, dry_run, keep=None):
         return trial
     index = index_in_log(trial.launch, dry_run.launches, run.footprints)
     right = [error for error in run.errors if index is not None and origin_index(error) == index]
-    (result,) = run.results
-    trial.has_reached = not is_healthy(result)
+    trial.has_reached = is_harmed(trial, run, launcher)
     trial.is_traced = bool(right)
     # An inf in Adam's second moment freezes a weight for good, and leaves it finite.
-    deserved = right[:1] if trial.has_reached or not result["state_is_finite"] else []
+    deserved = right[:1] if trial.has_reached or not run.results[0]["state_is_finite"] else []
     planted_in = "an op that the guard lists otherwise" if index is None else f"op {index}"
     trial.other_alarms = tuple(
         f"planted in {planted_in}, blamed on op {origin_index(alarm)}: {describe(alarm)}"
@@ -178,6 +203,7 @@ def run_trials(seeds, surveys, workers, keep=None):
 
 def print_totals(trials, surveys):
     groups = {
+        **{loop: [t for t in trials if t.setup.loop == loop] for loop in ["train", *OTHER_LOOPS]},
         **{phase: [t for t in trials if t.launch.phase == phase] for phase in PHASES},
         **{model: [t for t in trials if t.setup.model == model] for model in MODELS},
         **{name: [t for t in trials if t.setup.precision == name] for name in PRECISIONS},
@@ -206,10 +232,19 @@ def print_totals(trials, surveys):
 
 def main():
     parser = argparse.ArgumentParser(prog="make planted ARGS=", description=__doc__)
-    parser.add_argument("seeds", type=int, nargs="*", help=f"default: 0 to {TRIALS - 1}")
+    parser.add_argument("seeds", type=int, nargs="*", help="these alone, each told in full")
+    parser.add_argument(
+        "--first",
+        type=int,
+        nargs="+",
+        default=[0, FIRST_OTHER_SEED],
+        metavar="SEED",
+        help=f"otherwise {TRIALS} seeds from each of these (default: %(default)s)",
+    )
     add_common_flags(parser)
     arguments = parser.parse_args()
-    seeds = list(dict.fromkeys(arguments.seeds)) or range(TRIALS)
+    blocks = [seed for first in arguments.first for seed in range(first, first + TRIALS)]
+    seeds = list(dict.fromkeys(arguments.seeds or blocks))
     surveys = survey_all(seeds, arguments.jobs)
 
     trials = []
@@ -222,7 +257,7 @@ def main():
 
     reached = sum(trial.has_reached for trial in valid)
     traced = reached - sum(trial.is_missed for trial in valid)
-    print(f"Traced {traced} of the {reached} that reached the loss or the weights.")
+    print(f"Traced {traced} of the {reached} that did harm.")
     if len(valid) < len(trials):
         sys.exit(f"{len(trials) - len(valid)} trials were void")
     if traced < REQUIRED_SHARE * reached:

@@ -1,11 +1,10 @@
 """One rank that trains a small model of odd sizes, and says how it went. The last line is JSON."""
 
 import argparse
-import contextlib
 import json
 import os
-import time
 
+import loops
 import models
 import strategies
 import torch
@@ -26,31 +25,9 @@ def parse_arguments():
     parser.add_argument("--steps", type=int, default=3)
     parser.add_argument("--redo-skipped", action="store_true", help="count only steps taken")
     parser.add_argument("--blocks", action="store_true", help="list the allocator's blocks")
+    parser.add_argument("--loop", choices=loops.LOOPS, default="train")
+    parser.add_argument("--witness", action="store_true", help="read what is generated from")
     return parser.parse_args()
-
-
-class Progress:
-    def __init__(self):
-        self.losses = []
-        self.taken = []
-        self.phases = []
-
-    @contextlib.contextmanager
-    def phase(self, name):
-        start = time.time_ns()
-        yield
-        step = len(self.taken) + 1
-        self.phases.append({"step": step, "phase": name, "start": start, "end": time.time_ns()})
-
-    def step(self, trainer, batch):
-        with self.phase("forward"):
-            loss = trainer.forward(batch)
-        with self.phase("backward"):
-            trainer.backward(loss)
-        with self.phase("optimizer"):
-            is_taken = trainer.step()
-        self.taken.append(is_taken)
-        self.losses.append(loss.item())
 
 
 def train(arguments):
@@ -63,10 +40,10 @@ def train(arguments):
     torch.manual_seed(1 + int(os.environ.get("RANK", "0")))
     batch = models.make_batch(arguments.model, "cuda", odd=True)
 
-    progress = Progress()
+    progress = loops.LOOPS[arguments.loop](trainer, arguments)
     count = sum if arguments.redo_skipped else len
     while count(progress.taken) < arguments.steps:
-        progress.step(trainer, batch)
+        progress.step(batch)
         if progress.taken.count(False) > MOST_SKIPPED_STEPS:
             break
 
@@ -76,13 +53,17 @@ def train(arguments):
         for weights in (first_weights, trainer.weights())
     )
     result = {
-        **vars(progress),
+        "losses": progress.losses,
+        "taken": progress.taken,
+        "phases": progress.phases,
+        "has_met_bad_value": progress.has_met_bad_value,
         "weights_are_finite": bool(last.isfinite().all()),
         "weights_moved": not first.to(last.dtype).sort().values.equal(last.sort().values),
     }
     # Elsewhere the state has padding.
     if arguments.strategy == "alone":
         states = [part for state in trainer.optimizer.state.values() for part in state.values()]
+        states += [buffer for buffer in model.buffers() if buffer.is_floating_point()]
         result["state_is_finite"] = all(part.cpu().isfinite().all() for part in states)
     return result
 
