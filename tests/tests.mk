@@ -37,7 +37,7 @@ test: $(GUARD_FILES) $(SIM_FILES) $(CHECK_SUITES) $(TEST_INPUTS) $(call dep,pyte
 	$(Q)$(PYTEST_ENVIRONMENT) PYTHONPATH=$(abspath $(DEPS)/xdist/site) $(DEPS)/pytest/bin/pytest -q \
 		tests $(addprefix --ignore tests/,torch gpu launchers html packages) $(WAITING_SIDE_BY_SIDE)
 
-test-torch: $(INTERFACE_FILES) $(GUARD_FILES) $(SIM_FILES) $(call dep,torch xdist accelerate $(DEEPSPEED_RELEASES) $(PYTHONS))
+test-torch: $(INTERFACE_FILES) $(GUARD_FILES) $(SIM_FILES) $(call dep,torch xdist accelerate trainers $(DEEPSPEED_RELEASES) $(PYTHONS))
 	$(Q)$(PYTEST_ENVIRONMENT) PYTHONPATH=$(abspath $(DEPS)/xdist/site) \
 		$(DEPS)/torch/bin/python -m pytest -q tests/torch $(FILES_SIDE_BY_SIDE)
 

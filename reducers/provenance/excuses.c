@@ -34,7 +34,8 @@ static bool is_mask(const struct origin *origin, const struct harm *harm)
 /* Among many numbers it is the logarithm of a probability of zero, and acts as a mask. */
 static bool is_negative_inf(const struct origin *origin, const struct harm *harm)
 {
-    return origin_is_negative_inf(origin) && harm->as == BAD_INF && !harm->is_one_number;
+    return origin_is_negative_inf(origin) && harm->as == BAD_INF && !harm->has_positive_inf &&
+           !harm->is_one_number;
 }
 
 /* Logits start as the logarithm of a prior. If a zero in that matters, the loss shows it. */

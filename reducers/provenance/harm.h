@@ -11,6 +11,7 @@ struct harm {
     uint64_t index; /* of that op */
     struct value_path *path;
     bool is_one_number;
+    bool has_positive_inf;
     bool is_computed; /* by that op, from inputs that were all scanned */
 
     /* What the job did afterwards. */

@@ -75,6 +75,8 @@ static void arrive(const struct pending_op *pending, const struct version *versi
                                    .index = pending->index,
                                    .path = version->paths[badness],
                                    .is_one_number = version_element_count(version) == 1,
+                                   .has_positive_inf = version->result.inf_count >
+                                                       version->result.negative_inf_count,
                                    .is_computed = version->producer.cause == CAUSE_COMPUTED,
                                    .is_replaced = version->was_replaced && sink == SINK_TEST,
                                });

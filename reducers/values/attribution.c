@@ -53,6 +53,10 @@ static struct producer producer_behind(const struct pending_op *pending,
     if (is_corrupted(pending, output)) {
         return made_by(pending, CAUSE_CORRUPTED);
     }
+    /* Autograd's own formulas select among gradients, and make no masks. */
+    if (pending->effect == EFFECT_MOVE && pending->label.scope.has_forward_site) {
+        return made_by(pending, CAUSE_COMPUTED);
+    }
     /* A copy of bytes that were clean can go bad only through work that was not seen. */
     bool only_copies = pending->kind != PENDING_OP || pending->effect == EFFECT_COPY;
     return made_by(pending, only_copies ? CAUSE_UNSCANNED : CAUSE_FILLED);

@@ -8,6 +8,7 @@ enum operator_role {
     OPERATOR_HAS_NO_ROLE,
     OPERATOR_IS_LOSS,
     OPERATOR_CHOOSES, /* among its input's elements, by their order */
+    OPERATOR_GIVES_PROBABILITIES,
     OPERATOR_EXPONENTIATES,
     OPERATOR_RAISES, /* to a power, which may be negative */
     OPERATOR_DIVIDES,

@@ -133,11 +133,16 @@ static bool is_masked_softmax(const struct pending_op *pending, const struct inh
     return pending->effect == EFFECT_SOFTMAX && !inherited->has_positive_inf;
 }
 
-/* A mask explains -inf, or +inf once negated, but not both. A softmax negates nothing. */
+/* A mask explains -inf, or +inf once negated, but not both. A softmax negates nothing, and only
+ * its logarithm has any inf. */
 static bool outgrows_mask(const struct pending_op *pending, const struct inheritance *inherited,
                           const struct version *version)
 {
     const struct scan_result *result = &version->result;
+    if (pending->effect == EFFECT_SOFTMAX &&
+        operator_role_in(&pending->label.scope) == OPERATOR_GIVES_PROBABILITIES) {
+        return true;
+    }
     bool gains_positive_inf = !inherited->has_positive_inf && version->has_result &&
                               result->inf_count > result->negative_inf_count;
     return origin_is_deliberate(inherited->taints[BAD_INF].origin) && gains_positive_inf &&

@@ -41,6 +41,8 @@ SPREAD = [
 ]
 # Each phase of each model, in one precision or another.
 SEEDS = [*range(0, 3), *range(12, 15), *range(24, 27), *range(27, 30), 185]
+# Jobs that skip, evaluate, generate and raise, with values that pass for masks.
+SEEDS += [1053, 1054, 1073, 1189]
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +87,7 @@ def test_planted_values_that_do_harm_are_traced_to_their_launch(launcher, survey
     for trial in trials:
         planted.carry_out(trial, launcher, surveys[trial.setup])
         assert not (trial.flaw or trial.is_missed or trial.other_alarms), str(trial)
-    assert {trial.launch.phase for trial in trials if trial.has_reached} == set(planted.PHASES)
+    assert {trial.launch.phase for trial in trials if trial.has_reached} > set(planted.PHASES)
 
 
 def test_the_very_launch_is_one_run_of_a_kernel_in_the_same_sequence():

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "common/results/coverage.h"
+#include "reducers/provenance/spoilt_steps.h"
 #include "reducers/sampling/watch.h"
 #include "tests/unit/tensors.h"
 
@@ -124,7 +125,7 @@ START_TEST(a_place_raises_one_alert_for_each_sign_and_harm_always_does)
     ck_assert(is_scanned_in(SOME_STEP));
     for (uint32_t step = 2 * SOME_STEP; step <= 3 * SOME_STEP; step += SOME_STEP) {
         ck_assert(!is_scanned_in(step));
-        origins_spoil_step(step);
+        step_spoil(step);
         ck_assert(is_scanned_in(step));
     }
 }

@@ -1,0 +1,255 @@
+"""One way for a job to meet a bad value. Usage: verdicts.py CASE faulty|fixed
+
+The line that makes the value is marked with the case's name.
+"""
+
+import os
+import sys
+
+import torch
+from torch import nn
+
+WIDTH = 8
+STEPS = 3
+BAD_STEP = 2
+IGNORED_LABEL = -100
+FAILURE = 3
+# Its square passes fp16's limit, and that of the second passes fp32's.
+OUTLIER = 400
+HUGE = 1e22
+OPS_LATER = 300
+
+
+def batch(dtype=torch.float32):
+    return torch.randn(4, WIDTH).to("cuda", dtype)
+
+
+def make_model(*middle):
+    model = nn.Sequential(nn.Linear(WIDTH, WIDTH), *middle, nn.Linear(WIDTH, WIDTH)).cuda()
+    return model, torch.optim.SGD(model.parameters(), lr=0.01)
+
+
+def steps(faulty):
+    """Whether each is the bad one."""
+    return [faulty and step == BAD_STEP for step in range(1, STEPS + 1)]
+
+
+def descend(optimizer, loss):
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+
+
+def share_of(count, is_bad):
+    counts = torch.full((count,), 0.0 if is_bad else 2.0, device="cuda")
+    return counts / counts  # share
+
+
+class Root(nn.Module):
+    shift = 1
+
+    def forward(self, hidden):
+        return (hidden.square() + self.shift).sqrt()  # root
+
+
+def bad_output(faulty):
+    model, _ = make_model(Root())
+    model[1].shift = -100 if faulty else 1
+    with torch.no_grad():
+        return model(batch())
+
+
+def skipped_loss(faulty):
+    model, optimizer = make_model()
+    for is_bad in steps(faulty):
+        loss = (model(batch()) * share_of(WIDTH, is_bad)).mean()
+        if loss.isfinite():
+            descend(optimizer, loss)
+
+
+def gradient_steps(faulty):
+    model, optimizer = make_model()
+    for is_bad in steps(faulty):
+        optimizer.zero_grad()
+        (model(batch()) * (not is_bad)).square().sum().sqrt().backward()  # gradient
+        yield list(model.parameters()), optimizer
+
+
+def skipped_gradients(faulty):
+    for weights, optimizer in gradient_steps(faulty):
+        if all([bool(weight.grad.isfinite().all()) for weight in weights]):
+            optimizer.step()
+
+
+def mended_gradients(faulty):
+    for weights, optimizer in gradient_steps(faulty):
+        for weight in weights:
+            if not weight.grad.isfinite().all():
+                weight.grad.nan_to_num_(0, 0, 0)
+        optimizer.step()
+
+
+def strict_clipping(faulty):
+    for weights, optimizer in gradient_steps(faulty):
+        nn.utils.clip_grad_norm_(weights, 1, error_if_nonfinite=True)
+        optimizer.step()
+
+
+def infinite_norm(faulty):
+    model, optimizer = make_model()
+    for is_bad in steps(faulty):
+        optimizer.zero_grad()
+        (model(batch()).sum() * (HUGE if is_bad else 1)).backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1)  # norm
+        optimizer.step()
+
+
+def spoilt_statistics(faulty):
+    """The variance overflows, and the batch is normalised to zero. The loss stays finite."""
+    model = nn.BatchNorm1d(WIDTH).cuda()
+    model(batch())
+    model(batch() * (HUGE if faulty else 1))  # statistics
+
+
+def validation_loss(faulty):
+    model, optimizer = make_model()
+    descend(optimizer, model(batch()).square().mean())
+    with torch.no_grad():
+        nn.functional.mse_loss(model(batch()) * share_of(WIDTH, faulty), batch()).item()
+
+
+def predictions(faulty):
+    bad_output(faulty).cpu()
+
+
+def greedy_choice(faulty):
+    bad_output(faulty).argmax(-1).tolist()
+
+
+def best_few(faulty):
+    bad_output(faulty).topk(2).indices.tolist()
+
+
+def threshold(faulty):
+    (bad_output(faulty) > 0).tolist()
+
+
+def factorisation(faulty):
+    """A library refuses the value, which the job never looked at."""
+    held = share_of(WIDTH, faulty) * 2
+    torch.cuda.synchronize()
+    if faulty:
+        raise ValueError(f"a tensor of shape {held.shape} was refused")
+
+
+def checked_batch(faulty):
+    data = torch.randn(4, WIDTH)
+    data[1, 2] = torch.nan if faulty else 0
+    if data.cuda().isnan().any():  # upload
+        sys.exit(FAILURE)
+
+
+def quick_exit(faulty):
+    if share_of(WIDTH, faulty).isnan().any():
+        os._exit(FAILURE)
+
+
+def metric(faulty):
+    share_of(WIDTH, faulty).cpu()
+
+
+def metric_long_before_failure(faulty):
+    metric(faulty)
+    for _ in range(OPS_LATER):
+        batch().neg_()
+    sys.exit(FAILURE)
+
+
+def squared_outlier(faulty):
+    hidden = batch(torch.float16)
+    hidden[1, 2] = OUTLIER
+    mean = (hidden if faulty else hidden.float()).square().mean(-1, keepdim=True)  # square
+    (hidden * mean.rsqrt()).cpu()
+
+
+def sigmoid_by_hand(faulty):
+    hidden = batch(torch.float16) - (OUTLIER if faulty else 0)
+    (1 / (1 + (-hidden).exp())).cpu()  # exponential
+
+
+def unlabelled_task(faulty, replace):
+    model, optimizer = make_model()
+    for is_bad in steps(faulty):
+        logits = model(batch())
+        labels = torch.full((4,), IGNORED_LABEL if is_bad else 1, device="cuda")
+        extra = nn.functional.cross_entropy(logits, labels)  # task
+        descend(optimizer, logits.square().mean() + replace(extra))
+
+
+def replaced_task(faulty):
+    unlabelled_task(faulty, torch.nan_to_num)
+
+
+def dropped_task(faulty):
+    unlabelled_task(faulty, lambda loss: 0 if loss.isnan() else loss)
+
+
+def replaced_before_failure(faulty):
+    share = share_of(WIDTH, faulty)
+    if share.isnan().any():
+        share.nan_to_num().cpu()
+    sys.exit(FAILURE)
+
+
+def missing_labels(faulty):
+    model, optimizer = make_model()
+    targets = torch.randn(4, WIDTH)
+    targets[1, 2] = torch.nan if faulty else 0
+    targets = targets.cuda()
+    known = ~targets.isnan()
+    descend(optimizer, nn.functional.mse_loss(model(batch())[known], targets[known]))
+    targets.cpu()
+
+
+def impossible_classes(faulty):
+    """The logarithm of a probability of zero is sorted, tested and read."""
+    with torch.no_grad():
+        model, _ = make_model()
+        scores = (
+            model(batch()) + torch.arange(int(not faulty), WIDTH + (not faulty)).cuda().log()
+        )  # prior
+        scores.topk(2)
+        scores.isinf().any().item()
+        scores.cpu()
+
+
+def overflow_before_failure(faulty):
+    """A loss scaler's first step overflows, and the job then fails for a reason of its own."""
+    model, optimizer = make_model()
+    scaler = torch.amp.GradScaler(init_scale=2.0 ** (30 if faulty else 1))
+    with torch.autocast("cuda", torch.float16):
+        loss = model(batch()).float().square().mean()  # scaled
+    scaler.scale(loss).backward()
+    scaler.unscale_(optimizer)
+    nn.utils.clip_grad_norm_(model.parameters(), 1).item()
+    scaler.step(optimizer)
+    scaler.update()
+    sys.exit(FAILURE)
+
+
+def benign_first(faulty):
+    share_of(WIDTH, is_bad=True).nan_to_num()
+    skipped_gradients(faulty)
+
+
+def training_and_evaluation(faulty):
+    model, optimizer = make_model(Root())
+    model[1].shift = -100 if faulty else 1
+    with torch.no_grad():
+        model(batch()).cpu()
+    descend(optimizer, model(batch()).mean())
+
+
+torch.manual_seed(0)
+globals()[sys.argv[1]](sys.argv[2] == "faulty")
+torch.cuda.synchronize()
