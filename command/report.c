@@ -6,6 +6,7 @@
 #include "command/html/html.h"
 #include "command/merge/merge.h"
 #include "command/shell/console.h"
+#include "command/shell/fail_on.h"
 #include "command/shell/flags.h"
 #include "command/text/print_report.h"
 #include "common/base/message.h"
@@ -14,7 +15,7 @@
 
 static const char HELP[] =
     "Usage: guard report [DIR] [--json | --html FILE] [--run NAME] [--all [--newest]]\n"
-    "                    [--hang-after SECONDS] [--suppress FILE]\n"
+    "                    [--hang-after SECONDS] [--suppress FILE] [--fail-on error|warning]\n"
     "\n"
     "Merges the logs of the newest run in DIR (default: GUARD_DIR, or guard-logs) and its\n"
     "subfolders. They may be compressed, or joined end to end.\n"
@@ -31,6 +32,8 @@ static const char HELP[] =
     "  --suppress FILE\n"
     "               apply its kind: rules to the findings that only the report makes\n"
     "               (default: GUARD_SUPPRESS)\n"
+    "  --fail-on error|warning\n"
+    "               with warning, the status is 1 for warnings too (default: error)\n"
     "\n"
     "Exit status: 0 clean, 1 errors found, 2 logs unreadable or no process was guarded.\n";
 
@@ -41,6 +44,7 @@ struct request {
     bool wants_all;
     bool wants_newest;
     int64_t hang_seconds;
+    enum severity fail_on;
 };
 
 /* Programs may rely on there being just two keys, so the third has to be asked for. */
@@ -76,7 +80,7 @@ static int report(const char *folder, const struct request *request)
         print_report(&merged, request->wants_all);
     }
     int status = is_empty || merged.is_incomplete ? STATUS_TROUBLE : STATUS_CLEAN;
-    if (merged.totals[SEVERITY_ERROR] > 0) {
+    if (has_failing_finding(merged.totals, request->fail_on)) {
         status = STATUS_ERRORS_FOUND;
     }
     if (page != NULL && !is_empty && !html_write(&merged, folder, page)) {
@@ -88,10 +92,11 @@ static int report(const char *folder, const struct request *request)
 
 int command_report(int count, char **arguments)
 {
-    struct request request = {.hang_seconds = DEFAULT_HANG_SECONDS};
+    struct request request = {.hang_seconds = DEFAULT_HANG_SECONDS, .fail_on = SEVERITY_ERROR};
     const char *rules = NULL;
     const struct flag flags[] = {
         {"all", .is_given = &request.wants_all},
+        {"fail-on", .take = take_fail_on, .context = &request.fail_on},
         {"hang-after", .number = &request.hang_seconds, .most = INT32_MAX},
         {"html", .text = &request.page},
         {"json", .is_given = &request.as_json},

@@ -11,6 +11,7 @@
 
 #include "command/commands.h"
 #include "command/logs/unpack.h"
+#include "command/shell/fail_on.h"
 #include "command/shell/flags.h"
 #include "command/shell/preload.h"
 #include "command/supervise/job.h"
@@ -20,7 +21,7 @@
 #include "common/base/text.h"
 
 enum {
-    OWN_FLAG_COUNT = 2,
+    OWN_FLAG_COUNT = 3,
     MAX_STATUS = 255
 };
 
@@ -33,7 +34,9 @@ static const char HELP[] =
     "        run on that many simulated GPUs (default: 1)\n"
     "  --error-exitcode N\n"
     "        exit with N if an error was found, and with 2 in place of 0\n"
-    "        if some ranks went unchecked\n";
+    "        if some ranks went unchecked\n"
+    "  --fail-on error|warning\n"
+    "        with warning, --error-exitcode counts warnings too (default: error)\n";
 
 static void print_options(void)
 {
@@ -126,14 +129,14 @@ static void name_launch(struct text *name)
     }
 }
 
-static int run_and_judge(char **command, const char *name, int error_status)
+static int run_and_judge(char **command, const char *name, int error_status, enum severity fail_on)
 {
     if (!find_room_for_logs()) {
         return STATUS_TROUBLE;
     }
     struct launch launch = launch_begin(name);
     int wait_status = job_supervise(command);
-    enum status outcome = launch_outcome(&launch);
+    enum status outcome = launch_outcome(&launch, fail_on);
     if (outcome == STATUS_ERRORS_FOUND) {
         return error_status;
     }
@@ -144,9 +147,11 @@ int command_run(int count, char **arguments)
 {
     bool simulates = false;
     int64_t error_status = 0; /* 0: the command's own */
+    enum severity fail_on = SEVERITY_ERROR;
     struct flag flags[OWN_FLAG_COUNT + OPTION_COUNT] = {
         {"sim", .is_given = &simulates, .take = set_simulated_gpus},
         {"error-exitcode", .number = &error_status, .least = 1, .most = MAX_STATUS},
+        {"fail-on", .take = take_fail_on, .context = &fail_on},
     };
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
         flags[OWN_FLAG_COUNT + id] =
@@ -156,6 +161,10 @@ int command_run(int count, char **arguments)
     int first = read_flags(count, arguments, syntax);
     if (first == count) {
         message("no command to run; see 'guard run --help'");
+        return STATUS_TROUBLE;
+    }
+    if (fail_on != SEVERITY_ERROR && error_status == 0) {
+        message("--fail-on warning needs --error-exitcode N, the status to exit with");
         return STATUS_TROUBLE;
     }
     if (is_stray_gpu_count(arguments[first - 1], arguments[first]) || !preload_guard(simulates)) {
@@ -168,5 +177,5 @@ int command_run(int count, char **arguments)
     if (error_status == 0) {
         return job_become(arguments + first);
     }
-    return run_and_judge(arguments + first, name.bytes, (int)error_status);
+    return run_and_judge(arguments + first, name.bytes, (int)error_status, fail_on);
 }

@@ -106,8 +106,8 @@ static uint64_t *write_entry(const struct entry *entry, int rank)
         return &rule->hits;
     }
     /* At once: it may find no room in the log, and the process may not live to another update. */
-    if (finding->severity == SEVERITY_ERROR) {
-        scoreboards_mark(MARK_ERROR);
+    if (finding->severity != SEVERITY_NOTE) {
+        scoreboards_mark(finding->severity == SEVERITY_ERROR ? MARK_ERROR : MARK_WARNING);
     }
     struct shown *first = table_get(&shown_by_key, entry->key);
     if (first == NULL && quota_used(&kinds, finding) < FINDINGS_PER_KIND) {

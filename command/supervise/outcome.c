@@ -8,6 +8,7 @@
 
 #include "command/logs/log_source.h"
 #include "command/merge/merge.h"
+#include "command/shell/fail_on.h"
 #include "command/text/print_report.h"
 #include "common/base/heap.h"
 #include "common/base/message.h"
@@ -245,7 +246,7 @@ static bool has_heard_from_all(const struct merged *merged, const struct log_pat
     return true;
 }
 
-enum status launch_outcome(struct launch *launch)
+enum status launch_outcome(struct launch *launch, enum severity fail_on)
 {
     struct log_paths paths = logs_written_since(launch);
     struct merged merged;
@@ -255,7 +256,11 @@ enum status launch_outcome(struct launch *launch)
         message("no process of this run left a log, so --error-exitcode had nothing to go by");
     }
     enum status status = STATUS_ERRORS_FOUND;
-    if (merged.totals[SEVERITY_ERROR] == 0 && !launch->board->marks[MARK_ERROR]) {
+    const uint64_t marked[SEVERITY_COUNT] = {
+        [SEVERITY_ERROR] = launch->board->marks[MARK_ERROR],
+        [SEVERITY_WARNING] = launch->board->marks[MARK_WARNING],
+    };
+    if (!has_failing_finding(merged.totals, fail_on) && !has_failing_finding(marked, fail_on)) {
         bool is_whole = has_all_ranks(&merged, launch) && has_whole_logs(&merged, launch) &&
                         has_heard_from_all(&merged, &paths, launch);
         status = is_whole ? STATUS_CLEAN : STATUS_TROUBLE;

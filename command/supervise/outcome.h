@@ -4,6 +4,7 @@
 
 #include "command/commands.h"
 #include "command/logs/log_paths.h"
+#include "common/results/finding.h"
 #include "report/identity.h"
 #include "report/log/scoreboard.h"
 
@@ -17,7 +18,7 @@ struct launch {
 /* Before the job starts. It adds the launch to the environment. */
 struct launch launch_begin(const char *name);
 
-/* STATUS_TROUBLE if there is no error but a part of the job went unchecked, which it says. */
-enum status launch_outcome(struct launch *launch);
+/* STATUS_TROUBLE if no finding fails it but a part of the job went unchecked, which it says. */
+enum status launch_outcome(struct launch *launch, enum severity fail_on);
 
 #endif

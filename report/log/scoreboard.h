@@ -1,5 +1,5 @@
 /*
- * How processes tell "guard run --error-exitcode" of their errors, whatever becomes of their logs.
+ * How processes tell "guard run --error-exitcode" of their alarms, whatever becomes of their logs.
  *
  * A scoreboard is a System V segment, which needs no descriptor, file or room on a disk, and ends
  * with its last user. The variable names the outermost launch, and then the scoreboard of each
@@ -27,6 +27,7 @@ enum mark {
     MARK_ERROR,
     MARK_SEVERAL_RANKS,
     MARK_LOST_LOG,
+    MARK_WARNING,
     MARK_COUNT
 };
 

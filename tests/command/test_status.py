@@ -207,3 +207,34 @@ def test_one_node_answers_for_its_own_ranks(shell, variable, local_ranks, status
     ranks = [f"RANK={2 + each} LOCAL_RANK={each} {JOB} fixed" for each in local_ranks]
     result = judge(shell, "; ".join([f"export WORLD_SIZE=6 {variable}=2", *ranks]))
     assert (result.returncode, "there is no log of ranks" in result.stderr) == (status, True)
+
+
+@pytest.mark.parametrize("folder", ["guard-logs", "/dev/null/logs"])
+@pytest.mark.parametrize(
+    ("severity", "fail_on", "status"),
+    [
+        ("warning", "error", 0),
+        ("warning", "warning", 42),
+        ("error", "warning", 42),
+        ("note", "warning", 0),
+    ],
+)
+def test_fail_on_chooses_what_counts(shell, folder, severity, fail_on, status):
+    command = [guarded.GUARD, "run", "--error-exitcode=42", "--fail-on", fail_on, "--"]
+    command += ["env", f"GUARD_DIR={folder}", PLAYER]
+    assert shell.execute(command, {}, sight(op("div"), severity=severity)).returncode == status
+    if shell.logs.exists():
+        assert shell.guard("report", "--fail-on", fail_on).returncode == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["report", "--fail-on=note"], "--fail-on takes error or warning, not 'note'"),
+        (["run", "--fail-on=warnings", "true"], "--fail-on takes error or warning, not 'warnings'"),
+        (["run", "--fail-on=warning", "true"], "--fail-on warning needs --error-exitcode"),
+    ],
+)
+def test_a_useless_fail_on_is_refused(shell, arguments, complaint):
+    result = shell.guard(*arguments)
+    assert (result.returncode, complaint in result.stderr) == (2, True)
