@@ -40,6 +40,7 @@ static void (*const HANDLERS[])(struct event *) = {
     [EVENT_COLLECTIVES] = handle_collectives,
     [EVENT_COMMUNICATOR] = handle_communicator,
     [EVENT_TRAINING] = handle_training,
+    [EVENT_DEVICE_FAULT] = handle_device_fault,
 };
 
 static struct lock state_lock;

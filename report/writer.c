@@ -83,7 +83,7 @@ static struct shown *show(struct finding *finding, uint64_t key, int rank)
     newest->logged_count = 1;
     totals[finding->severity]++;
     table_put(&shown_by_key, key, newest);
-    if (finding->severity != SEVERITY_NOTE) {
+    if (finding->severity != SEVERITY_NOTE || finding->follows != NULL) {
         log_flush();
         struct text text = render_finding(&described, rank, 1);
         stderr_print(text.bytes, text.length);

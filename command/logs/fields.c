@@ -231,7 +231,6 @@ static void read_ops(const json_t *array, struct described_op *ops, size_t count
 struct described_finding finding_from(const json_t *record, struct finding *finding)
 {
     const json_t *element = json_object_get(record, "element");
-    const json_t *path = json_object_get(record, "path");
     const json_t *frames = json_object_get(record, "frames");
     *finding = (struct finding){
         .check = string_field(record, "check"),
@@ -245,6 +244,7 @@ struct described_finding finding_from(const json_t *record, struct finding *find
         .knows_last_clean_step = json_is_integer(json_object_get(record, "last_clean_step")),
         .last_clean_step = (uint32_t)number_field(record, "last_clean_step"),
     };
+    const json_t *path = json_object_get(record, path_name_of(finding));
     COPY_FIELD(finding->message, record, "message");
     COPY_FIELD(finding->buffer, record, "buffer");
     COPY_FIELD(finding->advice, record, "advice");

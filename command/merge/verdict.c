@@ -8,6 +8,7 @@ enum weight {
     WEIGHT_ECHOED_ORIGIN,
     WEIGHT_ORIGIN,
     WEIGHT_UNTRACED_VALUE,
+    WEIGHT_DEVICE_FAULT,
     WEIGHT_ENDING,
     WEIGHT_HAZARD /* it may have done no harm yet */
 };
@@ -25,6 +26,9 @@ static enum weight weight_of(const json_t *finding)
     if (has(finding, "check", "value")) {
         bool is_untraced = has(finding, "kind", "received") || has(finding, "kind", "first-seen");
         return is_untraced ? WEIGHT_UNTRACED_VALUE : WEIGHT_ORIGIN;
+    }
+    if (has(finding, "kind", DEVICE_FAULT)) {
+        return WEIGHT_DEVICE_FAULT;
     }
     if (has(finding, "kind", "mismatch") || has(finding, "kind", "different-bytes")) {
         return WEIGHT_DISAGREEMENT;

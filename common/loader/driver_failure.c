@@ -5,20 +5,8 @@
 #include "common/base/message.h"
 #include "common/base/text.h"
 
-static bool is_sticky(int status)
-{
-    switch (status) {
-    case CUDA_ERROR_ECC_UNCORRECTABLE:
-    case CUDA_ERROR_NVLINK_UNCORRECTABLE:
-    case CUDA_ERROR_ILLEGAL_ADDRESS:
-    case CUDA_ERROR_LAUNCH_TIMEOUT:
-    case CUDA_ERROR_ASSERT:
-    case CUDA_ERROR_HARDWARE_STACK_ERROR ... CUDA_ERROR_LAUNCH_FAILED:
-        return true;
-    default:
-        return false;
-    }
-}
+static _Atomic(const struct device_fault *) noted_fault;
+static atomic_bool guard_met_it_first;
 
 /* The answers to a bad argument, or to a question asked at the wrong time. */
 static bool is_refusal(CUresult status)
@@ -43,15 +31,32 @@ static bool is_refusal(CUresult status)
     }
 }
 
+void driver_note_jobs_status(int status)
+{
+    const struct device_fault *fault = device_fault_of(status);
+    if (fault != NULL) {
+        noted_fault = fault;
+    }
+}
+
 bool driver_note_if_sticky(int status)
 {
-    static atomic_flag has_said = ATOMIC_FLAG_INIT;
-    if (is_sticky(status) && !atomic_flag_test_and_set(&has_said)) {
-        message(
-            "the GPU has failed with CUDA error %d; the scans that it had not finished are lost",
-            status);
+    const struct device_fault *fault = device_fault_of(status);
+    if (fault != NULL && atomic_exchange(&noted_fault, fault) == NULL) {
+        guard_met_it_first = true;
     }
-    return is_sticky(status);
+    return fault != NULL;
+}
+
+struct noted_fault driver_noted_fault(void)
+{
+    return (struct noted_fault){noted_fault, guard_met_it_first};
+}
+
+void driver_forget_fault(void)
+{
+    noted_fault = NULL;
+    guard_met_it_first = false;
 }
 
 void loss_tell(struct loss *loss, const char *function, int status)

@@ -3,6 +3,7 @@
 #define GUARD_DRIVER_FAILURE_H
 
 #include "common/loader/driver.h"
+#include "common/model/device_fault.h"
 
 /* What the guard has to do without when a call fails. */
 struct loss {
@@ -32,9 +33,17 @@ static inline bool driver_accepts(CUresult status, const char *function, struct 
     return status == CUDA_SUCCESS;
 }
 
-/* Whether the error leaves the GPU unusable, which is said once. The runtime's numbers serve too.
- */
+/* Whether an error of the guard's own call leaves the GPU unusable. If so, it is kept. */
 bool driver_note_if_sticky(int status);
+void driver_note_jobs_status(int status);
+
+struct noted_fault {
+    const struct device_fault *fault; /* or NULL */
+    bool guard_met_it_first;
+};
+
+struct noted_fault driver_noted_fault(void);
+void driver_forget_fault(void);
 
 /* Says it once. The function may be any library's. */
 void loss_tell(struct loss *loss, const char *function, int status) __attribute__((cold));

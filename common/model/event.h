@@ -34,6 +34,7 @@
 #include "common/results/coverage.h"
 
 struct captured_op;
+struct device_fault;
 struct launch;
 struct topology;
 struct transfer_in_flight;
@@ -296,6 +297,14 @@ struct host_access {
     bool is_ignored;
 };
 
+/* The GPU has failed. Every call that learns of it tells, since any of them may end the job. */
+struct device_failure {
+    const struct device_fault *fault;
+    const char *call; /* these two are NULL if only a call of the guard's own has failed */
+    const struct site *site;
+    const struct op *launch; /* that call's op, if it may have caused the fault itself */
+};
+
 struct event {
     enum event_kind {
         EVENT_LIFETIME,
@@ -313,6 +322,7 @@ struct event {
         EVENT_COLLECTIVES,
         EVENT_COMMUNICATOR,
         EVENT_TRAINING,
+        EVENT_DEVICE_FAULT,
     } kind;
     /* An event that is told before its call is told again after it, from the same address. */
     enum moment_in_call {
@@ -337,6 +347,7 @@ struct event {
         struct collectives collectives;
         struct communicator_news communicator;
         struct training training;
+        struct device_failure failure;
     };
 };
 

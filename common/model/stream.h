@@ -37,6 +37,7 @@ struct stream {
     struct kernel *last_kernel;
     struct scan *oldest_scan;
     struct scan *newest_scan;
+    uint64_t last_scanned_tick; /* a scan behind that op has landed */
 };
 
 /* A green context has streams of its own, in the address space of its primary context. */

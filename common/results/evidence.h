@@ -2,6 +2,7 @@
 #ifndef GUARD_EVIDENCE_H
 #define GUARD_EVIDENCE_H
 
+#include "common/model/device_fault.h"
 #include "common/model/op.h"
 #include "common/model/shape.h"
 
@@ -114,6 +115,19 @@ struct gradient_evidence {
     char names[FINDING_TEXT_SIZE];
 };
 
+struct fault_evidence {
+    const struct device_fault *fault;
+    size_t candidate_count;
+    bool lacks_ops; /* work that is not on record may have been running too */
+    bool is_watch_mode;
+};
+
+static inline bool fault_has_one_culprit(const struct fault_evidence *evidence)
+{
+    return evidence->candidate_count == 1 && !evidence->lacks_ops &&
+           evidence->fault->source != FAULT_OF_HARDWARE;
+}
+
 enum topic {
     TOPIC_NONE, /* the finding came with its words, as from a log */
     TOPIC_RACE,
@@ -127,6 +141,7 @@ enum topic {
     TOPIC_UNWRITTEN,
     TOPIC_FREED_GRAPH_BUFFER,
     TOPIC_NO_GRADIENT,
+    TOPIC_DEVICE_FAULT,
 };
 
 struct evidence {
@@ -139,6 +154,7 @@ struct evidence {
         struct host_race_evidence host_race;
         struct value_evidence value;
         struct gradient_evidence gradients;
+        struct fault_evidence fault;
         enum direction graph_use;
     };
 };

@@ -31,6 +31,8 @@ static inline const char *severity_name(enum severity severity)
 /* The earlier side of a race that a bad value goes back to. */
 #define ROLE_RACE_OF "race of"
 
+#define DEVICE_FAULT "device-fault"
+
 enum actor {
     ACTOR_NONE,
     ACTOR_STREAM,
@@ -55,7 +57,10 @@ struct finding_element {
     struct shape shape;
 };
 
-/* How a bad value got from its origin to the harm: the first op in each module on its way. */
+/*
+ * How a bad value got from its origin to the harm: the first op in each module on its way. For a
+ * device fault, the ops that had not finished.
+ */
 struct finding_path {
     struct op_label hops[FINDING_MAX_HOPS];
     size_t hop_count;
@@ -66,6 +71,7 @@ struct finding {
     const char *check;
     const char *kind;
     enum severity severity;
+    const char *follows; /* the check of the error that this note is a consequence of, or NULL */
     uint32_t step;
     struct evidence evidence;
     char message[FINDING_TEXT_SIZE];
@@ -96,6 +102,17 @@ struct finding {
 static inline bool is_order_finding(const struct finding *finding)
 {
     return strcmp(finding->check, "order") == 0;
+}
+
+static inline bool is_fault_finding(const struct finding *finding)
+{
+    return strcmp(finding->check, "device") == 0;
+}
+
+/* As the log and the terminal call it. */
+static inline const char *path_name_of(const struct finding *finding)
+{
+    return is_fault_finding(finding) ? "running" : "path";
 }
 
 #endif

@@ -28,6 +28,8 @@ static const char KINDS[][KIND_SIZE] = {
     "first-seen", "stuck-loss-scaler", "harmless", "headroom", "underflow", "failed-check",
     /* graph */
     "no-gradient", "freed-graph-buffer",
+    /* device */
+    DEVICE_FAULT,
     /* collective */
     "spread", "mismatch", "never-arrived", "different-bytes", "killed"};
 

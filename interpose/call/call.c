@@ -8,6 +8,7 @@
 #include "common/loader/driver_failure.h"
 #include "common/loader/loaded.h"
 #include "interpose/call/captured_ops.h"
+#include "interpose/call/device_faults.h"
 #include "interpose/call/handles.h"
 #include "interpose/core/thread.h"
 
@@ -83,7 +84,7 @@ bool call_returned(struct call *call, int status)
     call->status = status;
     call->has_returned = true;
     if (status != 0 && call->hook->layer == LAYER_CUDA) {
-        driver_note_if_sticky(status);
+        driver_note_jobs_status(status);
     }
     return call->second_go == SECOND_GO_ALWAYS ||
            (status == 0 && call->second_go == SECOND_GO_ON_SUCCESS);
@@ -174,6 +175,9 @@ void call_leave(struct call *call)
     }
     if (has_succeeded && call->awaited.ordering != UNORDERED) {
         call_emit(call, &(struct event){.kind = EVENT_HOST_WAIT});
+    }
+    if (!has_succeeded && call->outer_layer == LAYER_NONE) {
+        tell_of_any_fault(call);
     }
     keep_for_next_wait(call->thread, &call->awaited.work);
     call->thread->layer = call->outer_layer;

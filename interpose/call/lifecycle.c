@@ -14,6 +14,7 @@
 #include "common/system/file_thread.h"
 #include "common/system/own_thread.h"
 #include "common/system/system.h"
+#include "interpose/call/device_faults.h"
 #include "interpose/callsite/steps.h"
 #include "interpose/core/stage.h"
 #include "interpose/host/access.h"
@@ -49,6 +50,7 @@ static void drain_while_running(void)
     while (guard_is_running()) {
         bool is_busy = engine_poll();
         if (process_awaits_verdicts()) {
+            tell_of_any_fault(NULL);
             engine_conclude(process_has_failed());
             process_note_verdicts();
         }
@@ -125,6 +127,7 @@ void guard_start(void)
 static void finish_checks(void)
 {
     if (given_up_because() == NULL) {
+        tell_of_any_fault(NULL);
         engine_finish(process_has_failed());
         process_write_findings();
     }

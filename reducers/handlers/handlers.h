@@ -17,6 +17,10 @@ void handle_replay(struct event *event);
 void handle_collectives(struct event *event);
 void handle_communicator(struct event *event);
 void handle_training(struct event *event);
+void handle_device_fault(struct event *event);
+
+/* A context that is made after a fault can have one of its own. */
+void device_fault_is_over(void);
 
 struct context *known_context(void *handle, uint64_t key);
 struct stream *known_stream(uint64_t key);

@@ -40,6 +40,9 @@ static void begin_context(struct lifetime *life)
         held_scans_drop_in(RANGE_OF_EVERYTHING);
         scan_queue_abandon(old);
     }
+    if (life->is_new) {
+        device_fault_is_over();
+    }
     life->context = life->is_new ? context_create(life->handle, life->key, life->device) : old;
     table_put(&contexts_by_handle, (uintptr_t)life->handle, life->context);
 }

@@ -7,13 +7,6 @@ enum {
     PREFETCH_BYTES = 256
 };
 
-struct waiting_op {
-    struct op_label label;
-    struct moment moment;
-    bool is_copy;
-    uint32_t access_count;
-};
-
 /* Small, since it only passes through the caches. A view's axes are kept apart. */
 struct waiting_access {
     uint64_t base;
@@ -47,11 +40,11 @@ static inline void *append(struct array *array, size_t size)
     return item;
 }
 
-#define APPEND(array, type) (*(type *)append(&(array), sizeof(type)))
+#define NEXT_IN(array, type) (*(type *)append(&(array), sizeof(type)))
 
-static struct waiting_op *newest_op(void)
+static struct issued_op *newest_op(void)
 {
-    return (struct waiting_op *)ops.items + ops.count - 1;
+    return (struct issued_op *)ops.items + ops.count - 1;
 }
 
 static void clear(void)
@@ -65,13 +58,13 @@ void backlog_add_op(const struct op *op, struct moment moment)
     if (ops.count > 0 && host_has_passed(newest_op()->moment) == ORDERED) {
         clear();
     }
-    APPEND(ops, struct waiting_op) = (struct waiting_op){label_of(op), moment, op->is_copy, 0};
+    NEXT_IN(ops, struct issued_op) = issued_op_of(op, moment);
 }
 
 void backlog_add_access(const struct race_side *side)
 {
     const struct access *access = &side->access;
-    APPEND(accesses, struct waiting_access) = (struct waiting_access){
+    NEXT_IN(accesses, struct waiting_access) = (struct waiting_access){
         .base = access->view.base,
         .run = access->view.run,
         .block_serial = side->block_serial,
@@ -84,14 +77,21 @@ void backlog_add_access(const struct race_side *side)
         .is_on_own_stream = side->is_on_own_stream,
     };
     for (uint32_t i = 0; i < access->view.rank; i++) {
-        APPEND(axes, struct axis) = access->view.axes[i];
+        NEXT_IN(axes, struct axis) = access->view.axes[i];
     }
     newest_op()->access_count++;
 }
 
 void backlog_add_free(struct block_free freed)
 {
-    APPEND(frees, struct block_free) = freed;
+    NEXT_IN(frees, struct block_free) = freed;
+}
+
+void backlog_list_ops(issued_op_array *list)
+{
+    for (size_t i = 0; i < ops.count; i++) {
+        APPEND(*list, ((const struct issued_op *)ops.items)[i]);
+    }
 }
 
 bool backlog_is_empty(void)
@@ -127,9 +127,12 @@ void backlog_empty(void (*take_access)(const struct race_side *, struct moment),
     const struct waiting_access *access = accesses.items;
     size_t first_axis = 0;
     for (size_t i = 0; i < ops.count; i++) {
-        const struct waiting_op *op = (const struct waiting_op *)ops.items + i;
+        const struct issued_op *op = (const struct issued_op *)ops.items + i;
         struct race_side side = {.act = ACT_ACCESS, .label = op->label, .is_copy = op->is_copy};
         bool is_pending = host_has_passed(op->moment) != ORDERED;
+        if (is_pending) {
+            issued_ops_add(*op);
+        }
         for (uint32_t taken = 0; taken < op->access_count; taken++, access++) {
             if (is_pending) {
                 restore(&side, access, first_axis);

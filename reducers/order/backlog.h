@@ -6,6 +6,7 @@
 #ifndef GUARD_BACKLOG_H
 #define GUARD_BACKLOG_H
 
+#include "reducers/order/issued_ops.h"
 #include "reducers/order/race.h"
 
 /* An allocator's block that was freed while accesses to it may have been running. */
@@ -22,6 +23,7 @@ void backlog_add_op(const struct op *op, struct moment moment);
 void backlog_add_access(const struct race_side *side);
 void backlog_add_free(struct block_free freed);
 
+void backlog_list_ops(issued_op_array *list);
 bool backlog_is_empty(void);
 bool backlog_is_full(void);
 

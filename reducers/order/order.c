@@ -225,6 +225,7 @@ const struct race *order_check(const struct op *op)
         return NULL;
     }
     catch_up();
+    issued_ops_add(issued_op_of(op, now));
     for (size_t i = 0; i < op->access_count; i++) {
         if (access_is_checked(op, i)) {
             struct pending_access *pending = POOL_TAKE(&spares, struct pending_access);

@@ -148,10 +148,15 @@ static bool explains_failure_better(const struct suspect *a, const struct suspec
     return a->rule != b->rule ? a->rule < b->rule : a->last_index > b->last_index;
 }
 
+static bool is_error_just_before(uint64_t index)
+{
+    return last_error_index > index - min_u64(index, OPS_BEFORE_FAILURE);
+}
+
 static void blame_failure(uint64_t last_index)
 {
     uint64_t first_index = last_index - min_u64(last_index, OPS_BEFORE_FAILURE);
-    if (last_error_index > first_index) {
+    if (is_error_just_before(last_index)) {
         return;
     }
     const struct suspect *best = NULL;
@@ -175,12 +180,13 @@ static void blame_failure(uint64_t last_index)
     }
 }
 
-void verdicts_conclude(bool has_failed, uint64_t last_index)
+bool verdicts_conclude(bool has_failed, uint64_t last_index)
 {
     if (has_failed) {
         blame_failure(last_index);
     }
     judge_suspects(is_overdue, &(int64_t){INT64_MAX});
+    return has_failed && is_error_just_before(last_index);
 }
 
 void origin_stalls_scaler(struct origin *origin, struct harm harm)

@@ -13,8 +13,11 @@ void origin_reaches(struct origin *origin, struct harm harm);
 void verdicts_follow(const struct pending_op *pending);
 void verdicts_note_time(void);
 
-/* Gives all that still wait. A failure is blamed on a bad value shortly before that op, if any. */
-void verdicts_conclude(bool has_failed, uint64_t last_index);
+/*
+ * Gives all that still wait. A failure is blamed on a bad value shortly before that op, if there is
+ * one, which it returns.
+ */
+bool verdicts_conclude(bool has_failed, uint64_t last_index);
 
 /* The origin is NULL if none was seen. */
 void origin_stalls_scaler(struct origin *origin, struct harm harm);

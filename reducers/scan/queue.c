@@ -48,6 +48,7 @@ static struct scan *append_to_stream(struct stream *stream, struct version *vers
         .stream = stream,
         .ticket = ticket,
         .version = version,
+        .tick = clock_last(&stream->clock, stream->lane).tick,
     };
     if (stream->oldest_scan == NULL) {
         stream->oldest_scan = scan;
@@ -146,7 +147,9 @@ void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t
         if (place == SCAN_NO_PLACE || !take_slot(scanner, &ticket)) {
             scan_skip(version);
         } else if (scanner_post(scanner, place, &version->view, version->dtype, ticket)) {
-            append_to_stream(stream, version, ticket)->place = place;
+            struct scan *scan = append_to_stream(stream, version, ticket);
+            scan->place = place;
+            scan->is_posted = true;
         } else {
             scanner_return_slot(scanner, ticket);
             scan_skip(version);
@@ -183,6 +186,7 @@ static void drain_stream(struct stream *stream, bool is_abandoned)
             return;
         }
         stream->oldest_scan = scan->next_on_stream;
+        stream->last_scanned_tick = has_landed ? scan->tick : stream->last_scanned_tick;
         in_flight--;
         coverage_add(MISSED_PENDING_SCANS, -1);
         coverage_add(has_landed ? SEEN_SCANS : MISSED_SCANS, 1);
@@ -209,6 +213,13 @@ bool scan_queue_drain(void)
 {
     drain(NULL);
     return in_flight > 0;
+}
+
+/* In a graph, later ops need not wait for a scan. */
+uint64_t scan_queue_horizon(const struct stream *stream)
+{
+    const struct scan *scan = stream->oldest_scan;
+    return scan != NULL && !scan->is_posted ? scan->tick : UINT64_MAX;
 }
 
 void scan_queue_abandon(const struct context *context)

@@ -13,7 +13,9 @@ struct scan {
     const struct stream *stream;
     struct scan_ticket ticket;
     struct version *version;
+    uint64_t tick;  /* of the op ahead of it on its stream */
     uint64_t place; /* where it is posted for a replay */
+    bool is_posted;
     _Atomic bool has_failed;
 };
 
@@ -43,6 +45,9 @@ void scan_queue_settle(void);
 
 /* With the lock: delivers the results that have landed. Returns whether any scan is still out. */
 bool scan_queue_drain(void);
+
+/* With the lock: the tick of the last op that can have started, since no scan is out before it. */
+uint64_t scan_queue_horizon(const struct stream *stream);
 
 /* With the lock: gives up on the scans of a context that is gone. */
 void scan_queue_abandon(const struct context *context);

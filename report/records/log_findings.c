@@ -149,7 +149,7 @@ static void add_history(struct text *line, const struct described_finding *descr
     if (finding->share != 0) {
         record_add_real(line, "share", finding->share);
     }
-    add_ops(line, "path", described->hops, described->hop_count, add_place);
+    add_ops(line, path_name_of(finding), described->hops, described->hop_count, add_place);
     record_add_number(line, "omitted_hops", (int64_t)finding->path.omitted_hops);
     add_ops(line, "frames", described->frames, described->frame_count, add_op);
 }
@@ -167,6 +167,9 @@ bool log_finding(const struct described_finding *described, uint64_t id, int ran
     record_add_number(&line, "rank", rank);
     if (finding->step != 0) {
         record_add_number(&line, "step", finding->step);
+    }
+    if (finding->follows != NULL) {
+        record_add_string(&line, "follows", finding->follows);
     }
     record_add_scope(&line, &scope);
     record_add_number(&line, "count", 1);

@@ -90,7 +90,8 @@ static void add_buffer(struct text *text, const struct described_finding *descri
 {
     const struct finding *finding = described->finding;
     const struct shape *shape = &finding->element.shape;
-    add_label(text, strcmp(finding->check, "collective") == 0 ? "where" : "buffer");
+    bool has_buffer = strcmp(finding->check, "collective") != 0 && !is_fault_finding(finding);
+    add_label(text, has_buffer ? "buffer" : "where");
     text_add_printable(text, finding->buffer);
     if (finding->buffer_site != NULL) {
         add_frames(text, finding->buffer_site, ", allocated at ", 1);
@@ -130,7 +131,7 @@ static void add_path(struct text *text, const struct described_finding *describe
     uint64_t omitted = described->finding->path.omitted_hops;
     uint32_t step = described->finding->step;
     for (size_t i = 0; i < described->hop_count; i++) {
-        add_label(text, i == 0 ? "path" : "");
+        add_label(text, i == 0 ? path_name_of(described->finding) : "");
         if (i == described->hop_count - 1 && omitted != 0) {
             text_add(text, "... %" PRIu64 " more ...\n" MARGIN, omitted);
         }

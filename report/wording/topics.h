@@ -26,4 +26,6 @@ void word_unwritten(struct words *words);
 void word_freed_graph_buffer(struct words *words);
 void word_no_gradient(struct words *words);
 
+void word_device_fault(struct words *words);
+
 #endif

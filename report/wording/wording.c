@@ -15,6 +15,7 @@ static void (*const WORDINGS[])(struct words *) = {
     [TOPIC_UNWRITTEN] = word_unwritten,
     [TOPIC_FREED_GRAPH_BUFFER] = word_freed_graph_buffer,
     [TOPIC_NO_GRADIENT] = word_no_gradient,
+    [TOPIC_DEVICE_FAULT] = word_device_fault,
 };
 
 static void name_actor(struct finding_access *access)

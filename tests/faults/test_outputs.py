@@ -251,8 +251,9 @@ def test_a_sticky_error_reaches_the_job_as_it_would_have(schedule, flags, tmp_pa
     assert_unharmed(ending)
     assert ending.output == bare.output
     assert ending.output.startswith("wait 700\nlaunch 700\ncopy 700\n")
-    assert ending.messages == [
-        "the GPU has failed with CUDA error 700; the scans that it had not finished are lost"
-    ]
-    kinds = [finding["kind"] for finding in faulty.records(tmp_path, "finding")]
-    assert kinds == ["nan", *["write-during-write"] * len(flags)]
+    assert ending.messages == []
+    findings = faulty.records(tmp_path, "finding")
+    kinds = [finding["kind"] for finding in findings]
+    assert kinds == ["nan", "device-fault", *["write-during-write"] * len(flags)]
+    assert findings[1]["severity"] == "error"
+    assert findings[1]["message"].startswith("illegal memory access in fill_every")

@@ -1,0 +1,37 @@
+/* The GPU has failed: first whether a bad value explains that, then which ops may have done it. */
+#include "common/loader/driver_failure.h"
+#include "common/model/progress.h"
+#include "reducers/faults/candidates.h"
+#include "reducers/faults/fault_finding.h"
+#include "reducers/handlers/handlers.h"
+#include "reducers/provenance/verdicts.h"
+#include "reducers/scan/queue.h"
+
+static bool is_told;
+static uint64_t told_before; /* the index of the first op that was issued after that */
+
+void handle_device_fault(struct event *event)
+{
+    if (is_told) {
+        return;
+    }
+    const struct device_failure *failure = &event->failure;
+    enum fault_source source = failure->fault->source;
+    scan_queue_drain();
+    issued_op_array ops = fault_candidates(failure, told_before);
+    uint64_t first_unfinished = ops.count > 0 ? ops.items[0].index : next_op_index();
+    bool follows_value = verdicts_conclude(source != FAULT_OF_HARDWARE, first_unfinished - 1);
+    /* An assertion is a check that did its work. Any other fault is a bug, whatever came before. */
+    fault_report(failure, &ops, follows_value && source == FAULT_OF_ASSERTION);
+    heap_free(ops.items);
+    is_told = true;
+    told_before = next_op_index();
+}
+
+void device_fault_is_over(void)
+{
+    if (is_told) {
+        is_told = false;
+        driver_forget_fault();
+    }
+}
