@@ -4,6 +4,7 @@
 
 #include "common/base/message.h"
 #include "common/base/options.h"
+#include "common/results/vitals.h"
 #include "reducers/collectives/communicators.h"
 #include "reducers/graphs/executables.h"
 #include "reducers/graphs/gradients.h"
@@ -209,11 +210,18 @@ bool engine_poll(void)
     return is_busy;
 }
 
+static void conclude(bool has_failed)
+{
+    if (verdicts_conclude(has_failed, next_op_index())) {
+        vitals.fails_after_bad_value = true;
+    }
+}
+
 void engine_conclude(bool has_failed)
 {
     lock();
     scan_queue_drain();
-    verdicts_conclude(has_failed, next_op_index());
+    conclude(has_failed);
     unlock();
 }
 
@@ -223,7 +231,7 @@ void engine_finish(bool has_failed)
     if (lock_take_within(&state_lock, EXIT_WAIT_MILLISECONDS)) {
         scan_queue_drain();
         pending_ops_flush();
-        verdicts_conclude(has_failed, next_op_index());
+        conclude(has_failed);
         recent_ops_flush();
         scaling_flush();
         shadow_erase_all();

@@ -110,6 +110,10 @@ void put_whereabouts(FILE *out, const json_t *group)
         put(out, " · seen %'" PRIu64 " times", sightings);
     }
     put_echoes(out, leader);
+    const json_t *consequences = json_object_get(leader, "consequences");
+    for (size_t i = 0; i < json_array_size(consequences); i++) {
+        put(out, " · then <bdi>%s</bdi>", string_at(consequences, i, ""));
+    }
     put(out, "</p>");
 }
 

@@ -1,6 +1,7 @@
 #include "command/merge/merge.h"
 
 #include "command/causes/agreement.h"
+#include "command/causes/consequences.h"
 #include "command/causes/echoes.h"
 #include "command/causes/excuses.h"
 #include "command/causes/stalls.h"
@@ -85,6 +86,7 @@ void merge_logs(const struct log_paths *paths, struct choice choice, int64_t han
         (is_given ? hang_seconds : ENDED_HANG_SECONDS) * MILLISECONDS_PER_SECOND;
     join_ranks(&folder);
     silence_findings(&folder);
+    find_consequences(&folder);
     for (size_t i = 0; i < folder.processes.count; i++) {
         describe_process(folder.processes.items[i]);
     }

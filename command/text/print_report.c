@@ -129,6 +129,12 @@ static void print_company(const json_t *finding, bool names_job)
     if (has_field(finding, "echo_ranks")) {
         print_ranks("echoes", json_object_get(finding, "echo_ranks"), " received it");
     }
+    const json_t *consequences = json_object_get(finding, "consequences");
+    for (size_t i = 0; i < json_array_size(consequences); i++) {
+        struct text then = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
+        text_add(&then, "  then     %s", string_at(consequences, i, ""));
+        print_line(then.bytes);
+    }
 }
 
 static void print_finding(const struct merged *merged, const json_t *record, bool has_company)

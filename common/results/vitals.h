@@ -25,6 +25,7 @@ struct vitals {
     _Atomic uint32_t step;
     _Atomic uint64_t device_bytes; /* of the allocations that were seen */
     atomic_bool has_several_devices;
+    atomic_bool fails_after_bad_value; /* which is an error */
     struct gpu gpus[VITALS_MAX_GPUS];
 };
 

@@ -131,6 +131,9 @@ static void log_pulse(int64_t now, bool is_behind, enum log_class class)
     if (is_behind) {
         text_add(&line, ",\"behind\":true");
     }
+    if (vitals.fails_after_bad_value) {
+        text_add(&line, ",\"after_bad_value\":true");
+    }
     record_end_as(&line, class);
 }
 
