@@ -1,23 +1,10 @@
 #include "command/causes/echoes.h"
 
-#include "command/ranks/draft.h"
+#include "command/causes/spread.h"
 #include "command/ranks/packed_runs.h"
 
 enum {
     LONGEST_RELAY = 256
-};
-
-struct arrival {
-    struct member *member;
-    json_int_t peer;
-    json_int_t sequence;
-};
-
-/* A "bad_sends" record that tells of an origin on its own rank, and the round that it left in. */
-struct source {
-    json_t *run; /* NULL: none was found */
-    struct member *member;
-    struct arrival round;
 };
 
 struct tracing {
@@ -117,53 +104,6 @@ static const struct source *first_source_of(struct tracing *tracing, struct arri
     return NULL;
 }
 
-static bool is_first_seen(const json_t *record)
-{
-    return strcmp(string_field(record, "kind"), "first-seen") == 0;
-}
-
-static struct entry *tell_of_spread(struct folder *folder, const struct source *source,
-                                    enum severity severity)
-{
-    static const char *const SCOPE[] = {"phase", "module", "class", "node", "region"};
-    struct member *sender = source->member;
-    json_t *run = source->run;
-    struct arrival round = source->round;
-    struct draft draft;
-    draft_begin(&draft, "spread", severity, json_pack("[i]", sender->process->rank));
-    text_add(&draft.message, "%s %s %s did harm on other ranks", string_field(run, "value"),
-             is_first_seen(run) ? "first seen at" : "from", string_field(run, "op"));
-    json_t *stack = json_object_get(run, "stack");
-    json_t *born = json_pack("{s:s,s:s,s:s,s:s,s:o}", "role", "born", "op", string_field(run, "op"),
-                             "stream", string_field(run, "stream"), "detail", "", "stack",
-                             stack != NULL ? json_incref(stack) : json_array());
-    for (size_t i = 0; i < COUNT_OF(SCOPE); i++) {
-        json_object_set(born, SCOPE[i], json_object_get(run, SCOPE[i]));
-        json_object_set(draft.record, SCOPE[i], json_object_get(run, SCOPE[i]));
-    }
-    json_array_append_new(json_object_get(draft.record, "accesses"), born);
-    json_object_set(draft.record, "origin_kind", json_object_get(run, "kind"));
-    if (number_field(run, "step") != 0) {
-        json_object_set(draft.record, "step", json_object_get(run, "step"));
-    }
-    bool is_transfer = round.peer != NO_PEER;
-    draft_set_round(&draft, sender->joined, is_transfer, round.sequence, round.sequence);
-    draft_add_call(&draft, "sent", &(member_array){&sender, 1, 1},
-                   is_transfer ? transfer_of(sender, round.member->rank, ROUND_SEND, round.sequence)
-                               : collective_of(sender, round.sequence),
-                   NULL);
-    if (is_first_seen(run)) {
-        text_add(&draft.advice, "This rank sent it. The work before was not scanned, so the op is "
-                                "a guess: repeat that step with GUARD_MODE=full.");
-    } else {
-        text_add(&draft.advice,
-                 "Its origin is of the kind '%s'. It was not seen to do harm on this rank itself, "
-                 "which therefore printed nothing.",
-                 string_field(run, "kind"));
-    }
-    return draft_publish(&draft, folder, sender->process, (int)number_field(run, "device"));
-}
-
 static uint64_t cause_key(const struct process *process, const json_t *record)
 {
     return hash_field(hash_mix(0, (uintptr_t)process), record, "origin_key");
@@ -208,7 +148,7 @@ static void fold_guesses(struct folder *folder)
     }
     for (size_t i = 0; i < folder->entries.count; i++) {
         struct entry *guess = folder->entries.items[i];
-        if (!is_first_seen(guess->record) || guess->has_echoes ||
+        if (!field_is(guess->record, "kind", "first-seen") || guess->has_echoes ||
             severity_of(guess->record) == SEVERITY_NOTE) {
             continue;
         }

@@ -60,7 +60,7 @@ void silence_findings(struct folder *folder)
     struct entry **entries = folder->entries.items;
     for (size_t i = 0; i < folder->entries.count; i++) {
         const char *rule = rule_for(entries[i], rules);
-        entries[i]->is_silenced = rule != NULL;
+        entries[i]->is_silenced = rule != NULL || entries[i]->is_withdrawn;
         if (rule != NULL) {
             count_hit(entries[i]->process, rule);
         }

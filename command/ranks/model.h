@@ -146,6 +146,7 @@ struct entry {
     struct entry *leader; /* the same finding on another rank, which stands for both */
     bool has_echoes;
     bool is_silenced;
+    bool is_withdrawn;     /* other ranks have proved it wrong */
     json_int_t first_echo; /* the sequence number of the first round that brought one */
     size_t position;
 };

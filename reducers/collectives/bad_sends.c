@@ -57,6 +57,10 @@ static void note_origin(struct origin *origin, struct round_name round, uint32_t
             .kind = origin_kind(origin),
             .born = origin->producer.label,
             .badness = origin->badness,
+            .dtype = origin->dtype,
+            .nan_count = origin->result.nan_count,
+            .inf_count = origin->result.inf_count,
+            .input_abs_max = origin->producer.cause == CAUSE_COMPUTED ? origin->input_abs_max : 0,
             .arrival = origin->arrival,
             .is_silenced = origin_is_silenced(origin),
         };

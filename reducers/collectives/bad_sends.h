@@ -19,6 +19,10 @@ struct bad_sends {
     const char *kind;
     struct op_label born;
     enum badness badness;
+    enum dtype dtype; /* these four are of its birth */
+    uint64_t nan_count;
+    uint64_t inf_count;
+    double input_abs_max;      /* 0 if it was not computed */
     struct round_name arrival; /* if this rank only passed it on */
     bool is_silenced;
 

@@ -23,6 +23,10 @@ static void log_run(const struct bad_sends *run)
     record_add_round(&line, "arrival", run->arrival);
     record_add_string(&line, "kind", run->kind);
     record_add_string(&line, "value", run->badness == BAD_NAN ? "NaN" : "inf");
+    record_add_string(&line, "dtype", float_format_of(run->dtype)->name);
+    record_add_number(&line, "nan", (int64_t)run->nan_count);
+    record_add_number(&line, "inf", (int64_t)run->inf_count);
+    record_add_real(&line, "input_abs_max", run->input_abs_max);
     text_add(&line, ",\"suppressed\":%s", run->is_silenced ? "true" : "false");
     record_add_number(&line, "device", run->born.stream.device);
     record_add_number(&line, "step", born.step);
