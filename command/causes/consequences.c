@@ -1,6 +1,6 @@
 #include "command/causes/consequences.h"
 
-#include "command/causes/absences.h"
+#include "command/causes/deaths.h"
 #include "command/causes/excuses.h"
 #include "command/ranks/draft.h"
 

@@ -33,7 +33,7 @@ struct call {
     const char *failed_query;
 
     void (*finish)(struct call *call); /* runs last, whatever the status */
-    struct event event;                /* what is left to tell; not set until a handler does */
+    struct event event;                /* what is left to tell; set only along with `finish` */
 };
 
 /* A real function of the library that the call goes to, or NULL. */

@@ -8,8 +8,7 @@
 /* Under CUDA_LAUNCH_BLOCKING, the launch that returns the error is the one that caused it. */
 static const struct op *launch_of(const struct call *call)
 {
-    bool is_work =
-        call->finish != NULL && call->hook->layer != LAYER_NCCL && call->event.kind == EVENT_WORK;
+    bool is_work = call->finish != NULL && call->event.kind == EVENT_WORK;
     return is_work && call->event.work.op->runs_kernels ? call->event.work.op : NULL;
 }
 

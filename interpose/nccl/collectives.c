@@ -130,6 +130,7 @@ void on_collective(struct call *call, struct collective_call asked, ncclComm_t c
     if (group->depth == 0) {
         begin_issuing_group(call);
     } else if (!call->is_captured) {
+        call->event.kind = EVENT_COLLECTIVES;
         call->finish = drop_member_if_refused;
     }
 }
