@@ -4,6 +4,7 @@
 #include "command/causes/consequences.h"
 #include "command/causes/echoes.h"
 #include "command/causes/excuses.h"
+#include "command/causes/replicas.h"
 #include "command/causes/stalls.h"
 #include "command/merge/folding.h"
 #include "command/merge/read_folder.h"
@@ -62,6 +63,7 @@ static void join_ranks(struct folder *folder)
     for (size_t i = 0; i < folder->communicators.count; i++) {
         check_agreement(folder, folder->communicators.items[i]);
     }
+    check_replicas(folder);
     for (size_t i = 0; i < folder->jobs.count; i++) {
         check_stalls(folder, folder->jobs.items[i]);
     }

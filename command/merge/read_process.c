@@ -5,6 +5,7 @@
 #include "command/logs/log_source.h"
 #include "command/logs/records.h"
 #include "command/merge/read_collectives.h"
+#include "command/merge/read_weights.h"
 #include "command/ranks/liveness.h"
 #include "common/base/heap.h"
 #include "report/log.h"
@@ -134,6 +135,11 @@ static void read_bad_sends(struct reading *reading, json_t *record)
     json_object_set(reading->process->bad_sends, number, record);
 }
 
+static void read_weights(struct reading *reading, json_t *record)
+{
+    read_weights_record(reading->process, record);
+}
+
 /* Types that a later release may add are passed over. */
 static void visit(void *context, json_t *record)
 {
@@ -144,7 +150,7 @@ static void visit(void *context, json_t *record)
         {"pulse", read_pulse},   {"finding", read_finding},         {"count", read_count},
         {"rank", read_rank},     {"suppression", read_suppression}, {"coverage", read_coverage},
         {"ending", read_ending}, {"bad_sends", read_bad_sends},     {"gpu", read_gpu},
-        {"exec", read_exec},
+        {"exec", read_exec},     {"weights", read_weights},
     };
     struct reading *reading = context;
     const char *type = string_field(record, "type");

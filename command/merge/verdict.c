@@ -9,6 +9,7 @@ enum weight {
     WEIGHT_ORIGIN,
     WEIGHT_UNTRACED_VALUE,
     WEIGHT_DEVICE_FAULT,
+    WEIGHT_DRIFT,
     WEIGHT_ENDING,
     WEIGHT_HAZARD /* it may have done no harm yet */
 };
@@ -29,6 +30,9 @@ static enum weight weight_of(const json_t *finding)
     }
     if (has(finding, "kind", DEVICE_FAULT)) {
         return WEIGHT_DEVICE_FAULT;
+    }
+    if (has(finding, "kind", "replica-drift")) {
+        return WEIGHT_DRIFT;
     }
     if (has(finding, "kind", "mismatch") || has(finding, "kind", "different-bytes")) {
         return WEIGHT_DISAGREEMENT;

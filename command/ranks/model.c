@@ -114,6 +114,16 @@ static const struct row *find_row(const row_array *rows, const struct row *key,
     return rows->count > 0 ? bsearch(key, rows->items, rows->count, sizeof(*key), compare) : NULL;
 }
 
+struct weights *weights_with_layout(const struct process *process, uint64_t layout)
+{
+    for (size_t i = 0; i < process->weights.count; i++) {
+        if (process->weights.items[i].layout == layout) {
+            return &process->weights.items[i];
+        }
+    }
+    return NULL;
+}
+
 const struct row *collective_of(const struct member *member, uint64_t sequence)
 {
     return find_row(&member->collectives, &(struct row){.sequence = sequence}, compare_collectives);
@@ -146,6 +156,10 @@ void process_free(struct process *process)
         heap_free(member);
     }
     heap_free(process->members.items);
+    for (size_t i = 0; i < process->weights.count; i++) {
+        heap_free(process->weights.items[i].samples.items);
+    }
+    heap_free(process->weights.items);
     heap_free(process->path);
     json_decref(process->record);
     json_decref(process->findings);

@@ -8,6 +8,7 @@
 #include "common/containers/array.h"
 #include "common/containers/table.h"
 #include "common/model/collective_call.h"
+#include "common/model/weight_sample.h"
 
 /* As shells have them, and as a job's own signal handlers usually exit. */
 enum {
@@ -100,12 +101,22 @@ enum process_role {
     PROCESS_WORKER,
 };
 
+/* The weights of one optimizer. */
+struct weights {
+    uint64_t layout;
+    uint64_t elements;
+    uint32_t broadcast_in;
+    ARRAY_OF(struct weight_sample) samples; /* by update */
+    bool has_drifted;
+};
+
 struct process {
     json_t *record; /* as --json prints it */
     char *path;     /* of its log, whose name need not be UTF-8 as the record's must */
     json_t *findings;
     json_t *bad_sends; /* by number */
     member_array members;
+    ARRAY_OF(struct weights) weights;
     bool is_sound;
     int64_t log_size;
 
@@ -188,6 +199,7 @@ bool is_fully_counted(const member_array *members);
 /* Each is NULL if there is none. */
 struct member *member_numbered(const struct process *process, int64_t number);
 struct member *member_of_rank(const struct joined_communicator *joined, int64_t rank);
+struct weights *weights_with_layout(const struct process *process, uint64_t layout);
 const struct row *collective_of(const struct member *member, uint64_t sequence);
 const struct row *transfer_of(const struct member *member, int peer, enum round_kind kind,
                               uint64_t sequence);

@@ -31,7 +31,7 @@ static const char KINDS[][KIND_SIZE] = {
     /* device */
     DEVICE_FAULT,
     /* collective */
-    "spread", "mismatch", "never-arrived", "different-bytes", "killed"};
+    "spread", "mismatch", "never-arrived", "different-bytes", "replica-drift", "killed"};
 
 static bool glob(const char *pattern, const char *string)
 {

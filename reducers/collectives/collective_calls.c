@@ -4,6 +4,7 @@
 #include "common/containers/table.h"
 #include "reducers/collectives/bad_sends.h"
 #include "reducers/collectives/call_digests.h"
+#include "reducers/collectives/weight_samples.h"
 #include "reducers/order/streams.h"
 
 enum {
@@ -145,6 +146,7 @@ void round_open(uintptr_t handle, const struct round_call *call, const struct op
     if (communicator != NULL && call->count > 0 &&
         (!is_transfer(call->kind) || (0 <= call->root && call->root < communicator->size))) {
         open_on(communicator, call, op, group);
+        weight_samples_note_round(communicator, call, op);
     }
     communicators_unlock();
 }

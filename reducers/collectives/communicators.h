@@ -63,6 +63,14 @@ struct peer_counts {
     uint64_t received;
 };
 
+/* Counts of float elements, which show whether its ranks are replicas. */
+struct traffic {
+    uint64_t broadcast;
+    uint32_t step; /* that the rest are of */
+    uint64_t reduced_in_backward;
+    uint64_t reduced_elsewhere;
+};
+
 struct communicator {
     struct communicator *next;
     uint32_t number;
@@ -76,6 +84,8 @@ struct communicator {
     struct round_lane lanes[LANE_COUNT];
     struct peer_counts *peers;
     uint64_t done; /* the last collective that was seen to complete */
+
+    struct traffic traffic;
 
     struct digest short_block;
     struct digest long_block;

@@ -1,5 +1,6 @@
 /* An op on its way through the checks: first its accesses, then its order, then its values. */
 #include "common/results/vitals.h"
+#include "reducers/collectives/weight_samples.h"
 #include "reducers/graphs/recording.h"
 #include "reducers/handlers/handlers.h"
 #include "reducers/operands/footprint.h"
@@ -150,6 +151,7 @@ void handle_mark(struct event *event)
         work->captured->is_mark = true;
         capture(work);
     } else {
+        weight_samples_note_mark(work->op);
         scans_ahead_of(work->op, true);
         scans_behind(work->op, false);
     }

@@ -1,6 +1,7 @@
 #include "reducers/values/propagation.h"
 
 #include "reducers/collectives/collective_calls.h"
+#include "reducers/collectives/weight_samples.h"
 #include "reducers/order/race.h"
 #include "reducers/provenance/recent_ops.h"
 #include "reducers/values/arrivals.h"
@@ -300,5 +301,6 @@ bool propagate(struct pending_op *pending)
     arrivals_note(pending);
     step_tally_note(pending);
     rounds_note_op(pending);
+    weight_samples_note_op(pending);
     return is_kept;
 }

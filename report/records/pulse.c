@@ -11,6 +11,7 @@
 #include "report/log/record.h"
 #include "report/records/describe.h"
 #include "report/records/log_collectives.h"
+#include "report/records/log_weights.h"
 
 /* Times are in milliseconds. */
 enum {
@@ -154,6 +155,7 @@ void pulse_write(enum pulse_reason reason)
         log_rounds_again();
     }
     written_version = version_now();
+    log_weights(is_ending);
     bool is_complete = log_rounds(DETAILS[reason]);
     log_pulse(now, !is_complete, reason == PULSE_EXIT ? LOG_ESSENTIAL : LOG_PASSING);
     last_written = now;
