@@ -4,7 +4,7 @@
 #include "reducers/order/backlog.h"
 #include "reducers/scan/queue.h"
 
-/* Scans are the milestones of a stream. Streams that share a lane have only the host's waits. */
+/* A stream runs its ops and their scans in order, so the scans bound it on both sides. */
 static bool may_have_been_running(struct moment moment)
 {
     return !is_known_to_be_over(moment) &&

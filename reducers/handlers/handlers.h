@@ -19,7 +19,7 @@ void handle_communicator(struct event *event);
 void handle_training(struct event *event);
 void handle_device_fault(struct event *event);
 
-/* A context that is made after a fault can have one of its own. */
+/* A context that takes the place of a failed one can have a fault of its own. */
 void device_fault_is_over(void);
 
 struct context *known_context(void *handle, uint64_t key);

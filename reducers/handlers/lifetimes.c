@@ -7,6 +7,7 @@
 
 static struct table contexts_by_handle;
 static struct table streams_by_key;
+static bool has_ended_context; /* and made none since */
 
 struct context *known_context(void *handle, uint64_t key)
 {
@@ -40,7 +41,8 @@ static void begin_context(struct lifetime *life)
         held_scans_drop_in(RANGE_OF_EVERYTHING);
         scan_queue_abandon(old);
     }
-    if (life->is_new) {
+    if (life->is_new && (old != NULL || has_ended_context)) {
+        has_ended_context = false;
         device_fault_is_over();
     }
     life->context = life->is_new ? context_create(life->handle, life->key, life->device) : old;
@@ -51,6 +53,7 @@ static void end_context(void *handle)
 {
     host_transfers_forget(RANGE_OF_EVERYTHING);
     held_scans_drop_in(RANGE_OF_EVERYTHING);
+    has_ended_context = true;
     struct context *context = table_get(&contexts_by_handle, (uintptr_t)handle);
     if (context != NULL) {
         context->is_destroyed = true;

@@ -38,6 +38,14 @@ def test_without_scans_it_is_a_range_that_holds_the_op(launcher, schedule, way, 
 
 
 @pytest.mark.parametrize("schedule", ["lazy", "eager"])
+@pytest.mark.parametrize(("way", "queues"), [("in_a_graph", 8), ("bad_token", 1)])
+def test_scans_in_a_graph_or_held_ones_never_clear_the_op(launcher, schedule, way, queues):
+    run = launcher.run("asserts.py", way, SIM_SCHEDULE=schedule, CUDA_DEVICE_MAX_CONNECTIONS=queues)
+    (fault,) = run.alarms
+    assert "aten::index" in operators_in(fault)
+
+
+@pytest.mark.parametrize("schedule", ["lazy", "eager"])
 def test_an_assert_on_a_nan_is_its_consequence(launcher, schedule):
     run = launcher.run("asserts.py", "nan_probability", SIM_SCHEDULE=schedule)
     (value,) = run.alarms

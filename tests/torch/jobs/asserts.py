@@ -30,6 +30,17 @@ def beside_a_stream():
     torch.cuda.synchronize()
 
 
+def in_a_graph():
+    table, tokens = torch.ones(5, 3).cuda(), torch.tensor([0, 4]).cuda()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        rows = look_up(table.exp(), tokens).sin()
+    graph.replay()
+    tokens.fill_(5)
+    graph.replay()
+    return rows.sum().item()
+
+
 def nan_probability():
     scores = nn.Linear(3, 3).cuda()(torch.ones(2, 3).cuda())
     chances = (scores * 0 / int(IS_FIXED)).sigmoid()
