@@ -106,8 +106,7 @@ static bool is_averaged_now_and_then(const struct course *course)
 static enum severity severity_of_drift(const replica_array *replicas, const struct course *course)
 {
     bool were_equal = course->has_moved_in_step || holds_for_all(replicas, was_broadcast);
-    if (course->first_different == NULL || course->has_met_again || !were_equal ||
-        is_averaged_now_and_then(course)) {
+    if (course->has_met_again || !were_equal || is_averaged_now_and_then(course)) {
         return SEVERITY_NOTE;
     }
     bool is_sure = course->has_moved_in_step && course->has_always_reduced &&
@@ -172,7 +171,7 @@ static void tell_of_drift(struct folder *folder, const replica_array *replicas,
              odd.count < replicas->count ? "from the other replicas'" : "apart",
              first->update == last_equal_update + 1 ? "starting in" : "at the latest in",
              first->step);
-    const struct joined_communicator *joined = odd.items[0]->joined;
+    const struct joined_communicator *joined = replicas->items[0].member->joined;
     json_t *ranks = rank_list_of(&joined->members);
     text_add(&draft.where, "an optimizer's %" PRIu64 " numbers, in the communicator of ",
              replicas->items[0].weights->elements);
@@ -185,7 +184,8 @@ static void tell_of_drift(struct folder *folder, const replica_array *replicas,
                             json_integer(course->last_equal->step));
     }
     advise(&draft.advice, course, severity);
-    draft_publish(&draft, folder, odd.items[0]->process, odd.items[0]->device);
+    const struct member *blamed = odd.count > 0 ? odd.items[0] : replicas->items[0].member;
+    draft_publish(&draft, folder, blamed->process, blamed->device);
     heap_free(odd.items);
     for (size_t i = 0; i < replicas->count; i++) {
         replicas->items[i].weights->has_drifted = true;
@@ -205,7 +205,7 @@ static void check_layout(struct folder *folder, const struct joined_communicator
     }
     if (replicas.count > 1) {
         struct course course = course_of(&replicas);
-        if (severity_of_drift(&replicas, &course) == wanted) {
+        if (course.first_different != NULL && severity_of_drift(&replicas, &course) == wanted) {
             tell_of_drift(folder, &replicas, &course, wanted);
         }
     }

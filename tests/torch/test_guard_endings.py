@@ -1,5 +1,8 @@
 """Jobs that end in a device assert, or whose ranks part ways."""
 
+import json
+from pathlib import Path
+
 import pytest
 from trials.launcher import Launcher
 
@@ -74,6 +77,16 @@ def test_replicas_that_drift_apart_are_found(launcher, mode, way, severity, step
     run = launcher.run("replicas.py", way, ranks=2, GUARD_MODE=mode)
     (drift,) = run.alarms
     assert (drift["kind"], drift["severity"], drift["step"]) == ("replica-drift", severity, step)
+
+
+def test_a_long_run_logs_ever_fewer_digests_and_its_last(launcher, tmp_path):
+    keep = tmp_path / "job"
+    run = launcher.run("replicas.py", "late_schedule", ranks=2, keep=keep, GUARD_MODE="watch")
+    (drift,) = run.errors
+    assert (drift["last_equal_step"], drift["step"]) == (66, 68)
+    records = map(json.loads, Path(run.processes[0]["log"]).read_text().splitlines())
+    updates = [row[0] for each in records if each["type"] == "weights" for row in each["rows"]]
+    assert updates == [*range(1, 64), 64, 66, 68, 70, 71]
 
 
 @pytest.mark.parametrize("mode", MODES)

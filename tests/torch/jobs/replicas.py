@@ -12,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 STEPS = 6
 PARTING_STEP = 3
+LATE_STEP = 67
 
 
 def network():
@@ -34,12 +35,16 @@ def ddp():
     train(DistributedDataParallel(network()))
 
 
-def own_schedule():
+def own_schedule(parting_step=PARTING_STEP):
     def decay(step, optimizer):
-        if step == PARTING_STEP and dist.get_rank() == 1:
+        if step == parting_step and dist.get_rank() == 1:
             optimizer.param_groups[0]["lr"] /= 2
 
-    train(DistributedDataParallel(network()), before=decay)
+    train(DistributedDataParallel(network()), parting_step + PARTING_STEP + 1, before=decay)
+
+
+def late_schedule():
+    own_schedule(LATE_STEP)
 
 
 def unwrapped():
