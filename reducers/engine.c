@@ -4,6 +4,7 @@
 
 #include "common/base/message.h"
 #include "common/base/options.h"
+#include "common/results/vitals.h"
 #include "reducers/collectives/communicators.h"
 #include "reducers/graphs/executables.h"
 #include "reducers/graphs/gradients.h"
@@ -40,6 +41,7 @@ static void (*const HANDLERS[])(struct event *) = {
     [EVENT_COLLECTIVES] = handle_collectives,
     [EVENT_COMMUNICATOR] = handle_communicator,
     [EVENT_TRAINING] = handle_training,
+    [EVENT_DEVICE_FAULT] = handle_device_fault,
 };
 
 static struct lock state_lock;
@@ -208,11 +210,18 @@ bool engine_poll(void)
     return is_busy;
 }
 
+static void conclude(bool has_failed)
+{
+    if (verdicts_conclude(has_failed, next_op_index())) {
+        vitals.fails_after_bad_value = true;
+    }
+}
+
 void engine_conclude(bool has_failed)
 {
     lock();
     scan_queue_drain();
-    verdicts_conclude(has_failed, next_op_index());
+    conclude(has_failed);
     unlock();
 }
 
@@ -222,7 +231,7 @@ void engine_finish(bool has_failed)
     if (lock_take_within(&state_lock, EXIT_WAIT_MILLISECONDS)) {
         scan_queue_drain();
         pending_ops_flush();
-        verdicts_conclude(has_failed, next_op_index());
+        conclude(has_failed);
         recent_ops_flush();
         scaling_flush();
         shadow_erase_all();

@@ -11,6 +11,7 @@
 #include "report/log/record.h"
 #include "report/records/describe.h"
 #include "report/records/log_collectives.h"
+#include "report/records/log_weights.h"
 
 /* Times are in milliseconds. */
 enum {
@@ -131,6 +132,9 @@ static void log_pulse(int64_t now, bool is_behind, enum log_class class)
     if (is_behind) {
         text_add(&line, ",\"behind\":true");
     }
+    if (vitals.fails_after_bad_value) {
+        text_add(&line, ",\"after_bad_value\":true");
+    }
     record_end_as(&line, class);
 }
 
@@ -151,6 +155,7 @@ void pulse_write(enum pulse_reason reason)
         log_rounds_again();
     }
     written_version = version_now();
+    log_weights(is_ending);
     bool is_complete = log_rounds(DETAILS[reason]);
     log_pulse(now, !is_complete, reason == PULSE_EXIT ? LOG_ESSENTIAL : LOG_PASSING);
     last_written = now;
