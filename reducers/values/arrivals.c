@@ -123,6 +123,9 @@ static enum sink sink_of(const struct pending_op *pending, const struct input *i
 
 static void note_input(const struct pending_op *pending, const struct input *input)
 {
+    if (operator_role_in(&pending->label.scope) == OPERATOR_UNSCALES) {
+        excuses_note_loss_scaler();
+    }
     enum sink sink = sink_of(pending, input);
     if (sink != SINK_NONE) {
         arrive(pending, input->version, sink);

@@ -6,6 +6,7 @@ static const char *const PATTERNS[] = {
     [OPERATOR_IS_LOSS] = "aten::@(*_loss|*_loss?(2d)_forward|binary_cross_entropy*)",
     [OPERATOR_CHOOSES] = "aten::@(argmax|argmin|max|min|topk|sort|kthvalue|multinomial)",
     [OPERATOR_GIVES_PROBABILITIES] = "aten::_?(masked_)softmax",
+    [OPERATOR_UNSCALES] = "aten::_amp_foreach_non_finite_check_and_unscale_",
     [OPERATOR_EXPONENTIATES] = "aten::@(exp|exp2|expm1|cosh)?(_)",
     [OPERATOR_RAISES] = "aten::?(_foreach_)pow?(_)",
     [OPERATOR_DIVIDES] = "aten::?(_foreach_)@(div|reciprocal|rsqrt)?(_)",

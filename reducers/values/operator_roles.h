@@ -9,6 +9,7 @@ enum operator_role {
     OPERATOR_IS_LOSS,
     OPERATOR_CHOOSES, /* among its input's elements, by their order */
     OPERATOR_GIVES_PROBABILITIES,
+    OPERATOR_UNSCALES, /* gradients, for a loss scaler */
     OPERATOR_EXPONENTIATES,
     OPERATOR_RAISES, /* to a power, which may be negative */
     OPERATOR_DIVIDES,

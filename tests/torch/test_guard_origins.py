@@ -132,12 +132,16 @@ def test_underflow_is_a_note_with_its_share(run):
     assert scope_of(note) == ("backward", "last", "Linear", "AddmmBackward0")
 
 
-@pytest.mark.parametrize("case", ["scaler_that_starts_too_high", "overflow_that_is_clamped"])
-def test_overflows_that_are_caught_are_counted_in_one_note(run, case):
+@pytest.mark.parametrize(
+    ("case", "excuse"),
+    [("scaler_that_starts_too_high", "loss-scaling"), ("overflow_that_is_clamped", "replaced")],
+)
+def test_overflows_that_are_caught_are_counted_in_a_note_for_each_place(run, case, excuse):
     outcome = run(case)
     assert outcome.alarms == []
-    (note,) = (note for note in outcome.findings if note["kind"] == "harmless")
-    assert note["count"] > 1
+    notes = [note for note in outcome.findings if note["kind"] == "harmless"]
+    assert {note["excuse"] for note in notes} == {excuse}
+    assert max(note["count"] for note in notes) > 1
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,10 @@ def test_a_bad_value_is_one_error_at_its_origin(pattern, kind, origin, schedule)
 @pytest.mark.parametrize("schedule", guarded.SCHEDULES)
 def test_fixed_and_healthy_patterns_are_silent(schedule):
     outcome = run("fixed", schedule)
-    assert outcome.alarms == []
+    # One pattern computes an inf for the host to repair, which the guard cannot see it do.
+    (warning,) = outcome.alarms
+    assert (warning["severity"], warning["harm"]) == ("warning", "host")
+    assert warning["accesses"][0]["stack"][0].endswith("staging_buffer_that_the_host_repairs")
     assert outcome.processes[0]["coverage"]["scans"] > 0
     assert "not laid out as expected" not in outcome.stderrs[0]
 
@@ -76,7 +79,7 @@ def test_fixed_and_healthy_patterns_are_silent(schedule):
 def test_loss_scaling_is_silent_without_the_caching_allocator():
     command = [sys.executable, JOB, "fixed", "loss_scaler_that_skips_steps"]
     outcome = guarded.run(command, PYTORCH_NO_CUDA_MEMORY_CACHING=1)
-    assert [finding["kind"] for finding in outcome.findings] == ["harmless"]
+    assert {finding.get("excuse") for finding in outcome.findings} == {"loss-scaling"}
 
 
 def test_torch_compile_makes_the_same_graphs_and_its_loss_is_seen():

@@ -60,15 +60,34 @@ START_TEST(skipped_steps_are_counted_in_one_note)
 {
     begin(JOB_PYTORCH);
     for (int step = 0; step < 3; step++) {
-        run("backward", EFFECT_COMPUTE, A, B, HOLDS_INF);
+        struct op backward = op_on(stream, "backward");
+        backward.scope.phase = PHASE_BACKWARD;
+        op_add_exact(&backward, view_of(A), DTYPE_F16, READS);
+        op_add_exact(&backward, view_of(B), DTYPE_F16, WRITES);
+        issue(&backward, B, HOLDS_INF);
         run("unscale", EFFECT_COMPUTE, B, B, HOLDS_NAN);
         reach(SINK_COLLECTIVE, B);
         reach(SINK_HOST, B);
     }
     shadow_erase_all();
+    verdicts_conclude(false, 0);
     ck_assert_uint_eq(finding_total, 1);
     ck_assert_str_eq(only_finding_of(SEVERITY_NOTE)->kind, "harmless");
     ck_assert_uint_eq(finding_counts[0], 3);
+}
+END_TEST
+
+START_TEST(an_uploaded_nan_is_a_warning_on_the_host_once_it_was_computed_on)
+{
+    begin(_i == 0 ? JOB_PLAIN_CUDA : JOB_PYTORCH);
+    copy("upload", NONE, A, HOLDS_NAN);
+    reach(SINK_HOST, A);
+    verdicts_conclude(false, 0);
+    ck_assert_uint_eq(finding_total, 0);
+    run("double", EFFECT_COMPUTE, A, B, HOLDS_NAN);
+    reach(SINK_HOST, B);
+    verdicts_conclude(false, 0);
+    ck_assert_str_eq(only_finding_of(SEVERITY_WARNING)->kind, "uploaded");
 }
 END_TEST
 

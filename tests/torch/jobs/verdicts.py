@@ -215,9 +215,8 @@ def impossible_classes(faulty):
     """The logarithm of a probability of zero is sorted, tested and read."""
     with torch.no_grad():
         model, _ = make_model()
-        scores = (
-            model(batch()) + torch.arange(int(not faulty), WIDTH + (not faulty)).cuda().log()
-        )  # prior
+        prior = torch.arange(float(WIDTH)).cuda() + (not faulty)
+        scores = model(batch()) + prior.log()  # prior
         scores.topk(2)
         scores.isinf().any().item()
         scores.cpu()
