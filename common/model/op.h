@@ -25,6 +25,14 @@ enum direction {
     UPDATES = READS | WRITES
 };
 
+/* Which elements of an op's outputs depend on which of an operand's. */
+enum flow {
+    FLOW_UNKNOWN,
+    FLOW_IN_ORDER, /* element by element, in the order of memory */
+    FLOW_APART,    /* element by element, in some other order */
+    FLOW_SUMMED,   /* the elements along one axis are combined, as by a product or a reduction */
+};
+
 struct buffer;
 
 struct access {
@@ -38,8 +46,10 @@ struct access {
     bool is_scanned;         /* set once the op is issued: its output gets a result */
     /* In a graph. The buffer is as it was at capture, and may be read only during the replay. */
     bool is_first_use;
+    enum flow flow;
     const struct buffer *captured_in;
-    struct view view; /* last, since its axes are seldom read */
+    struct view view; /* from its axes on, the rest is seldom read */
+    struct axis summed;
 };
 
 static inline bool access_is_inferred(const struct access *access)

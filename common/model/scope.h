@@ -2,7 +2,11 @@
 #ifndef GUARD_SCOPE_H
 #define GUARD_SCOPE_H
 
+#include <string.h>
+
 #include "common/base/support.h"
+
+#define BUILTIN_OPERATORS "aten::"
 
 struct site;
 
@@ -51,6 +55,13 @@ static inline const char *module_class_of(const struct scope *scope)
 static inline bool scope_makes_gradients(const struct scope *scope)
 {
     return scope->phase == PHASE_BACKWARD && !scope->is_recomputed;
+}
+
+/* Whether the operator is one of PyTorch's own. */
+static inline bool scope_is_in_builtin(const struct scope *scope)
+{
+    return scope->operator_name != NULL &&
+           strncmp(scope->operator_name, BUILTIN_OPERATORS, strlen(BUILTIN_OPERATORS)) == 0;
 }
 
 static inline bool awaits_path(const struct scope *scope)

@@ -88,6 +88,31 @@ uint64_t view_address(const struct view *view, uint64_t offset)
     return address;
 }
 
+bool view_is_nested(const struct view *view)
+{
+    for (uint32_t i = 0; i < view->rank; i++) {
+        if (view->axes[i].stride < view_extent(view, i)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+uint64_t view_bytes_below(const struct view *view, uint64_t address)
+{
+    uint64_t rest = address > view->base ? address - view->base : 0;
+    uint64_t slice_size = view_size(view);
+    uint64_t below = 0;
+    for (uint32_t i = view->rank; i-- > 0;) {
+        struct axis axis = view->axes[i];
+        uint64_t slices = min_u64(rest / (uint64_t)axis.stride, axis.count - 1);
+        slice_size /= axis.count;
+        below += slices * slice_size;
+        rest -= slices * (uint64_t)axis.stride;
+    }
+    return below + min_u64(rest, view->run);
+}
+
 /* A view without its outermost axes. */
 struct part {
     const struct view *view;

@@ -73,6 +73,12 @@ static inline uint64_t view_size(const struct view *view)
 /* The address of the byte that comes at this offset when the runs are laid end to end. */
 uint64_t view_address(const struct view *view, uint64_t offset);
 
+/* Whether each axis steps over all that lies within it, so that the runs come in order. */
+bool view_is_nested(const struct view *view);
+
+/* How many bytes of a nested view lie below the address. */
+uint64_t view_bytes_below(const struct view *view, uint64_t address);
+
 static inline bool view_equals(const struct view *a, const struct view *b)
 {
     if (a->base != b->base || a->run != b->run || a->rank != b->rank) {

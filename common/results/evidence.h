@@ -109,6 +109,13 @@ struct value_evidence {
     double loss_scale;
 };
 
+/* A part of a tensor that was not written, by its elements in the order of memory. */
+struct garbage_evidence {
+    uint64_t first;
+    uint64_t last;
+    bool has_more;
+};
+
 struct gradient_evidence {
     size_t count;
     char names[FINDING_TEXT_SIZE];
@@ -125,6 +132,7 @@ enum topic {
     TOPIC_HEADROOM,
     TOPIC_UNDERFLOW,
     TOPIC_UNWRITTEN,
+    TOPIC_MIXED_GARBAGE,
     TOPIC_FREED_GRAPH_BUFFER,
     TOPIC_NO_GRADIENT,
 };
@@ -138,6 +146,7 @@ struct evidence {
         struct race_evidence race;
         struct host_race_evidence host_race;
         struct value_evidence value;
+        struct garbage_evidence garbage;
         struct gradient_evidence gradients;
         enum direction graph_use;
     };

@@ -46,6 +46,20 @@ void add_matrix(struct op *op, struct matrix matrix, int64_t length, int64_t lin
     op_add_exact(op, view, element.dtype, direction);
 }
 
+void add_factor(struct op *op, struct matrix matrix, int64_t length, int64_t lines, int64_t batches,
+                bool sums_within_lines)
+{
+    size_t index = op->access_count;
+    add_matrix(op, matrix, length, lines, batches, READS);
+    if (index < op->access_count) {
+        int64_t size = element_of(matrix.type).size;
+        op->accesses[index].flow = FLOW_SUMMED;
+        op->accesses[index].summed = sums_within_lines
+                                         ? (struct axis){(uint64_t)length, size}
+                                         : (struct axis){(uint64_t)lines, matrix.leading * size};
+    }
+}
+
 bool scalar_is_zero(const void *scalar, cudaDataType type)
 {
     struct element element = element_of(type);
@@ -111,14 +125,12 @@ static bool has_scalars_on_host(const struct call *call, cublasHandle_t handle)
            mode == CUBLAS_POINTER_MODE_HOST;
 }
 
-static void add_input(struct op *op, struct matrix matrix, cublasOperation_t operation,
-                      int64_t rows, int64_t columns, int64_t batches)
+/* `outer` is the size that the factor shares with the product. */
+static void add_input(struct op *op, const struct gemm *gemm, struct matrix matrix, int64_t outer,
+                      bool sums_within_lines)
 {
-    if (operation == CUBLAS_OP_N) {
-        add_matrix(op, matrix, rows, columns, batches, READS);
-    } else {
-        add_matrix(op, matrix, columns, rows, batches, READS);
-    }
+    add_factor(op, matrix, sums_within_lines ? gemm->k : outer, sums_within_lines ? outer : gemm->k,
+               gemm->batches, sums_within_lines);
 }
 
 void on_gemm(struct call *call, cublasHandle_t handle, struct gemm gemm)
@@ -132,8 +144,8 @@ void on_gemm(struct call *call, cublasHandle_t handle, struct gemm gemm)
     bool reads_c = knows_beta && !scalar_is_zero(gemm.beta, gemm.beta_type);
     op->has_unseen_inputs = !knows_beta;
     if (gemm.m > 0 && gemm.n > 0) {
-        add_input(op, gemm.a, gemm.a_operation, gemm.m, gemm.k, gemm.batches);
-        add_input(op, gemm.b, gemm.b_operation, gemm.k, gemm.n, gemm.batches);
+        add_input(op, &gemm, gemm.a, gemm.m, gemm.a_operation != CUBLAS_OP_N);
+        add_input(op, &gemm, gemm.b, gemm.n, gemm.b_operation == CUBLAS_OP_N);
         add_matrix(op, gemm.c, gemm.m, gemm.n, gemm.batches, reads_c ? UPDATES : WRITES);
     }
     submit(call, op, handle);
@@ -144,7 +156,11 @@ static void add_vector(struct op *op, struct matrix vector, int64_t length,
                        enum direction direction)
 {
     vector.leading = labs(vector.leading);
-    add_matrix(op, vector, 1, length, 1, direction);
+    if (direction == READS) {
+        add_factor(op, vector, 1, length, 1, false);
+    } else {
+        add_matrix(op, vector, 1, length, 1, direction);
+    }
 }
 
 void on_gemv(struct call *call, cublasHandle_t handle, struct gemv gemv)
@@ -158,7 +174,7 @@ void on_gemv(struct call *call, cublasHandle_t handle, struct gemv gemv)
     bool is_plain = gemv.operation == CUBLAS_OP_N;
     op->has_unseen_inputs = !knows_beta;
     if (gemv.m > 0 && gemv.n > 0) {
-        add_matrix(op, gemv.a, gemv.m, gemv.n, 1, READS);
+        add_factor(op, gemv.a, gemv.m, gemv.n, 1, !is_plain);
         add_vector(op, gemv.x, is_plain ? gemv.n : gemv.m, READS);
         add_vector(op, gemv.y, is_plain ? gemv.m : gemv.n, reads_y ? UPDATES : WRITES);
     }

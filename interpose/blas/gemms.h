@@ -73,6 +73,10 @@ void on_lt_matmul(struct call *call, struct lt_matmul matmul, cudaStream_t strea
 /* Shared by the two. `lines` are a column-major matrix's columns, each `length` elements long. */
 void add_matrix(struct op *op, struct matrix matrix, int64_t length, int64_t lines, int64_t batches,
                 enum direction direction);
+
+/* The product sums either the elements of each line, or the lines. */
+void add_factor(struct op *op, struct matrix matrix, int64_t length, int64_t lines, int64_t batches,
+                bool sums_within_lines);
 bool scalar_is_zero(const void *scalar, cudaDataType type);
 
 /* Whether cuBLAS answered a query of the guard's. Unless the job's handle is bad, a failure is

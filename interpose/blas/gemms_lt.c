@@ -31,6 +31,8 @@ struct layout {
 };
 
 struct description {
+    int32_t a_operation;
+    int32_t b_operation;
     int32_t scale_type;
     int32_t pointer_mode;
     uint32_t epilogue;
@@ -94,6 +96,8 @@ static bool read_description(struct reader reader, struct description *read)
     return reader.description != NULL &&
            GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_SCALE_TYPE, read->scale_type) &&
            GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_POINTER_MODE, read->pointer_mode) &&
+           GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_TRANSA, read->a_operation) &&
+           GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_TRANSB, read->b_operation) &&
            GET_DESCRIBED(reader, CUBLASLT_MATMUL_DESC_EPILOGUE, read->epilogue);
 }
 
@@ -109,6 +113,21 @@ static bool add_operand(struct op *op, struct reader reader, struct lt_matrix op
     add_matrix(op, matrix, is_by_rows ? layout->columns : layout->rows,
                is_by_rows ? layout->rows : layout->columns, layout->batches, direction);
     return true;
+}
+
+/* Untransposed, A is summed over its columns and B over its rows. */
+static void add_lt_factor(struct op *op, struct reader reader, struct lt_matrix operand,
+                          bool sums_rows)
+{
+    struct layout layout;
+    if (!read_layout(reader, operand.layout, &layout)) {
+        op->has_unseen_inputs = true;
+        return;
+    }
+    struct matrix matrix = {operand.data, layout.type, layout.leading, layout.stride};
+    bool is_by_rows = layout.order == CUBLASLT_ORDER_ROW;
+    add_factor(op, matrix, is_by_rows ? layout.columns : layout.rows,
+               is_by_rows ? layout.rows : layout.columns, layout.batches, sums_rows != is_by_rows);
 }
 
 static bool is_fp8_product(const struct op *op)
@@ -246,8 +265,8 @@ static void add_operands(struct op *op, struct reader reader, const struct lt_ma
         op->may_write_anywhere = true;
         return;
     }
-    add_operand(op, reader, matmul->a, READS, &layout);
-    add_operand(op, reader, matmul->b, READS, &layout);
+    add_lt_factor(op, reader, matmul->a, description.a_operation != CUBLAS_OP_N);
+    add_lt_factor(op, reader, matmul->b, description.b_operation == CUBLAS_OP_N);
     if (description.pointer_mode != CUBLASLT_POINTER_MODE_HOST) {
         op->has_unseen_inputs = true;
     } else if (!scalar_is_zero(matmul->beta, description.scale_type)) {

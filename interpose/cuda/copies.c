@@ -115,6 +115,9 @@ void on_copies(struct call *call, struct transfer (*transfer_at)(const void *bat
             add_transfer(call, op, transfer, form);
         }
     }
+    for (size_t i = 0; count == 1 && i < op->access_count; i++) {
+        op->accesses[i].flow = FLOW_IN_ORDER;
+    }
     issue_submit(call, SEEN_COPIES);
 }
 

@@ -169,10 +169,9 @@ static struct argument argument_of(const struct declaration *declared, const str
 
 const struct schema *schema_parse(const char *text)
 {
-    static const char BUILTIN[] = "aten::";
     size_t name_length = strcspn(text, ".(");
     char *name = memcpy(heap_allocate(name_length + 1), text, name_length);
-    bool is_builtin = strncmp(name, BUILTIN, strlen(BUILTIN)) == 0;
+    bool is_builtin = strncmp(name, BUILTIN_OPERATORS, strlen(BUILTIN_OPERATORS)) == 0;
     const struct exception *rule = exception_for(is_builtin ? name : "");
     struct declaration *declarations = heap_allocate(MAX_ARGUMENTS * sizeof(*declarations));
     size_t count = read_declarations(text + strcspn(text, "("), declarations);

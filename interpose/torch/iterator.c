@@ -98,6 +98,36 @@ static bool read_view(const struct operand_info *info, const struct small_vector
     return view_of_array(view, (uintptr_t)info->data, element_size, axes, shape->count);
 }
 
+/* The last axis along which the output stands still, as in a reduction; or else the rank. */
+static uint32_t reduced_axis_of(const struct operand_info *output, const struct small_vector *shape)
+{
+    const int64_t *sizes = shape->items;
+    const int64_t *strides = output->strides.items;
+    uint32_t reduced = shape->count;
+    for (uint32_t i = 0; i < shape->count; i++) {
+        reduced = strides[i] == 0 && sizes[i] > 1 ? i : reduced;
+    }
+    return reduced;
+}
+
+static void read_flow(const struct operand_info *info, const struct small_vector *shape,
+                      uint32_t reduced_axis, struct access *access)
+{
+    const int64_t *sizes = shape->items;
+    const int64_t *strides = info->strides.items;
+    if (reduced_axis < shape->count) {
+        access->flow = FLOW_SUMMED;
+        access->summed = (struct axis){(uint64_t)sizes[reduced_axis], strides[reduced_axis]};
+        return;
+    }
+    access->flow = FLOW_IN_ORDER;
+    for (uint32_t i = 0; i < shape->count; i++) {
+        if (strides[i] <= (i > 0 ? strides[i - 1] : 0)) {
+            access->flow = FLOW_APART;
+        }
+    }
+}
+
 /* The access's other members are never set in a snapshot, and so stay zero. */
 static bool read_operand(const struct operand_info *info, const struct small_vector *shape,
                          struct operand *operand)
@@ -129,6 +159,7 @@ static size_t read_operands(const void *iterator, data_ptr_function data_ptr, st
         return 0;
     }
     size_t count = 0;
+    uint32_t reduced_axis = shape->count;
     for (uint32_t i = 0; i < operands->count; i++) {
         const struct operand_info *info =
             (const void *)((const char *)operands->items + i * operand_size);
@@ -136,8 +167,14 @@ static size_t read_operands(const void *iterator, data_ptr_function data_ptr, st
             torch_hook_lose(HOOK_ITERATOR, "an operand does not match its iterator");
             return 0;
         }
-        if (info->has_device && info->device_type == TORCH_DEVICE_CUDA &&
-            !read_operand(info, shape, &read[count++])) {
+        if (i == 0 && info->is_output) {
+            reduced_axis = reduced_axis_of(info, shape);
+        }
+        if (!info->has_device || info->device_type != TORCH_DEVICE_CUDA) {
+            continue;
+        }
+        read_flow(info, shape, reduced_axis, &read[count].access);
+        if (!read_operand(info, shape, &read[count++])) {
             return 0;
         }
     }

@@ -36,6 +36,7 @@ static struct graph_buffer *hold(const struct buffer *buffer)
         held = HEAP_NEW(struct graph_buffer);
         held->as_captured = *buffer;
         held->as_captured.node = (struct interval){.range = buffer->node.range};
+        held->as_captured.garbage = NULL;
         intervals_insert(&addresses, &held->as_captured.node);
         table_put(&buffers, buffer->serial, held);
         buffer_count++;

@@ -25,6 +25,8 @@ static bool has_had_blocks;
 static uint64_t last_serial;
 static uint64_t last_touched_serial;
 static uint64_t last_doubtful_serial;
+static uint64_t last_blind_serial;
+static uint64_t blind_writes;
 
 static struct buffer *buffer_of(struct interval *node)
 {
@@ -40,6 +42,9 @@ static void remove_from(struct intervals *set, struct buffer *buffer)
 {
     intervals_remove(set, &buffer->node);
     last_allocation = last_allocation != buffer ? last_allocation : NULL;
+    if (buffer->garbage != NULL) {
+        heap_free(buffer->garbage);
+    }
     pool_give_back(&spares, buffer);
     map_version++;
 }
@@ -191,6 +196,12 @@ static void note_write(struct buffer *buffer, const struct op *op, const struct 
     }
 }
 
+static void note_blind_write(void)
+{
+    last_blind_serial = last_serial;
+    blind_writes++;
+}
+
 void memory_note_op(const struct op *op)
 {
     /* A kernel that is not known exactly may follow pointers that lie in device memory. */
@@ -210,11 +221,20 @@ void memory_note_op(const struct op *op)
     if (!is_exact) {
         last_doubtful_serial = last_serial;
     }
+    if (op->has_unseen_inputs || op->may_follow_pointers) {
+        note_blind_write();
+    }
 }
 
 void memory_touch_all(void)
 {
     last_touched_serial = last_serial;
+    note_blind_write();
+}
+
+uint64_t memory_blind_writes(void)
+{
+    return blind_writes;
 }
 
 bool buffer_is_fresh(const struct buffer *buffer)
@@ -250,13 +270,22 @@ bool buffer_may_have_new_data(const struct buffer *buffer, uint64_t since)
     return buffer->last_new_data >= since || buffer->serial <= last_touched_serial;
 }
 
-bool block_is_unwritten(const struct buffer *block)
+bool block_is_private(const struct buffer *block)
 {
     const struct buffer *allocation = memory_allocation_at(block->node.range.start);
-    bool is_private = allocation != NULL && !allocation->is_shared &&
-                      (allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_MAPPED);
-    return is_private && block->tensor.bytes != 0 && !block->is_written &&
-           block->serial > max_u64(last_touched_serial, last_doubtful_serial);
+    return allocation != NULL && !allocation->is_shared &&
+           (allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_MAPPED);
+}
+
+bool block_has_had_no_write(const struct buffer *block)
+{
+    return !block->is_written && block->tensor.bytes != 0 && block->serial > last_blind_serial &&
+           block_is_private(block);
+}
+
+bool block_is_unwritten(const struct buffer *block)
+{
+    return block_has_had_no_write(block) && block->serial > last_doubtful_serial;
 }
 
 bool fits_its_block(const struct view *view)

@@ -5,6 +5,8 @@
 #include "common/containers/intervals.h"
 #include "common/model/event.h"
 
+struct garbage;
+
 struct mapping_id {
     uint64_t address;
     uint64_t serial;
@@ -15,7 +17,8 @@ struct buffer {
     enum memory_kind kind;
     const struct context *context;
     const struct site *site;
-    uint64_t serial; /* tells one life of an address from the next */
+    uint64_t serial;         /* tells one life of an address from the next */
+    struct garbage *garbage; /* its unwritten parts, or NULL. One heap_free frees it */
     bool has_blocks;
     bool is_touched;                 /* some op may have used it */
     bool is_written;                 /* some op may have written to it */
@@ -67,7 +70,16 @@ void memory_mark_shared(struct buffer *allocation);
 /* False if, since the op with that index, it has only been filled or written by an optimizer. */
 bool buffer_may_have_new_data(const struct buffer *buffer, uint64_t since);
 
-/* Whether it is certain that nothing has been written to a tensor since its birth. */
+/* Counts the work that may have written to buffers which it does not name. */
+uint64_t memory_blind_writes(void);
+
+/* Whether only this process's ops can write to it. */
+bool block_is_private(const struct buffer *block);
+
+/* Whether nothing has been written to a tensor since its birth, going by the ops' footprints. */
+bool block_has_had_no_write(const struct buffer *block);
+
+/* The same, and all of those footprints were exact. */
 bool block_is_unwritten(const struct buffer *block);
 
 /* False for a view that starts in a block and runs past its end. */

@@ -82,6 +82,10 @@ bool iterator_footprint(struct op *op, const struct launch *launch,
             op_add(op, *access);
         }
     }
+    /* Here the indices say where each element goes, and not the strides. */
+    for (size_t i = 0; use != ITERATES && i < op->access_count; i++) {
+        op->accesses[i].flow = FLOW_APART;
+    }
     operator_add_captures(op, launch);
     return true;
 }

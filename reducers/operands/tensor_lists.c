@@ -189,6 +189,9 @@ static bool add_chunks(struct op *op, const struct lists *lists, uint64_t list, 
         access.view = view_of_bytes(data + first * size, (last - first) * size);
     }
     access.group = (uint32_t)tensor + 1;
+    /* A kernel that reads its only list takes each tensor's norm or maximum. */
+    access.flow = lists->depth == 1 && access.direction == READS ? FLOW_SUMMED : FLOW_IN_ORDER;
+    access.summed = (struct axis){last - first, (int64_t)size};
     op_add(op, access);
     return count < VIEW_TOO_LARGE / WIDEST_SCALAR_SIZE && fits_its_block(&access.view);
 }

@@ -3,6 +3,7 @@
 #include "reducers/findings/finding_access.h"
 #include "reducers/memory/memory.h"
 #include "reducers/provenance/value_finding.h"
+#include "reducers/values/garbage.h"
 
 static void report(const struct op *op, const struct buffer *block)
 {
@@ -30,21 +31,33 @@ static bool is_dry_run(const struct op *op, const struct buffer *block)
 }
 
 /* Padding is copied and sent in healthy jobs, and computed on only beside written elements. */
+static bool computes_on(const struct op *op, const struct access *access)
+{
+    return (op->effect == EFFECT_COMPUTE || op->effect == EFFECT_SOFTMAX) &&
+           access->direction & READS && access_is_whole(access) &&
+           !access_is_partial_write(access) && dtype_is_float(access->dtype);
+}
+
 void unwritten_check(const struct op *op)
 {
-    if (op->effect != EFFECT_COMPUTE && op->effect != EFFECT_SOFTMAX) {
-        return;
-    }
+    const struct buffer *empty = NULL;
+    bool meets_garbage = false;
     for (size_t i = 0; i < op->access_count; i++) {
         const struct access *access = &op->accesses[i];
-        if (!access_is_whole(access) || access_is_partial_write(access) ||
-            !(access->direction & READS) || !dtype_is_float(access->dtype)) {
+        const struct buffer *block = memory_buffer_at(access->view.base);
+        if (block == NULL) {
             continue;
         }
-        const struct buffer *block = memory_buffer_at(access->view.base);
-        if (block != NULL && block_is_unwritten(block) && !is_dry_run(op, block)) {
-            report(op, block);
-            return;
+        meets_garbage |= garbage_concerns(block, access);
+        if (!block->is_written && empty == NULL && computes_on(op, access) &&
+            block_is_unwritten(block) && !is_dry_run(op, block)) {
+            empty = block;
         }
+    }
+    if (empty != NULL) {
+        report(op, empty);
+    }
+    if (meets_garbage) {
+        garbage_follow(op);
     }
 }

@@ -1,4 +1,4 @@
-/* Finds ops that compute on a tensor of which nothing was ever written. No bad value is needed. */
+/* Finds ops that compute on what was never written to a tensor. No bad value is needed. */
 #ifndef GUARD_UNWRITTEN_H
 #define GUARD_UNWRITTEN_H
 

@@ -22,6 +22,7 @@ void word_harmless(struct words *words);
 void word_headroom(struct words *words);
 void word_underflow(struct words *words);
 void word_unwritten(struct words *words);
+void word_mixed_garbage(struct words *words);
 
 void word_freed_graph_buffer(struct words *words);
 void word_no_gradient(struct words *words);

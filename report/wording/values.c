@@ -192,3 +192,27 @@ void word_unwritten(struct words *words)
                              "whatever was in that memory before. Fill it first, or allocate it "
                              "with torch.zeros.");
 }
+
+static void add_element(struct text *text, const struct shape *shape, uint64_t offset)
+{
+    uint64_t index[SHAPE_KEPT_RANK] = {0};
+    shape_locate(shape, offset, index);
+    text_add_index(text, index, shape->rank);
+}
+
+void word_mixed_garbage(struct words *words)
+{
+    const struct garbage_evidence *part = &words->evidence->garbage;
+    const struct shape *shape = &words->evidence->buffer.tensor.shape;
+    struct text *message = &words->message;
+    text_add(message, "%s mixes the unwritten part of an empty tensor into other elements: ",
+             words->finding->accesses[0].op);
+    add_element(message, shape, part->first);
+    text_add(message, " to ");
+    add_element(message, shape, part->last);
+    text_add(message, "%s", part->has_more ? ", and more" : "");
+    text_add(&words->advice,
+             "Unless that part was filled in a way that the guard cannot see, it holds whatever "
+             "was in that memory before. A factor of 0 does not help if that is a NaN. Cut it "
+             "off first, or allocate the tensor with torch.zeros.");
+}
