@@ -270,6 +270,7 @@ struct training {
         TRAINING_ENDS_STEP,
         TRAINING_SCALES_LOSS,
         TRAINING_LACKS_GRADIENTS,
+        TRAINING_NAMES_GRADIENT,
     } action;
     union {
         enum job_kind job_kind;
@@ -284,6 +285,10 @@ struct training {
             const char *names;
             const struct site *site;
         } weights;
+        struct {
+            uint64_t address;
+            const char *parameter;
+        } gradient;
     };
 };
 

@@ -135,6 +135,7 @@ enum topic {
     TOPIC_MIXED_GARBAGE,
     TOPIC_FREED_GRAPH_BUFFER,
     TOPIC_NO_GRADIENT,
+    TOPIC_OVERWRITTEN_GRADIENT,
 };
 
 struct evidence {

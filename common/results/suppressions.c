@@ -27,7 +27,7 @@ static const char KINDS[][KIND_SIZE] = {
     "overflow", "nan", "uploaded", "filled", "received", "raced", "unwritten", "corrupted",
     "first-seen", "stuck-loss-scaler", "harmless", "headroom", "underflow", "failed-check",
     /* graph */
-    "no-gradient", "freed-graph-buffer",
+    "no-gradient", "freed-graph-buffer", "overwritten-gradient",
     /* collective */
     "spread", "mismatch", "never-arrived", "different-bytes", "killed"};
 

@@ -1,4 +1,4 @@
-"""Tells of CUDA graphs' pools, and finds the weights that a replay reads and get no gradient."""
+"""Tells of CUDA graphs' pools and gradients, and finds the replayed weights that get none."""
 
 import contextlib
 import ctypes
@@ -10,12 +10,15 @@ from typing import Any
 
 import libguard_bridge as bridge
 import libguard_modules
+import libguard_steps
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 # One step is too few: a graph that evaluates now and then may read a head that is not trained.
 STEPS_IN_A_ROW = 2
 NAMES_SHOWN = 6
+# A graph's outputs never move, so those that are gradients are soon all known.
+LOOKS_AFTER_CAPTURE = 16
 DEFAULT_POOL = (0, 0)
 
 # A weight's id and its memory. A weak reference would make torch.utils.swap_tensors fail.
@@ -28,6 +31,7 @@ first_replay = ctypes.PYFUNCTYPE(c_uint64)(bridge.constant("engine_first_replay"
 next_op = ctypes.PYFUNCTYPE(c_uint64)(bridge.constant("next_op_index"))
 weight_state = ctypes.CFUNCTYPE(c_int, *[c_uint64] * 4)(bridge.constant("weight_state"))
 report_weights = bridge.function("report_weights", c_uint64, c_size_t, c_char_p)
+name_gradient = bridge.function("name_gradient", c_uint64, c_char_p)
 mark_pool = bridge.function("mark_pool", c_uint64, c_uint64)
 
 
@@ -41,6 +45,7 @@ class History:
 
 
 _histories: weakref.WeakKeyDictionary[Any, History] = weakref.WeakKeyDictionary()
+_looks_left = 0
 
 
 @bridge.hidden
@@ -97,8 +102,35 @@ def check(optimizer: Any) -> None:
 
 
 @bridge.hidden
+def named_weights() -> list[tuple[Any, str]]:
+    names = libguard_modules.parameter_names()
+    modules = [reference() for reference in list(libguard_modules._references.values())]
+    return [
+        (weight, names[id(weight)])
+        for module in modules
+        if module is not None
+        for weight in dict.values(vars(module)["_parameters"])
+        if weight is not None
+    ]
+
+
+@bridge.hidden
+def name_gradients() -> None:
+    global _looks_left
+    if _looks_left == 0 or first_replay() == 0:
+        return
+    _looks_left -= 1
+    with torch._C.DisableTorchFunction():
+        for weight, name in named_weights():
+            for gradient in bridge.plain_tensors([weight.grad] if weight.is_leaf else []):
+                name_gradient(gradient.data_ptr(), name.encode(errors="replace"))
+
+
+@bridge.hidden
 def after_optimizer(optimizer: Any, *_: Any) -> None:
     if not torch.compiler.is_compiling() and first_replay() != 0:
+        with contextlib.suppress(Exception):
+            name_gradients()
         with contextlib.suppress(Exception), torch._C.DisableTorchFunction():
             check(optimizer)
 
@@ -120,6 +152,8 @@ def watch_captures() -> None:
 
     @bridge.wraps(original)
     def capture_begin(graph: Any, *arguments: Any, **keywords: Any) -> Any:
+        global _looks_left
+        _looks_left = LOOKS_AFTER_CAPTURE
         pool = arguments[0] if arguments else keywords.get("pool")
         if pool is not None and pool != DEFAULT_POOL:
             with contextlib.suppress(Exception):
@@ -131,4 +165,5 @@ def watch_captures() -> None:
 
 def start() -> None:
     register_optimizer_step_post_hook(after_optimizer)
+    libguard_steps.backward_hooks.append(name_gradients)
     watch_captures()

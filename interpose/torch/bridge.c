@@ -138,6 +138,11 @@ static void report_weights(uint64_t first, size_t count, const char *names)
     }
 }
 
+static void name_gradient(uint64_t address, const char *parameter)
+{
+    tell((struct training){TRAINING_NAMES_GRADIENT, .gradient = {address, parameter}});
+}
+
 /* The companion calls these in place of the functions whose work may have to be cut short. */
 // clang-format off
 #define ESCAPABLE_FORM(name, ...) \
@@ -160,6 +165,7 @@ ESCAPABLE_FORM(name_module, (const void *, object), (const char *, path),
 ESCAPABLE_FORM(forget_module, (const void *, object))
 ESCAPABLE_FORM(mark_pool, (uint64_t, address), (uint64_t, size))
 ESCAPABLE_FORM(report_weights, (uint64_t, first), (size_t, count), (const char *, names))
+ESCAPABLE_FORM(name_gradient, (uint64_t, address), (const char *, parameter))
 // clang-format on
 
 #define ENTRY(name) {#name, (uintptr_t)(name)}
@@ -195,6 +201,7 @@ uint64_t bridge_look_up(const char *name)
         ESCAPABLE_ENTRY(mark_pool),
         ENTRY(weight_state),
         ESCAPABLE_ENTRY(report_weights),
+        ESCAPABLE_ENTRY(name_gradient),
         ENTRY(engine_first_replay),
         ENTRY(next_op_index),
         ENTRY(WEIGHT_TRAINED),

@@ -13,6 +13,7 @@ struct graph_buffer {
     const char *freed_by;
     const struct site *free_site;
     struct graph_read last_read;
+    struct graph_output output;
 };
 
 struct graph_use {
@@ -21,6 +22,7 @@ struct graph_use {
     enum direction direction;
     enum certainty certainty;
     struct range read;
+    size_t write_number; /* among the graph's writes, from 1; or 0 */
 };
 
 static struct table buffers;
@@ -73,6 +75,22 @@ static void note_access(struct graph_use *use, const struct op *op, const struct
     }
 }
 
+/* A tensor that was born in the graph has no old contents, whatever its kernel is said to read. */
+static void note_write(struct graph_uses *uses, struct graph_use *use, const struct op *op,
+                       const struct access *access)
+{
+    bool is_first_access = use->certainty == CERTAINTY_UNKNOWN;
+    bool overwrites =
+        access->direction == WRITES || (access->is_first_use && access->direction & WRITES);
+    if (is_first_access && overwrites && op->scope.phase != PHASE_FORWARD) {
+        APPEND(uses->writes, ((struct graph_write){access->captured_in, label_of(op), false}));
+        use->write_number = uses->writes.count;
+    } else if (use->write_number != 0 && access->direction & READS &&
+               op->scope.phase != PHASE_BACKWARD) {
+        uses->writes.items[use->write_number - 1].is_used_in_graph = true;
+    }
+}
+
 void graph_uses_add(struct graph_uses *uses, struct op *op, bool is_mark)
 {
     for (size_t i = 0; i < op->access_count; i++) {
@@ -85,6 +103,7 @@ void graph_uses_add(struct graph_uses *uses, struct op *op, bool is_mark)
         access->captured_in = &use->buffer->as_captured;
         access->is_first_use = buffer->is_pooled && buffer_is_fresh(buffer);
         if (!is_mark) {
+            note_write(uses, use, op, access);
             note_access(use, op, access);
         }
     }
@@ -96,12 +115,14 @@ void graph_uses_free(struct graph_uses *uses)
         struct graph_buffer *buffer = uses->all.items[i]->buffer;
         if (--buffer->references == 0) {
             intervals_remove(&addresses, &buffer->as_captured.node);
+            heap_free(buffer->output.parameter);
             heap_free(table_remove(&buffers, buffer->as_captured.serial));
             buffer_count--;
         }
         heap_free(uses->all.items[i]);
     }
     heap_free(uses->all.items);
+    heap_free(uses->writes.items);
     heap_free(uses->by_serial.slots);
 }
 
@@ -130,6 +151,14 @@ static void report_freed(const struct graph_use *use, const struct op_label *op,
     finding_publish(finding);
 }
 
+struct op_label label_in_replay(struct op_label captured, const struct op *launch)
+{
+    captured.stream = launch->stream->label;
+    captured.step = launch->step;
+    captured.scope = scope_in_replay(captured.scope, launch->scope, launch->site);
+    return captured;
+}
+
 void graph_uses_replay(const struct graph_uses *uses, const struct op *launch)
 {
     if (first_replay == 0) {
@@ -140,10 +169,7 @@ void graph_uses_replay(const struct graph_uses *uses, const struct op *launch)
         if (use->certainty == CERTAINTY_UNKNOWN) {
             continue;
         }
-        struct op_label op = use->op;
-        op.stream = launch->stream->label;
-        op.step = launch->step;
-        op.scope = scope_in_replay(op.scope, launch->scope, launch->site);
+        struct op_label op = label_in_replay(use->op, launch);
         if (use->buffer->free_site != NULL) {
             report_freed(use, &op, uses->capture_site);
         } else if (use->read.start < use->read.end && !use->buffer->as_captured.is_pooled) {
@@ -202,6 +228,12 @@ const struct graph_read *graph_last_read(const struct buffer *buffer)
 {
     const struct graph_buffer *held = table_get(&buffers, buffer->serial);
     return held != NULL && held->last_read.index != 0 ? &held->last_read : NULL;
+}
+
+struct graph_output *graph_output_in(const struct buffer *buffer)
+{
+    struct graph_buffer *held = table_get(&buffers, buffer->serial);
+    return held != NULL ? &held->output : NULL;
 }
 
 uint64_t graph_first_replay(void)

@@ -14,6 +14,22 @@ struct graph_read {
     const struct site *capture_site;
 };
 
+/* What is known of a buffer that replays overwrite. */
+struct graph_output {
+    const struct site *capture_site; /* NULL until one has */
+    struct op_label writer;          /* in the last of them */
+    char *parameter;                 /* whose gradient it is, or NULL */
+    uint32_t lossy_rounds;
+    bool is_round_lossy;
+};
+
+/* A graph's first access to a buffer, if it takes no notice of the old contents. */
+struct graph_write {
+    const struct buffer *captured_in;
+    struct op_label op;
+    bool is_used_in_graph; /* outside the backward pass, as by an optimizer */
+};
+
 struct finding;
 struct graph_use;
 
@@ -22,6 +38,7 @@ struct graph_uses {
     const struct site *capture_site;
     struct table by_serial;
     ARRAY_OF(struct graph_use *) all;
+    ARRAY_OF(struct graph_write) writes; /* outside the forward pass */
 };
 
 /* Sets each access's captured_in, which stays valid until the uses are freed. */
@@ -30,6 +47,8 @@ void graph_uses_free(struct graph_uses *uses);
 
 /* Reports the buffers that have been freed. `launch` gives the replay's stream, site and step. */
 void graph_uses_replay(const struct graph_uses *uses, const struct op *launch);
+
+struct op_label label_in_replay(struct op_label captured, const struct op *launch);
 
 /* Whether any graph uses any buffer. This alone needs no lock. */
 bool graph_buffers_exist(void);
@@ -40,6 +59,9 @@ void graph_note_free(const struct buffer *buffer, const char *name, const struct
 
 /* NULL if no replay has read the buffer. */
 const struct graph_read *graph_last_read(const struct buffer *buffer);
+
+/* NULL if no graph uses the buffer. */
+struct graph_output *graph_output_in(const struct buffer *buffer);
 
 /* The index of the process's first replay, or 0. It needs no lock. */
 uint64_t graph_first_replay(void);

@@ -1,6 +1,7 @@
 /* A graph launch counts as the ops that were captured in it. */
 #include "reducers/collectives/collective_calls.h"
 #include "reducers/graphs/executables.h"
+#include "reducers/graphs/overwrites.h"
 #include "reducers/handlers/handlers.h"
 #include "reducers/order/cuda_events.h"
 #include "reducers/scan/board.h"
@@ -171,6 +172,7 @@ static void replay_ops(struct replay *replay, struct awaited *awaited)
     };
     stamp(&run, &run.launch, *replay->place);
     graph_uses_replay(&plan->recording->uses, &run.launch);
+    overwrites_before_replay(&plan->recording->uses, &run.launch);
     fork_branches(&run);
     for (size_t i = 0; i < plan->op_count; i++) {
         if (plan->ops[i].runs) {
@@ -178,6 +180,7 @@ static void replay_ops(struct replay *replay, struct awaited *awaited)
         }
     }
     join_branches(&run);
+    overwrites_after_replay(&plan->recording->uses);
     pending_ops_advance();
     if (plan->calls_host) {
         /* There is no learning when a host node runs, so it is taken to have run. */

@@ -1,5 +1,6 @@
 /* What the framework tells of the job: its kind, its steps, its scaler and its weights. */
 #include "reducers/graphs/gradients.h"
+#include "reducers/graphs/overwrites.h"
 #include "reducers/graphs/recording.h"
 #include "reducers/handlers/handlers.h"
 #include "reducers/provenance/verdicts.h"
@@ -22,6 +23,9 @@ void handle_training(struct event *event)
         scaling_note_step(training->scaler.step, &label);
         break;
     }
+    case TRAINING_NAMES_GRADIENT:
+        overwrites_note_gradient(training->gradient.address, training->gradient.parameter);
+        break;
     case TRAINING_LACKS_GRADIENTS:
         report_missing_gradients(training->weights.first, training->weights.count,
                                  training->weights.names, training->weights.site);

@@ -1,5 +1,6 @@
 /* An op on its way through the checks: first its accesses, then its order, then its values. */
 #include "common/results/vitals.h"
+#include "reducers/graphs/overwrites.h"
 #include "reducers/graphs/recording.h"
 #include "reducers/handlers/handlers.h"
 #include "reducers/operands/footprint.h"
@@ -20,6 +21,9 @@ const struct race *work_check_order(const struct op *op)
     }
     host_transfers_watch(op);
     unwritten_check(op);
+    if (op_may_double_gradient(op)) {
+        overwrites_check_accumulation(op);
+    }
     memory_note_op(op);
     return race;
 }

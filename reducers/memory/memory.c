@@ -211,6 +211,7 @@ void memory_note_op(const struct op *op)
         struct buffer *buffer = memory_buffer_at(access->view.base);
         if (buffer != NULL) {
             buffer->is_touched = true;
+            buffer->is_unread_output = false;
             buffer->is_written = buffer->is_written || access->direction & WRITES;
         }
         if (buffer != NULL && access->direction & WRITES) {

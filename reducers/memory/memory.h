@@ -22,6 +22,7 @@ struct buffer {
     bool has_blocks;
     bool is_touched;                 /* some op may have used it */
     bool is_written;                 /* some op may have written to it */
+    bool is_unread_output;           /* a replay wrote it, and no op has used it since */
     bool is_shared;                  /* other processes can write to it */
     bool is_module_buffer;           /* such as BatchNorm's statistics */
     bool cannot_be_protected;        /* pinned memory whose pages must stay open */

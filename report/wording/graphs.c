@@ -31,3 +31,20 @@ void word_no_gradient(struct words *words)
              "backward pass too, as torch.cuda.make_graphed_callables does, or train without the "
              "graph. If they are meant to be frozen, call requires_grad_(False) on them.");
 }
+
+void word_overwritten_gradient(struct words *words)
+{
+    text_add(&words->message, "a graph's replay overwrites the gradient of %s",
+             words->evidence->gradients.names);
+    if (words->evidence->is_guess) {
+        text_add(&words->advice,
+                 "Step after step, nothing reads it between two replays. If they are meant to "
+                 "accumulate, only the last batch counts. Capture with gradients that exist "
+                 "already, and zero them outside the graph with zero_grad(set_to_none=False).");
+    } else {
+        text_add(&words->advice,
+                 "That .grad is the graph's own buffer, so the old gradient is lost and the new "
+                 "one is added to itself. Give each parameter a .grad of its own, with "
+                 "p.register_hook(torch.clone).");
+    }
+}

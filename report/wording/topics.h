@@ -26,5 +26,6 @@ void word_mixed_garbage(struct words *words);
 
 void word_freed_graph_buffer(struct words *words);
 void word_no_gradient(struct words *words);
+void word_overwritten_gradient(struct words *words);
 
 #endif

@@ -16,6 +16,7 @@ static void (*const WORDINGS[])(struct words *) = {
     [TOPIC_MIXED_GARBAGE] = word_mixed_garbage,
     [TOPIC_FREED_GRAPH_BUFFER] = word_freed_graph_buffer,
     [TOPIC_NO_GRADIENT] = word_no_gradient,
+    [TOPIC_OVERWRITTEN_GRADIENT] = word_overwritten_gradient,
 };
 
 static void name_actor(struct finding_access *access)

@@ -140,6 +140,23 @@ def test_nan_in_a_replay_has_its_line_module_and_step(run, schedule):
     assert "log" in finding["frames"][-1]["op"]
 
 
+@pytest.mark.parametrize("mode", ["full", "watch"])
+@pytest.mark.parametrize("case", ["accumulated_batches", "gradients_zeroed_in_place"])
+def test_a_gradient_that_is_the_graphs_own_buffer_is_an_error(run, case, mode):
+    (finding,) = run("faulty", case, GUARD_MODE=mode).alarms
+    assert (finding["kind"], finding["severity"]) == ("overwritten-gradient", "error")
+    assert re.search(r"overwrites the gradient of (body\.)?0\.(weight|bias)$", finding["message"])
+    assert "make_graphed_callables" in line_of(finding, "captured")
+    assert finding["accesses"][-1]["role"] == "replayed"
+
+
+def test_replays_that_overwrite_each_others_gradients_are_a_warning(run):
+    (finding,) = run("faulty", "accumulated_replays").alarms
+    assert (finding["kind"], finding["severity"]) == ("overwritten-gradient", "warning")
+    assert re.search(r"^possibly: .* of head\.(weight|bias)$", finding["message"])
+    assert line_of(finding, "replayed") == "add_batch()"
+
+
 @each_schedule
 def test_fixed_and_healthy_cases_are_checked_and_silent(run, schedule):
     outcome = run("fixed", schedule=schedule)

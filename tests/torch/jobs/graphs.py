@@ -295,6 +295,66 @@ def both_passes_with_an_eager_optimizer(_):
     return network.head.weight.sum().item()
 
 
+def accumulate(network, add_batch, batches=2, **options):
+    optimizer = torch.optim.SGD(network.parameters(), lr=0.1)
+    for _ in range(STEPS):
+        if options:
+            optimizer.zero_grad(**options)
+        for _ in range(batches):
+            add_batch()
+        optimizer.step()
+    return network.body[0].weight.sum().item()
+
+
+def accumulate_through_graphed_body(is_fixed, **options):
+    network = Network().cuda()
+    body = graph_both_passes(network.body, new_batch())
+    for weight in body.parameters() if is_fixed else ():
+        weight.register_hook(torch.clone)
+    return accumulate(network, lambda: network.head(body(new_batch())).sum().backward(), **options)
+
+
+@case
+def accumulated_batches(is_fixed):
+    return accumulate_through_graphed_body(is_fixed, set_to_none=True)
+
+
+@case
+def gradients_zeroed_in_place(is_fixed):
+    return accumulate_through_graphed_body(is_fixed, batches=1, set_to_none=False)
+
+
+def capture_both_passes(network, batch, *, overwrites):
+    def both_passes():
+        if overwrites:
+            network.zero_grad()
+        network(batch).backward()
+
+    return capture(both_passes)[0]
+
+
+@case
+def accumulated_replays(is_fixed):
+    network, batch = Network().cuda(), new_batch()
+    graph = capture_both_passes(network, batch, overwrites=not is_fixed)
+    return accumulate(network, graph.replay, **({"set_to_none": False} if is_fixed else {}))
+
+
+@case
+def replays_that_are_summed_by_hand(_):
+    network, batch = Network().cuda(), new_batch()
+    graph = capture_both_passes(network, batch, overwrites=True)
+    sums = [torch.zeros_like(weight) for weight in network.parameters()]
+    for _ in range(STEPS):
+        graph.replay()  # only to warm up
+
+    def add_batch():
+        graph.replay()
+        torch._foreach_add_(sums, [weight.grad for weight in network.parameters()])
+
+    return accumulate(network, add_batch)
+
+
 @case
 def frozen_body(_):
     network = Network().cuda()
