@@ -53,3 +53,17 @@ void add_unknown_use(struct op *op, const void *data)
                                .direction = UPDATES,
                                .certainty = CERTAINTY_UNKNOWN});
 }
+
+bool convolution_may_skip(const struct layout *input, const struct layout *filter,
+                          const struct layout *output)
+{
+    enum {
+        FIRST_SPATIAL_AXIS = 2
+    };
+    for (size_t i = FIRST_SPATIAL_AXIS; i < input->rank; i++) {
+        if (input->sizes[i] >= output->sizes[i] + filter->sizes[i]) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -15,6 +15,11 @@ struct layout {
 
 bool layout_equals(const struct layout *a, const struct layout *b);
 
+/* Whether a convolution shrinks its input by more than its filter's size explains, as a stride
+ * does. */
+bool convolution_may_skip(const struct layout *input, const struct layout *filter,
+                          const struct layout *output);
+
 /* Fills in an exact access's view and type. False when they cannot be told. */
 bool layout_locate(const struct layout *layout, const void *data, struct access *access);
 

@@ -66,6 +66,17 @@ static enum direction direction_of(const struct argument *argument, cudnnDataTyp
     return is_zero ? argument->direction & WRITES : argument->direction;
 }
 
+static bool may_be_skipped_in_part(const struct call *call, const struct argument *argument,
+                                   const struct layout *input)
+{
+    struct layout filter = {0};
+    struct layout output = {0};
+    return argument->filter != NULL && argument->output != NULL &&
+           read_filter(call, argument->filter, &filter) &&
+           read_tensor(call, argument->output, &output) &&
+           convolution_may_skip(input, &filter, &output);
+}
+
 static void add_tensor(const struct call *call, struct op *op, const struct argument *argument)
 {
     struct layout layout = {0};
@@ -78,6 +89,9 @@ static void add_tensor(const struct call *call, struct op *op, const struct argu
         return;
     }
     access.direction = direction_of(argument, layout.type);
+    if (may_be_skipped_in_part(call, argument, &layout)) {
+        access.certainty = CERTAINTY_WINDOWED;
+    }
     if (access.direction != 0) {
         op_add(op, access);
     }

@@ -21,6 +21,8 @@ struct argument {
     enum direction direction;
     const void *scale; /* when this is 0, the old contents are not read */
     size_t size;
+    void *filter; /* these two descriptors are given for the input of a convolution */
+    void *output;
 };
 
 void on_legacy_call(struct call *call, cudnnHandle_t handle, const struct argument *arguments,

@@ -68,6 +68,32 @@ static struct tensor_use *use_of(struct graph_summary *summary, const struct gra
     return &summary->uses.items[summary->uses.count - 1];
 }
 
+static const struct layout *layout_for(const struct operation *operation,
+                                       cudnnBackendAttributeName_t attribute)
+{
+    static const struct layout ABSENT;
+    for (size_t i = 0; i < operation->operands.count; i++) {
+        if (operation->operands.items[i].attribute == attribute) {
+            return &operation->operands.items[i].tensor.layout;
+        }
+    }
+    return &ABSENT;
+}
+
+static bool may_be_skipped_in_part(const struct operation *operation, const struct operand *operand)
+{
+    const struct layout *input = &operand->tensor.layout;
+    if (operand->attribute == CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X) {
+        return convolution_may_skip(
+            input, layout_for(operation, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W),
+            layout_for(operation, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y));
+    }
+    return operand->attribute == CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X &&
+           convolution_may_skip(
+               input, layout_for(operation, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW),
+               layout_for(operation, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY));
+}
+
 static void add_operand(struct graph_summary *summary, const struct operation *operation,
                         const struct operand *operand)
 {
@@ -83,6 +109,7 @@ static void add_operand(struct graph_summary *summary, const struct operation *o
     use->is_subtracted |= operand->attribute == CUDNN_ATTR_OPERATION_SDPA_BWD_STATSDESC ||
                           (role_of(operand->attribute) == ROLE_SECOND_INPUT &&
                            is_pointwise(operation, CUDNN_POINTWISE_SUB));
+    use->is_windowed |= may_be_skipped_in_part(operation, operand);
     summary->is_opaque |= tensor->is_opaque;
 }
 
@@ -137,6 +164,11 @@ static bool add_exact_accesses(const struct graph_summary *summary, const struct
         }
         if (summary->has_attention && is_private_to_attention(use)) {
             access.dtype = DTYPE_OTHER;
+        }
+        /* A causal mask may leave keys, values and a part of the bias unread. */
+        if (use->direction == READS && dtype_is_float(access.dtype) &&
+            (use->is_windowed || summary->has_attention)) {
+            access.certainty = CERTAINTY_WINDOWED;
         }
         op_add(op, access);
     }

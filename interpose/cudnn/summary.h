@@ -34,6 +34,7 @@ struct tensor_use {
     enum direction direction;
     bool is_operand; /* some operation reads it, perhaps after another has written it */
     bool is_subtracted;
+    bool is_windowed;
 };
 
 struct graph_summary {

@@ -19,6 +19,8 @@
 #define FILTER(pointer, way, factor) \
     {.kind = ARGUMENT_FILTER, .descriptor = filter, .data = pointer, .direction = way, .scale = factor}
 #define INPUT(layout, pointer) TENSOR(layout, pointer, READS, NULL)
+#define CONVOLVED(result) \
+    {.kind = ARGUMENT_TENSOR, .descriptor = x_layout, .data = x, .direction = READS, .filter = filter, .output = result}
 #define OUTPUT(layout, pointer) TENSOR(layout, pointer, WRITES, NULL)
 #define BLENDED(layout, pointer, factor) TENSOR(layout, pointer, UPDATES, factor)
 #define SPACE(sort, pointer, way) {.kind = sort, .data = pointer, .direction = way, .size = pointer##_size}
@@ -52,10 +54,10 @@ ROW(cudnnBackendExecute, on_execute(call, handle, plan, pack),
 #define OFFERED_WORKSPACE SPACE(ARGUMENT_OFFERED_BYTES, workspace, WRITES)
 
 ROW(cudnnConvolutionForward,
-    TOUCHES(INPUT(x_layout, x), FILTER(w, READS, NULL), BLENDED(y_layout, y, beta), OFFERED_WORKSPACE),
+    TOUCHES(CONVOLVED(y_layout), FILTER(w, READS, NULL), BLENDED(y_layout, y, beta), OFFERED_WORKSPACE),
     HANDLE, (const void *, alpha), IN(x), WEIGHTS, METHOD(Fwd), (const void *, beta), OUT(y))
 ROW(cudnnConvolutionBiasActivationForward,
-    TOUCHES(INPUT(x_layout, x), FILTER(w, READS, NULL), TENSOR(z_layout, z, READS, z_scale),
+    TOUCHES(CONVOLVED(y_layout), FILTER(w, READS, NULL), TENSOR(z_layout, z, READS, z_scale),
             INPUT(bias_layout, bias), OUTPUT(y_layout, y), OFFERED_WORKSPACE),
     HANDLE, (const void *, alpha), IN(x), WEIGHTS, METHOD(Fwd), (const void *, z_scale), IN(z),
     IN(bias), (cudnnActivationDescriptor_t, activation), OUT(y))
@@ -63,7 +65,7 @@ ROW(cudnnConvolutionBackwardData,
     TOUCHES(INPUT(dy_layout, dy), FILTER(w, READS, NULL), BLENDED(dx_layout, dx, beta), OFFERED_WORKSPACE),
     HANDLE, (const void *, alpha), WEIGHTS, IN(dy), METHOD(BwdData), (const void *, beta), OUT(dx))
 ROW(cudnnConvolutionBackwardFilter,
-    TOUCHES(INPUT(x_layout, x), INPUT(dy_layout, dy), FILTER(dw, UPDATES, beta), OFFERED_WORKSPACE),
+    TOUCHES(CONVOLVED(dy_layout), INPUT(dy_layout, dy), FILTER(dw, UPDATES, beta), OFFERED_WORKSPACE),
     HANDLE, (const void *, alpha), IN(x), IN(dy), METHOD(BwdFilter), (const void *, beta),
     (cudnnFilterDescriptor_t, filter), (void *, dw))
 

@@ -76,7 +76,8 @@ static void *pack_of(int64_t count)
     return pack;
 }
 
-/* A letter for each access: Reads, Writes or Updates, in lower case if it holds no floats. */
+/* A letter for each access: Reads, Writes or Updates, in lower case if it holds no floats.
+ * P is a read that may be of a part. */
 static struct op assert_accesses(void *plan, void *pack, const char *expected)
 {
     static struct op op;
@@ -88,7 +89,8 @@ static struct op assert_accesses(void *plan, void *pack, const char *expected)
         const char *alphabet = access->certainty != CERTAINTY_EXACT ? "????"
                                : dtype_is_float(access->dtype)      ? "-RWU"
                                                                     : "-rwu";
-        letters[i] = alphabet[access->direction];
+        letters[i] =
+            (access->certainty == CERTAINTY_WINDOWED ? "-P??" : alphabet)[access->direction];
     }
     ck_assert_str_eq(letters, expected);
     ck_assert_int_eq(op.has_unseen_inputs, expected[0] == '?' || expected[0] == '\0');
@@ -154,13 +156,30 @@ static void *attention(void)
 START_TEST(attention_expects_masks_and_its_statistics_are_not_followed)
 {
     void *pack = pack_of(3);
-    ck_assert_int_eq(assert_accesses(plan_of(attention()), pack, "RWw").effect, EFFECT_SOFTMAX);
+    ck_assert_int_eq(assert_accesses(plan_of(attention()), pack, "PWw").effect, EFFECT_SOFTMAX);
 
     void *backward = CREATE(OPERATION_SDPA_BWD);
     LINK(backward, OPERATION_SDPA_BWD_DODDESC, tensor(1, COLUMNS));
     LINK(backward, OPERATION_SDPA_BWD_DQDESC, tensor(2, COLUMNS));
     LINK(backward, OPERATION_SDPA_BWD_STATSDESC, tensor(3, 1));
-    ck_assert_int_eq(assert_accesses(plan_of(backward), pack, "RWr").effect, EFFECT_SOFTMAX);
+    ck_assert_int_eq(assert_accesses(plan_of(backward), pack, "PWr").effect, EFFECT_SOFTMAX);
+}
+END_TEST
+
+static void *convolution(int64_t output_width)
+{
+    void *operation = CREATE(OPERATION_CONVOLUTION_FORWARD);
+    LINK(operation, OPERATION_CONVOLUTION_FORWARD_X, tensor(1, COLUMNS));
+    LINK(operation, OPERATION_CONVOLUTION_FORWARD_W, tensor(2, 2));
+    LINK(operation, OPERATION_CONVOLUTION_FORWARD_Y, tensor(3, output_width));
+    return operation;
+}
+
+START_TEST(a_strided_convolution_may_read_only_a_part_of_its_input)
+{
+    void *pack = pack_of(3);
+    assert_accesses(plan_of(convolution(COLUMNS - 1)), pack, "RRW");
+    assert_accesses(plan_of(convolution(COLUMNS / 2)), pack, "PRW");
 }
 END_TEST
 
@@ -214,7 +233,8 @@ START_TEST(an_address_that_is_used_again_remembers_nothing)
 }
 END_TEST
 
-RUN_TESTS("cudnn", a_norm_writes_its_mean_in_training_and_reads_it_in_inference,
+RUN_TESTS("cudnn", a_strided_convolution_may_read_only_a_part_of_its_input,
+          a_norm_writes_its_mean_in_training_and_reads_it_in_inference,
           a_running_mean_with_one_id_is_updated, an_attribute_that_is_set_again_replaces_its_tensor,
           attention_expects_masks_and_its_statistics_are_not_followed,
           extents_that_lie_in_device_memory_make_an_unknown_op,
