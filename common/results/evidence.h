@@ -98,6 +98,7 @@ struct value_evidence {
     bool is_masked_softmax;
     bool has_crossed_gap;
     bool is_watch_mode;
+    const char *rival;     /* a later kernel that may be the origin instead, or NULL */
     const char *race_kind; /* of the race that its inputs go back to, or NULL */
 
     enum sink sink;

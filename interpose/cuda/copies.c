@@ -111,6 +111,8 @@ void on_copies(struct call *call, struct transfer (*transfer_at)(const void *bat
     op->effect = EFFECT_COPY;
     for (size_t i = 0; i < count; i++) {
         struct transfer transfer = transfer_at(batch, i);
+        op->has_unseen_inputs |= transfer.has_unknown_target;
+        op->may_write_anywhere |= transfer.has_unknown_target;
         if (transfer.source.run != 0) {
             add_transfer(call, op, transfer, form);
         }
@@ -185,9 +187,9 @@ static bool is_read_during_call(struct batch_attributes attributes, size_t index
 static struct transfer transfer_in_linear_batch(const void *data, size_t index)
 {
     const struct linear_batch *batch = data;
-    return (struct transfer){linear_view(batch->targets, index, batch->sizes[index]),
-                             linear_view(batch->sources, index, batch->sizes[index]),
-                             is_read_during_call(batch->attributes, index)};
+    return (struct transfer){.target = linear_view(batch->targets, index, batch->sizes[index]),
+                             .source = linear_view(batch->sources, index, batch->sizes[index]),
+                             .reads_during_call = is_read_during_call(batch->attributes, index)};
 }
 
 void on_copy_batch(struct call *call, const void *targets, const void *sources, const size_t *sizes,

@@ -29,8 +29,8 @@ struct pitched {
 struct transfer {
     struct view target;
     struct view source;
-    bool
-        reads_during_call; /* the job may change a source on the host as soon as the call returns */
+    bool reads_during_call; /* the job may change a source on the host once the call returns */
+    bool has_unknown_target;
 };
 
 /* The runtime's attributes are laid out like the driver's. */

@@ -65,7 +65,8 @@ static struct transfer transfer_in_batch(const void *batch, size_t index)
     /* With a CUDA array, sizes count its elements, whose size is not known here. */
     if (copy->src.type != CU_MEMCPY_OPERAND_TYPE_POINTER ||
         copy->dst.type != CU_MEMCPY_OPERAND_TYPE_POINTER) {
-        return transfer_of_bytes(0, 0, 0);
+        return (struct transfer){.has_unknown_target =
+                                     copy->dst.type == CU_MEMCPY_OPERAND_TYPE_POINTER};
     }
     struct extent extent = {copy->extent.width, copy->extent.height, copy->extent.depth};
     struct transfer transfer =

@@ -4,6 +4,7 @@
 #include "interpose/cuda/driver_copies.h"
 #include "interpose/cuda/driver_rows.h"
 #include "interpose/cuda/host_functions.h"
+#include "interpose/cuda/opaque_calls.h"
 #include "interpose/cuda/syncs.h"
 #include "interpose/graphs/executables.h"
 #include "interpose/kernels/cubins.h"
@@ -73,6 +74,15 @@ STREAMED(cuLaunchKernel, , 4000, _ptsz, 7000, ON_LAUNCH(extra), LAUNCH, (void **
 STREAMED(cuLaunchCooperativeKernel, , 9000, _ptsz, 9000, ON_LAUNCH(NULL), LAUNCH)
 STREAMED(cuLaunchKernelEx, , 11060, _ptsz, 11060, on_driver_launch(call, config, kernel, arguments, extra),
     (const CUlaunchConfig *, config), (CUfunction, kernel), (void **, arguments), (void **, extra))
+DRIVER(cuLaunch, , 2000, on_opaque_call(call, NULL, SEEN_LAUNCHES), (CUfunction, kernel))
+DRIVER(cuLaunchGrid, , 2000, on_opaque_call(call, NULL, SEEN_LAUNCHES), (CUfunction, kernel), (int, width), (int, height))
+DRIVER(cuLaunchGridAsync, , 2000, on_opaque_call(call, stream, SEEN_LAUNCHES),
+    (CUfunction, kernel), (int, width), (int, height), STREAM)
+DRIVER(cuLaunchCooperativeKernelMultiDevice, , 9000,
+    on_opaque_call(call, launches != NULL && count > 0 ? launches->hStream : NULL, SEEN_LAUNCHES),
+    (CUDA_LAUNCH_PARAMS *, launches), (unsigned, count), (unsigned, flags))
+STREAMED(cuMemBatchDecompressAsync, , 12060, _ptsz, 12060, on_opaque_call(call, stream, SEEN_COPIES),
+    (CUmemDecompressParams *, parts), (size_t, count), (unsigned, flags), (size_t *, failed_index), STREAM)
 STREAMED(cuGraphLaunch, , 10000, _ptsz, 10000, on_graph_launch(call, graph, stream), (CUgraphExec, graph), STREAM)
 STREAMED(cuLaunchHostFunc, , 10000, _ptsz, 10000, on_host_function(call, stream, &function, &data),
     STREAM, (CUhostFn, function), (void *, data))

@@ -18,6 +18,7 @@ static void add_birth(struct finding *finding, enum topic topic, const struct or
                   .badness = origin->badness,
                   .input_abs_max = origin->input_abs_max,
                   .is_masked_softmax = origin->is_masked_softmax,
+                  .rival = origin->rival,
                   .has_crossed_gap = origin->has_crossed_gap,
                   .is_watch_mode = watch_is_on()},
     };

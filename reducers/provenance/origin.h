@@ -20,6 +20,7 @@ struct origin {
     struct scan_result result;
     struct frames frames;
     const struct race *race;
+    const char *rival; /* the last kernel that may have made such a value anew in its place */
     double input_abs_max;
     bool is_masked_softmax;
     bool is_scaled_number; /* an fp16 overflow in arithmetic on single numbers, outside modules */

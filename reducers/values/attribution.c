@@ -1,5 +1,7 @@
 #include "reducers/values/attribution.h"
 
+#include "reducers/provenance/origin.h"
+
 /* Whether a copy or a fill has left bad elements that it cannot have been given. */
 static bool is_corrupted(const struct pending_op *pending, const struct output *output)
 {
@@ -108,4 +110,20 @@ struct producer producer_of(const struct pending_op *pending, const struct outpu
         producer.cause = CAUSE_FILLED; /* -inf from no input at all is a mask */
     }
     return producer;
+}
+
+/* Only a built-in operator's schema says whether the old contents of an output are read. */
+void note_rival_of_origins(const struct pending_op *pending, const struct output *output)
+{
+    if (output->before == NULL || pending_op_only_moves(pending) ||
+        scope_is_in_builtin(&pending->label.scope)) {
+        return;
+    }
+    for (enum badness badness = 0; badness < BADNESS_COUNT; badness++) {
+        struct origin *origin = output->version->origins[badness];
+        if (origin != NULL && origin == output->before->origins[badness] &&
+            origin->producer.label.name != pending->label.name) {
+            origin->rival = pending->label.name;
+        }
+    }
 }

@@ -7,4 +7,7 @@
 struct producer producer_of(const struct pending_op *pending, const struct output *output,
                             bool has_unmeasured_inputs);
 
+/* To be called once the output is judged. Notes an op that may have made its old values anew. */
+void note_rival_of_origins(const struct pending_op *pending, const struct output *output);
+
 #endif

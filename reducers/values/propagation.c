@@ -256,6 +256,7 @@ static void judge_output(const struct pending_op *pending, const struct inherita
             scaling_note_bad_value(taint.origin, taint.path, &pending->label);
         }
     }
+    note_rival_of_origins(pending, output);
     version->is_judged = true;
 }
 

@@ -91,6 +91,12 @@ void advise_on(struct text *advice, const struct finding *finding)
     if (value->has_crossed_gap && value->cause != CAUSE_UNSCANNED) {
         text_add(advice, "Ops in between were not scanned, so the connection is a guess. ");
     }
+    if (value->rival != NULL) {
+        text_add(advice,
+                 "The place is a guess: %s may have made it again, since it was given "
+                 "that buffer to write and is not known to read it. ",
+                 value->rival);
+    }
     if (value->race_kind != NULL && value->cause != CAUSE_RACED) {
         text_add(advice, "Its inputs go back to the race shown: fix that first. ");
     }

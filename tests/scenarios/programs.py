@@ -14,6 +14,13 @@ MAJORS = ["12", "13"]
 TOOLKITS = [*MAJORS, "12_per_thread", "13_per_thread"]
 STATIC = "nvidia_static" if guarded.REAL_GPUS else "static"
 RUNTIMES = [*TOOLKITS, *(f"{major}_{STATIC}" for major in MAJORS)]
+# The guard does not read their arguments.
+OPAQUE_LAUNCHES = [
+    "cuLaunch",
+    "cuLaunchGrid",
+    "cuLaunchGridAsync",
+    "cuLaunchCooperativeKernelMultiDevice",
+]
 
 each_schedule = pytest.mark.parametrize("schedule", guarded.SCHEDULES)
 each_world = pytest.mark.parametrize("ranks", [1, 2])

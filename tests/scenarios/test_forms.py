@@ -8,6 +8,7 @@ import guarded
 import pytest
 from scenarios.programs import (
     MAJORS,
+    OPAQUE_LAUNCHES,
     RUNTIMES,
     TOOLKITS,
     assert_silent,
@@ -181,4 +182,4 @@ def test_every_wrapped_launch_copy_and_collective_has_a_form():
         for word in form.split("_")
     }
     assert wrapped
-    assert {name.removesuffix("Config") for name in wrapped} - tried == set()
+    assert {name.removesuffix("Config") for name in wrapped} - tried == set(OPAQUE_LAUNCHES)

@@ -1,6 +1,7 @@
 /* Writes to a buffer that has been scanned, by work that does not name it. */
 #include <cuda.h>
 #include <dlfcn.h>
+#include <float.h>
 #include <math.h>
 
 #include "tests/scenarios/fixture.h"
@@ -57,6 +58,18 @@ SCENARIO(nccl_root)
     launch_fill(x, 1, COUNT, stream_a);
     launch_nccl_root(x, radicand(), stream_a);
     pass_x_on();
+}
+
+/* With the flag "fixed" no later kernel is given x to write, and the old inf is surely the one. */
+SCENARIO(inf_over_an_old_one)
+{
+    set_up();
+    launch_fill(z, FLT_MAX, COUNT, stream_a);
+    launch_scale(z, x, 2, COUNT, stream_a);
+    if (!is_fixed()) {
+        launch_add(z, z, x, COUNT, stream_a);
+    }
+    EXPECT(isinf(*(const float *)download(x, BYTES, stream_a)));
 }
 
 /* The garbage behind the written half is no write of the kernel's. */
