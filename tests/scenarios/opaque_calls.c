@@ -30,7 +30,7 @@ static CUresult make_the_call(float *target)
         .dst = {.type = CU_MEMCPY_OPERAND_TYPE_POINTER, .op.ptr.ptr = (CUdeviceptr)target},
         .extent = {1, 1, 1},
     };
-    return cuMemcpy3DBatchAsync(1, &from_array, NULL, 0, stream_a);
+    return cuMemcpy3DBatchAsync(1, &from_array, 0, stream_a);
 }
 
 SCENARIO(opaque_write)

@@ -49,8 +49,7 @@ EXPORTED CUresult cuMemBatchDecompressAsync(CUmemDecompressParams *parts, size_t
 }
 
 EXPORTED CUresult cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP *copies,
-                                       size_t *failed_index, unsigned long long flags,
-                                       CUstream stream)
+                                       unsigned long long flags, CUstream stream)
 {
     return write_on(stream);
 }

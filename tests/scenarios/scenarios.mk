@@ -93,13 +93,13 @@ $(eval $(call scenario_program,$(SCENARIO_DIR)/rare_calls_12, \
 		unseen_writes) \
 	$(addprefix $(SIM_DIR)/,libcudart.so.12 libcuda.so.1)))
 
-$(SCENARIO_DIR)/libopaque_driver.so: $(call scenario_objects,12,scenarios/opaque_driver) \
+$(SCENARIO_DIR)/libopaque_driver.so: $(call scenario_objects,13,scenarios/opaque_driver) \
 		$(SIM_DIR)/libcuda.so.1
 	$(call scenario_link,-shared -Xlinker -soname=$(@F))
 
 TEST_INPUTS += $(SCENARIO_DIR)/opaque_calls
-$(SCENARIO_DIR)/opaque_calls: $(call scenario_base,12,kernels fixture opaque_calls) \
-		$(SCENARIO_DIR)/libopaque_driver.so $(addprefix $(SIM_DIR)/,libcudart.so.12 libcuda.so.1)
+$(SCENARIO_DIR)/opaque_calls: $(call scenario_base,13,kernels fixture opaque_calls) \
+		$(SCENARIO_DIR)/libopaque_driver.so $(addprefix $(SIM_DIR)/,libcudart.so.13 libcuda.so.1)
 	$(call scenario_link,-Xlinker -rpath-link=$(SIM_DIR))
 
 TEST_INPUTS += $(SCENARIO_DIR)/listing/libcuda.so.1
