@@ -1,8 +1,10 @@
 #include "command/merge/merge.h"
 
 #include "command/causes/agreement.h"
+#include "command/causes/consequences.h"
 #include "command/causes/echoes.h"
 #include "command/causes/excuses.h"
+#include "command/causes/replicas.h"
 #include "command/causes/stalls.h"
 #include "command/merge/folding.h"
 #include "command/merge/read_folder.h"
@@ -61,6 +63,7 @@ static void join_ranks(struct folder *folder)
     for (size_t i = 0; i < folder->communicators.count; i++) {
         check_agreement(folder, folder->communicators.items[i]);
     }
+    check_replicas(folder);
     for (size_t i = 0; i < folder->jobs.count; i++) {
         check_stalls(folder, folder->jobs.items[i]);
     }
@@ -85,6 +88,7 @@ void merge_logs(const struct log_paths *paths, struct choice choice, int64_t han
         (is_given ? hang_seconds : ENDED_HANG_SECONDS) * MILLISECONDS_PER_SECOND;
     join_ranks(&folder);
     silence_findings(&folder);
+    find_consequences(&folder);
     for (size_t i = 0; i < folder.processes.count; i++) {
         describe_process(folder.processes.items[i]);
     }

@@ -1,6 +1,7 @@
 #include "reducers/values/propagation.h"
 
 #include "reducers/collectives/collective_calls.h"
+#include "reducers/collectives/weight_samples.h"
 #include "reducers/order/race.h"
 #include "reducers/provenance/recent_ops.h"
 #include "reducers/values/arrivals.h"
@@ -133,11 +134,16 @@ static bool is_masked_softmax(const struct pending_op *pending, const struct inh
     return pending->effect == EFFECT_SOFTMAX && !inherited->has_positive_inf;
 }
 
-/* A mask explains -inf, or +inf once negated, but not both. A softmax negates nothing. */
+/* A mask explains -inf, or +inf once negated, but not both. A softmax negates nothing, and only
+ * its logarithm has any inf. */
 static bool outgrows_mask(const struct pending_op *pending, const struct inheritance *inherited,
                           const struct version *version)
 {
     const struct scan_result *result = &version->result;
+    if (pending->effect == EFFECT_SOFTMAX &&
+        operator_role_in(&pending->label.scope) == OPERATOR_GIVES_PROBABILITIES) {
+        return true;
+    }
     bool gains_positive_inf = !inherited->has_positive_inf && version->has_result &&
                               result->inf_count > result->negative_inf_count;
     return origin_is_deliberate(inherited->taints[BAD_INF].origin) && gains_positive_inf &&
@@ -301,5 +307,6 @@ bool propagate(struct pending_op *pending)
     arrivals_note(pending);
     step_tally_note(pending);
     rounds_note_op(pending);
+    weight_samples_note_op(pending);
     return is_kept;
 }

@@ -28,4 +28,6 @@ void word_freed_graph_buffer(struct words *words);
 void word_no_gradient(struct words *words);
 void word_overwritten_gradient(struct words *words);
 
+void word_device_fault(struct words *words);
+
 #endif
