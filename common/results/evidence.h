@@ -99,6 +99,7 @@ struct value_evidence {
     bool is_masked_softmax;
     bool has_crossed_gap;
     bool is_watch_mode;
+    const char *rival;     /* a later kernel that may be the origin instead, or NULL */
     const char *race_kind; /* of the race that its inputs go back to, or NULL */
 
     enum sink sink;
@@ -108,6 +109,13 @@ struct value_evidence {
     enum excuse excuse;
     uint32_t skipped_steps;
     double loss_scale;
+};
+
+/* A part of a tensor that was not written, by its elements in the order of memory. */
+struct garbage_evidence {
+    uint64_t first;
+    uint64_t last;
+    bool has_more;
 };
 
 struct gradient_evidence {
@@ -139,8 +147,10 @@ enum topic {
     TOPIC_HEADROOM,
     TOPIC_UNDERFLOW,
     TOPIC_UNWRITTEN,
+    TOPIC_MIXED_GARBAGE,
     TOPIC_FREED_GRAPH_BUFFER,
     TOPIC_NO_GRADIENT,
+    TOPIC_OVERWRITTEN_GRADIENT,
     TOPIC_DEVICE_FAULT,
 };
 
@@ -153,6 +163,7 @@ struct evidence {
         struct race_evidence race;
         struct host_race_evidence host_race;
         struct value_evidence value;
+        struct garbage_evidence garbage;
         struct gradient_evidence gradients;
         struct fault_evidence fault;
         enum direction graph_use;
