@@ -50,8 +50,10 @@ static bool is_initial(const struct origin *origin, const struct harm *harm)
 static bool is_own_data(const struct origin *origin, const struct harm *harm)
 {
     enum cause cause = origin->producer.cause;
+    bool spoils_result = cause == CAUSE_UPLOADED && harm->as == BAD_NAN &&
+                         harm->sink == SINK_HOST && path_traits(harm->path) == TRAIT_RESULT;
     return (cause == CAUSE_UPLOADED || cause == CAUSE_FILLED) && !has_passed(harm, TRAIT_MODEL) &&
-           (harm->sink != SINK_COLLECTIVE || harm->as == BAD_INF);
+           !spoils_result && (harm->sink != SINK_COLLECTIVE || harm->as == BAD_INF);
 }
 
 static bool is_other_ranks(const struct origin *origin, const struct harm *harm)

@@ -12,6 +12,7 @@ enum condition {
     IS_LOSS = 1 << 6,
     IS_GRADIENT = 1 << 7,
     PASSED_MODEL = 1 << 8,
+    IS_UPLOADED = 1 << 9,
 };
 
 #define HEARS(name) (1U << EXCUSE_##name)
@@ -44,6 +45,7 @@ static const struct rule RULES[] = {
      * by itself, or be another rank's to report. */
     {SINK_OUTPUT, IN_PLAIN_CUDA | IS_NAN | IS_COMPUTED, ERROR, SINK_NONE, AT_ONCE, NONE},
     {SINK_HOST, IN_PLAIN_CUDA | IS_REDUCED, WARNING, SINK_HOST, AT_ONCE, NONE},
+    {SINK_HOST, IN_PLAIN_CUDA | IS_UPLOADED, WARNING, SINK_HOST, AT_ONCE, SENT_ON},
     {SINK_HOST, IN_PLAIN_CUDA, ERROR, SINK_HOST, AT_ONCE, SENT_ON},
     {SINK_COLLECTIVE, IN_PLAIN_CUDA | IS_REDUCED, WARNING, SINK_COLLECTIVE, AT_ONCE, NONE},
     {SINK_COLLECTIVE, IN_PLAIN_CUDA, ERROR, SINK_COLLECTIVE, AT_ONCE, SENT_ON},
@@ -77,6 +79,7 @@ static unsigned conditions_of(const struct origin *origin, const struct harm *ha
     conditions |= harm->op.scope.phase == PHASE_OPTIMIZER ? IN_OPTIMIZER : NONE;
     conditions |= harm->is_computed && cause == CAUSE_COMPUTED ? IS_COMPUTED : NONE;
     conditions |= cause == CAUSE_REDUCED ? IS_REDUCED : NONE;
+    conditions |= cause == CAUSE_UPLOADED ? IS_UPLOADED : NONE;
     conditions |= origin->dtype == DTYPE_F16 ? IS_HALF : NONE;
     conditions |= traits & TRAIT_LOSS && harm->is_one_number ? IS_LOSS : NONE;
     conditions |= traits & TRAIT_GRADIENT ? IS_GRADIENT : NONE;

@@ -11,6 +11,7 @@ enum trait {
     TRAIT_MODEL = 1, /* a module computed on it, or an op that records gradients did */
     TRAIT_LOSS = 2,  /* it went through a loss function */
     TRAIT_GRADIENT = 4,
+    TRAIT_RESULT = 8, /* it was computed on, outside all of these */
 };
 
 /* Returns a reference to the path with this op at its end. NULL is the empty path. */

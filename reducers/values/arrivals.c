@@ -32,7 +32,10 @@ unsigned traits_of_op(const struct pending_op *pending)
         return TRAIT_LOSS | TRAIT_MODEL;
     }
     /* Padding is cast and gathered in a forward pass, but not computed on. */
-    return scope->phase != PHASE_NONE && does_arithmetic(pending) ? TRAIT_MODEL : 0;
+    if (!does_arithmetic(pending)) {
+        return 0;
+    }
+    return scope->phase != PHASE_NONE ? TRAIT_MODEL : TRAIT_RESULT;
 }
 
 /* The op that a scan blames may lie before the one that is being judged. */

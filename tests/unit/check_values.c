@@ -79,7 +79,7 @@ END_TEST
 
 START_TEST(an_uploaded_nan_is_a_warning_on_the_host_once_it_was_computed_on)
 {
-    begin(_i == 0 ? JOB_PLAIN_CUDA : JOB_PYTORCH);
+    begin(JOB_PLAIN_CUDA);
     copy("upload", NONE, A, HOLDS_NAN);
     reach(SINK_HOST, A);
     verdicts_conclude(false, 0);
@@ -308,6 +308,7 @@ RUN_TESTS("values", only_inputs_that_surely_stay_as_they_are_wait_for_the_output
           a_check_that_meets_a_known_origin_is_a_note, an_overflow_answers_for_all_that_follows,
           softmax_is_blamed_for_a_fully_masked_row,
           softmax_is_not_blamed_for_scores_that_overflowed, an_inf_that_was_filled_in_is_no_origin,
+          an_uploaded_nan_is_a_warning_on_the_host_once_it_was_computed_on,
           skipped_steps_are_counted_in_one_note, a_bad_batch_is_traced_through_copies_to_its_upload,
           garbage_in_padding_matters_only_in_the_loss, without_a_loss_leaving_the_gpu_is_the_harm,
           a_graph_replay_is_not_blamed_on_the_next_op, garbage_from_a_race_points_to_the_race,
