@@ -8,7 +8,7 @@ CHECK_SUITES += $(SCAN_SUITE)
 SCANNER_OBJECTS := $(BUILD)/obj/reducers/scan/image.o $(call objects,reducers/scan/scanner.c \
 	reducers/scan/batch.c reducers/scan/board.c \
 	$(BASE_SOURCES) common/model/dtype.c common/model/view.c \
-	$(addprefix common/loader/,driver.c driver_failure.c loaded.c))
+	common/model/device_fault.c $(addprefix common/loader/,driver.c driver_failure.c loaded.c))
 
 $(SCAN_TEST_OBJECTS): OWN_CFLAGS := $(call includes,$(TOOLKIT) check)
 $(SCAN_TEST_OBJECTS): | $(call dep,$(TOOLKIT) check)

@@ -1,6 +1,7 @@
 /* Which op is blamed for a bad value, and which bad values do harm. */
 #include "reducers/order/race.h"
 #include "reducers/values/scan_plan.h"
+#include "reducers/values/scaling.h"
 #include "reducers/values/shadow_map.h"
 #include "tests/unit/tensors.h"
 
@@ -71,6 +72,7 @@ START_TEST(skipped_steps_are_counted_in_one_note)
     }
     shadow_erase_all();
     verdicts_conclude(false, 0);
+    scaling_flush();
     ck_assert_uint_eq(finding_total, 1);
     ck_assert_str_eq(only_finding_of(SEVERITY_NOTE)->kind, "harmless");
     ck_assert_uint_eq(finding_counts[0], 3);
