@@ -31,13 +31,20 @@ FILES_SIDE_BY_SIDE := --numprocesses auto --maxprocesses 4 --dist loadfile
 # Many of the other tests wait for a time limit, and take no core while they do.
 WAITING_SIDE_BY_SIDE := --numprocesses 4 --dist loadfile
 
+SAFE_POINT_PROBE := $(BUILD)/tests/safe_point_probe.so
+$(SAFE_POINT_PROBE): tests/torch/safe_point_probe.c $(addprefix interpose/companion/,safe_point.c python_api.c)
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(BASE_CFLAGS) -shared -fPIC $^ -o $@
+
 .PHONY: test test-torch
 test: $(GUARD_FILES) $(SIM_FILES) $(CHECK_SUITES) $(TEST_INPUTS) $(call dep,pytest xdist)
 	$(Q)for suite in $(CHECK_SUITES); do $(PYTEST_ENVIRONMENT) $$suite || exit 1; done
 	$(Q)$(PYTEST_ENVIRONMENT) PYTHONPATH=$(abspath $(DEPS)/xdist/site) $(DEPS)/pytest/bin/pytest -q \
 		tests $(addprefix --ignore tests/,torch gpu launchers html packages) $(WAITING_SIDE_BY_SIDE)
 
-test-torch: $(INTERFACE_FILES) $(GUARD_FILES) $(SIM_FILES) $(call dep,torch xdist accelerate $(DEEPSPEED_RELEASES) $(PYTHONS))
+test-torch: $(INTERFACE_FILES) $(GUARD_FILES) $(SIM_FILES) $(SAFE_POINT_PROBE) \
+		$(call dep,torch xdist accelerate $(DEEPSPEED_RELEASES) $(PYTHONS))
 	$(Q)$(PYTEST_ENVIRONMENT) PYTHONPATH=$(abspath $(DEPS)/xdist/site) \
 		$(DEPS)/torch/bin/python -m pytest -q tests/torch $(FILES_SIDE_BY_SIDE)
 

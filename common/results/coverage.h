@@ -22,6 +22,8 @@
     ROW(MISSED_GRAPH_LAUNCHES, "graph_launches")      \
     ROW(MISSED_PAIRS, "undecided_pairs")              \
     ROW(MISSED_HOST_TRANSFERS, "unwatched_transfers") \
+    ROW(MISSED_COMPANION, "absent_companion")         \
+    ROW(MISSED_LOSSES, "steps_without_loss")          \
     ROW(MISSED_HISTORY, "dropped_accesses")           \
     ROW(MISSED_STREAMS, "merged_streams")             \
     ROW(MISSED_EVENTS, "inexact_events")              \

@@ -14,6 +14,7 @@
 #include "common/system/file_thread.h"
 #include "common/system/own_thread.h"
 #include "common/system/system.h"
+#include "interpose/callsite/losses.h"
 #include "interpose/callsite/steps.h"
 #include "interpose/core/stage.h"
 #include "interpose/host/access.h"
@@ -129,6 +130,7 @@ static void finish_checks(void)
         process_write_findings();
     }
     steps_finish();
+    losses_finish();
 }
 
 __attribute__((destructor)) static void stop(void)

@@ -1,9 +1,12 @@
 #include "interpose/companion/companion.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "common/base/message.h"
-#include "common/loader/loaded.h"
+#include "common/results/coverage.h"
+#include "interpose/companion/python_api.h"
+#include "interpose/companion/safe_point.h"
 #include "interpose/core/emit.h"
 
 enum {
@@ -12,16 +15,17 @@ enum {
 };
 
 /* The files in companion/, embedded by the build. Each may import those before it. */
-extern const char libguard_bridge[], libguard_modules[], libguard_steps[], libguard_scalers[],
-    libguard_graphs[], libguard_companion[];
+extern const char libguard_bridge[], libguard_holders[], libguard_modules[], libguard_steps[],
+    libguard_scalers[], libguard_graphs[], libguard_companion[];
 
 static const struct {
     const char *name;
     const char *source;
 } MODULES[] = {
-    {"libguard_bridge", libguard_bridge}, {"libguard_modules", libguard_modules},
-    {"libguard_steps", libguard_steps},   {"libguard_scalers", libguard_scalers},
-    {"libguard_graphs", libguard_graphs}, {"libguard_companion", libguard_companion},
+    {"libguard_bridge", libguard_bridge},       {"libguard_holders", libguard_holders},
+    {"libguard_modules", libguard_modules},     {"libguard_steps", libguard_steps},
+    {"libguard_scalers", libguard_scalers},     {"libguard_graphs", libguard_graphs},
+    {"libguard_companion", libguard_companion},
 };
 
 /* The functions of the last module that answer requests. */
@@ -30,122 +34,125 @@ static const char *const HANDLER_NAMES[REQUEST_COUNT] = {
     [REQUEST_STOP] = "stop",
 };
 
-/* The parts of Python's stable ABI that starting the companion needs. */
-#define PYTHON_FUNCTIONS(ROW)                                        \
-    ROW(int, Py_IsInitialized, (void))                               \
-    ROW(int, Py_AddPendingCall, (int (*)(void *), void *))           \
-    ROW(void *, Py_CompileString, (const char *, const char *, int)) \
-    ROW(void *, PyImport_AddModule, (const char *))                  \
-    ROW(void *, PyModule_GetDict, (void *))                          \
-    ROW(void *, PyLong_FromVoidPtr, (void *))                        \
-    ROW(int, PyDict_SetItemString, (void *, const char *, void *))   \
-    ROW(void *, PyMapping_GetItemString, (void *, const char *))     \
-    ROW(void *, PyObject_CallObject, (void *, void *))               \
-    ROW(void *, PyEval_GetBuiltins, (void))                          \
-    ROW(void *, PyEval_EvalCode, (void *, void *, void *))           \
-    ROW(void, PyErr_Clear, (void))                                   \
-    ROW(void, Py_DecRef, (void *))
-
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments make up a declaration. */
-#define PYTHON_MEMBER(result, name, parameters) result(*name) parameters;
-
-static struct {
-    PYTHON_FUNCTIONS(PYTHON_MEMBER)
-} python;
-
-struct handler {
-    _Atomic(void *) function;
-    atomic_bool is_requested;
-};
-
-static atomic_bool is_waiting;
-static struct handler handlers[REQUEST_COUNT];
+static uint64_t (*bridge)(const char *name);
+static atomic_bool is_waiting; /* to be started */
+static _Atomic(void *) handlers[REQUEST_COUNT];
+static atomic_bool wants_names;
+static _Atomic(pthread_t) worker_to_stop;
 
 /* Returns the module's globals, borrowed, or NULL with an exception set. */
-static void *run_module(const char *name, const char *source, void *bridge)
+static void *run_module(const char *name, const char *source)
 {
-    void *module = python.PyImport_AddModule(name);
-    void *globals = module != NULL ? python.PyModule_GetDict(module) : NULL;
-    void *look_up = globals != NULL ? python.PyLong_FromVoidPtr(bridge) : NULL;
+    void *module = python_api.PyImport_AddModule(name);
+    void *globals = module != NULL ? python_api.PyModule_GetDict(module) : NULL;
+    void *look_up = globals != NULL ? python_api.PyLong_FromVoidPtr((void *)bridge) : NULL;
     bool is_ready =
-        look_up != NULL && python.PyDict_SetItemString(globals, "LOOK_UP", look_up) == 0 &&
-        python.PyDict_SetItemString(globals, "__builtins__", python.PyEval_GetBuiltins()) == 0;
-    void *code = is_ready ? python.Py_CompileString(source, COMPANION_FILE, PY_FILE_INPUT) : NULL;
-    void *result = code != NULL ? python.PyEval_EvalCode(code, globals, globals) : NULL;
-    python.Py_DecRef(result);
-    python.Py_DecRef(code);
-    python.Py_DecRef(look_up);
+        look_up != NULL && python_api.PyDict_SetItemString(globals, "LOOK_UP", look_up) == 0 &&
+        python_api.PyDict_SetItemString(globals, "__builtins__", python_api.PyEval_GetBuiltins()) ==
+            0;
+    void *code =
+        is_ready ? python_api.Py_CompileString(source, COMPANION_FILE, PY_FILE_INPUT) : NULL;
+    void *result = code != NULL ? python_api.PyEval_EvalCode(code, globals, globals) : NULL;
+    python_api.Py_DecRef(result);
+    python_api.Py_DecRef(code);
+    python_api.Py_DecRef(look_up);
     return result != NULL ? globals : NULL;
 }
 
-static int run_companion(void *bridge)
+static void run_companion(void)
 {
-    is_waiting = false;
     void *globals = NULL;
     for (size_t i = 0; i < COUNT_OF(MODULES) && (i == 0 || globals != NULL); i++) {
-        globals = run_module(MODULES[i].name, MODULES[i].source, bridge);
+        globals = run_module(MODULES[i].name, MODULES[i].source);
     }
     if (globals == NULL) {
-        python.PyErr_Clear();
+        python_api.PyErr_Clear();
         message("the Python companion did not start, so modules, steps, losses and weights may go "
                 "unseen");
-        return 0;
+        return;
     }
     for (enum request request = 0; request < REQUEST_COUNT; request++) {
-        handlers[request].function =
-            python.PyMapping_GetItemString(globals, HANDLER_NAMES[request]);
+        handlers[request] = python_api.PyMapping_GetItemString(globals, HANDLER_NAMES[request]);
     }
-    return 0;
+    coverage_add(MISSED_COMPANION, -1);
 }
 
 /* Handlers catch their own errors. What is left, such as Ctrl-C, is for the job. */
-static int run_handler(void *data)
+static int run_handler(void *handler)
 {
-    struct handler *handler = data;
-    void *result = python.PyObject_CallObject(handler->function, NULL);
-    handler->is_requested = false;
-    python.Py_DecRef(result);
+    void *result = python_api.PyObject_CallObject(handler, NULL);
+    python_api.Py_DecRef(result);
     return result != NULL ? 0 : -1;
+}
+
+static void end_thread(pthread_t thread)
+{
+    void *exception =
+        python_api.PyMapping_GetItemString(python_api.PyEval_GetBuiltins(), "SystemExit");
+    if (exception == NULL) {
+        python_api.PyErr_Clear();
+        return;
+    }
+    python_api.PyThreadState_SetAsyncExc(thread, exception);
+    python_api.Py_DecRef(exception);
+}
+
+static int serve(void)
+{
+    if (atomic_exchange(&is_waiting, false)) {
+        run_companion();
+    }
+    pthread_t worker = atomic_exchange(&worker_to_stop, 0);
+    if (worker != 0) {
+        end_thread(worker);
+    }
+    return atomic_exchange(&wants_names, false) ? run_handler(handlers[REQUEST_NAMES]) : 0;
 }
 
 bool companion_request(enum request request)
 {
-    struct handler *handler = &handlers[request];
-    if (handler->function == NULL || !python.Py_IsInitialized()) {
+    if (handlers[request] == NULL || !python_api.Py_IsInitialized()) {
         return false;
     }
-    if (!atomic_exchange(&handler->is_requested, true) &&
-        python.Py_AddPendingCall(run_handler, handler) != 0) {
-        handler->is_requested = false;
+    if (request == REQUEST_NAMES) {
+        wants_names = true;
+    } else {
+        /* Only the main thread can end the job, and it may be waiting for this one. */
+        python_api.Py_AddPendingCall(run_handler, handlers[request]);
+        if (is_main_thread()) {
+            return true;
+        }
+        worker_to_stop = pthread_self();
     }
+    safe_point_ask();
     return true;
 }
 
-static void warn_if_late(void)
+static void begin_to_wait(uint64_t (*look_up)(const char *name))
 {
-    static atomic_uint tensors;
-    if (is_waiting && atomic_fetch_add(&tensors, 1) == PATIENCE_IN_TENSORS) {
-        message("losses and weights go unseen until the main thread runs Python code, which starts "
-                "the companion");
+    emit(&(struct event){EVENT_TRAINING,
+                         .training = {TRAINING_SHOWS_JOB_KIND, .job_kind = JOB_PYTORCH}});
+    if (safe_point_set_up(serve)) {
+        bridge = look_up;
+        /* Counted until it runs, so that the log of a job that is killed has it too. */
+        coverage_add(MISSED_COMPANION, 1);
+        is_waiting = true;
     }
 }
 
 void companion_request_start(uint64_t (*look_up)(const char *name))
 {
     static atomic_bool is_requested;
-    if (is_requested || atomic_exchange(&is_requested, true)) {
-        warn_if_late();
-        return;
+    static atomic_uint tensors;
+    if (!is_requested && !atomic_exchange(&is_requested, true)) {
+        begin_to_wait(look_up);
     }
-    emit(&(struct event){EVENT_TRAINING,
-                         .training = {TRAINING_SHOWS_JOB_KIND, .job_kind = JOB_PYTORCH}});
-    bool has_python = true;
-#define FIND(result, name, parameters)  \
-    python.name = loaded_symbol(#name); \
-    has_python = has_python && python.name != NULL;
-    PYTHON_FUNCTIONS(FIND)
-    is_waiting = has_python && python.Py_IsInitialized();
-    if (is_waiting && python.Py_AddPendingCall(run_companion, (void *)look_up) != 0) {
-        is_requested = false; /* Python's queue is full; the next tensor will try again */
+    /* Each time, since the thread that was asked before may never run Python again. */
+    if (is_waiting && python_api.Py_IsInitialized()) {
+        safe_point_ask();
+        if (tensors++ == PATIENCE_IN_TENSORS) {
+            message("losses and weights go unseen until the main thread runs Python code, which "
+                    "starts the companion");
+        }
     }
 }

@@ -19,7 +19,7 @@ enum request {
  */
 void companion_request_start(uint64_t (*look_up)(const char *name));
 
-/* Has the main thread do this at its next chance. False when the companion is not running. */
+/* Has the interpreter do this at its next chance. False when the companion is not running. */
 bool companion_request(enum request request);
 
 #endif

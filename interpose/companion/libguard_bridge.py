@@ -5,7 +5,17 @@ import ctypes
 import functools
 import operator
 from collections.abc import Callable, Iterable
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
+from ctypes import (
+    POINTER,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_int,
+    c_size_t,
+    c_uint64,
+    c_void_p,
+    py_object,
+)
 from typing import Any, TypeVar
 
 import torch
@@ -34,6 +44,10 @@ mark_scaler = function("mark_scaler", POINTER(c_uint64), c_size_t, c_void_p)
 note_scaler = function("note_scaler", c_uint64, c_double, c_bool, c_bool, c_void_p)
 begin_backward = function("begin_backward")
 end_step = function("end_step")
+autograd_has_run = ctypes.PYFUNCTYPE(c_bool)(constant("autograd_has_run"))
+note_loss = ctypes.PYFUNCTYPE(None)(constant("losses_note_loss"))
+note_optimizer_step = ctypes.PYFUNCTYPE(None)(constant("losses_note_optimizer_step"))
+call_in_turn = ctypes.PYFUNCTYPE(py_object, py_object)(constant("python_call_in_turn"))
 note_interrupt = function("process_note_interrupt")
 name_module = function("name_module", c_void_p, c_char_p, c_char_p)
 forget_module = function("forget_module", c_void_p)
@@ -151,10 +165,9 @@ def pack_recurring(candidates: list[Any]) -> Packs:
 @hidden
 def mark(sink: int, candidates: Iterable[Any]) -> None:
     with torch._C.DisableTorchFunction():
-        if sink == LOSS:
-            packs = pack(tensor for tensor in plain_tensors(candidates) if tensor.numel() == 1)
-        else:
-            packs = pack_recurring(list(candidates))
+        packs = (
+            pack(plain_tensors(candidates)) if sink == LOSS else pack_recurring(list(candidates))
+        )
     for device, words in packs.items():
         address, length = words.buffer_info()
         _mark(sink, address, length // WORDS_PER_TENSOR, current_stream(device))

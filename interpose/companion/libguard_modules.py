@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import libguard_bridge as bridge
+import libguard_holders
 import torch
 
 MODULE_CALL = torch.nn.Module._wrapped_call_impl
@@ -94,12 +95,22 @@ def name_tree(root: Any, path: str) -> None:
 
 
 @bridge.hidden
+def name_from_holder(module: Any) -> None:
+    holder = libguard_holders.outermost_holder(module)
+    if id(holder) not in _paths:
+        _roots.add(id(holder))
+    name_tree(holder, _paths.get(id(holder), ""))
+
+
+@bridge.hidden
 def name_stack(modules: list[Any]) -> None:
     """Outermost first. A module that its caller does not hold takes the caller's path."""
     caller = None
     for module in modules:
         path = _paths[id(caller)] if caller is not None else ""
         kind = (path, type(module))
+        if id(module) not in _paths and caller is None:
+            name_from_holder(module)
         if id(module) not in _paths and caller is not None and kind not in _strays:
             name_tree(caller, path)
             if id(module) not in _paths:

@@ -2,6 +2,8 @@
 
 import contextlib
 import inspect
+import sys
+import types
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -12,33 +14,58 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 # Called at the start of each backward pass.
 backward_hooks: list[Callable[[], None]] = []
 _has_gradients = False
+_has_seen_backward = False
+
+# Written only by code that Dynamo traces: see StepsModule.
+compiled_optimizer: Any
 
 
 @bridge.hidden
 def end_step() -> None:
     """Several optimizers and a loss scaler make one step between them."""
     global _has_gradients
-    if _has_gradients:
+    # A backward pass that C++ starts shows only by its nodes.
+    if _has_gradients or (not _has_seen_backward and bridge.autograd_has_run()):
         _has_gradients = False
         bridge.end_step()
 
 
 @bridge.hidden
-def before_backward(roots: Iterable[Any]) -> None:
-    global _has_gradients
-    _has_gradients = True
+def is_loss(root: Any) -> bool:
+    """A pipeline frees an output that it has sent on, by giving it one element of garbage as its
+    data. Its node still knows the true shape."""
+    if root.numel() != 1:
+        return False
+    shapes = getattr(root.grad_fn, "_input_metadata", None)
+    return shapes is None or tuple(shapes[root.output_nr].shape) == root.shape
+
+
+@bridge.hidden
+def mark_losses(roots: Iterable[Any]) -> None:
+    with torch._C.DisableTorchFunction():
+        losses = [tensor for tensor in bridge.plain_tensors(roots) if is_loss(tensor)]
+    if losses:
+        bridge.note_loss()
+        bridge.mark(bridge.LOSS, losses)
+
+
+@bridge.hidden
+def before_backward(tensors: Any = (), *_: Any, **__: Any) -> None:
+    global _has_gradients, _has_seen_backward
+    if torch.compiler.is_compiling():
+        return
+    _has_gradients = _has_seen_backward = True
     bridge.begin_backward()
     with contextlib.suppress(Exception):
-        bridge.mark(bridge.LOSS, roots)
+        mark_losses(tensors if isinstance(tensors, tuple) else ())
     for hook in backward_hooks:
         with contextlib.suppress(Exception):
             hook()
 
 
 @bridge.hidden
-def after_optimizer(optimizer: Any, *_: Any) -> None:
-    if torch.compiler.is_compiling():
-        return
+def note_step(optimizer: Any) -> None:
+    bridge.note_optimizer_step()
     with contextlib.suppress(Exception):
         weights = [weight for group in optimizer.param_groups for weight in group["params"]]
         bridge.mark(bridge.WEIGHTS, weights)
@@ -49,21 +76,37 @@ def after_optimizer(optimizer: Any, *_: Any) -> None:
     end_step()
 
 
+@bridge.hidden
+def after_optimizer(optimizer: Any, *_: Any) -> None:
+    global compiled_optimizer
+    if torch.compiler.is_dynamo_compiling():
+        compiled_optimizer = optimizer
+    elif not torch.compiler.is_compiling():
+        note_step(optimizer)
+
+
+class StepsModule(types.ModuleType):
+    """A hook that Dynamo traces is not called again, and a call that it cannot trace would break
+    the job's graph. But it repeats an assignment to a global after each run of the graph, as one to
+    an attribute of this module."""
+
+    compiled_optimizer = property(fset=bridge.hidden(lambda _, optimizer: note_step(optimizer)))
+
+
 def watch_backward() -> None:
-    """Every backward pass first hands its roots to _make_grads, which returns before it runs."""
-    make_grads: Callable[..., Any] = torch.autograd._make_grads
-
-    @bridge.wraps(make_grads)
-    def watched(roots: Any, *arguments: Any, **keywords: Any) -> Any:
-        if not torch.compiler.is_compiling():
-            before_backward(roots)
-        return make_grads(roots, *arguments, **keywords)
-
-    torch.autograd._make_grads = watched
+    """Every way to start a backward pass from Python ends in this one object's method."""
+    variable = torch.autograd.Variable
+    engine = variable._execution_engine
+    run_backward = bridge.call_in_turn((before_backward, engine.run_backward))
+    engine_type: Any = type(engine)
+    variable._execution_engine = type(
+        engine_type.__name__, (engine_type,), {"run_backward": run_backward}
+    )()
 
 
 def start() -> None:
     watch_backward()
+    sys.modules[__name__].__class__ = StepsModule
     register_optimizer_step_post_hook(after_optimizer)
     # Every optimizer's step runs inside one wrapper, whatever that is given to wrap.
     bridge.watch_code(torch.optim.Optimizer.profile_hook_step(start), bridge.OPTIMIZER)

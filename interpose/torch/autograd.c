@@ -176,3 +176,8 @@ void autograd_note_backward(void)
         pthread_mutex_unlock(&lock);
     }
 }
+
+bool autograd_has_run(void)
+{
+    return was_called[CALLED_EVALUATE];
+}

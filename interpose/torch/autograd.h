@@ -5,7 +5,12 @@
 #ifndef GUARD_AUTOGRAD_H
 #define GUARD_AUTOGRAD_H
 
+#include <stdbool.h>
+
 /* To be called on the thread that starts a backward pass, which other threads then run. */
 void autograd_note_backward(void);
+
+/* Whether any node has run, however its pass was started. */
+bool autograd_has_run(void);
 
 #endif

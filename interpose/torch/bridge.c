@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "interpose/call/marks.h"
+#include "interpose/callsite/losses.h"
 #include "interpose/callsite/modules.h"
+#include "interpose/companion/python_api.h"
 #include "interpose/core/emit.h"
 #include "interpose/core/thread.h"
 #include "interpose/core/wrap.h"
@@ -182,6 +184,10 @@ uint64_t bridge_look_up(const char *name)
         ESCAPABLE_ENTRY(name_module),
         ESCAPABLE_ENTRY(forget_module),
         ENTRY(modules_watch_code),
+        ENTRY(autograd_has_run),
+        ENTRY(losses_note_loss),
+        ENTRY(losses_note_optimizer_step),
+        ENTRY(python_call_in_turn),
         ENTRY(process_note_interrupt),
         ENTRY(SINK_LOSS),
         ENTRY(SINK_WEIGHTS),

@@ -62,3 +62,12 @@ def test_the_statements_of_a_notebook_cell_keep_their_own_lines(version):
     (finding,) = run_in(version, JOB.with_name("notebook_cell.py")).findings
     lines = [access["stack"][1] for access in finding["accesses"]]
     assert lines == ["cell.py:2 in <module>", "cell.py:3 in <module>"]
+
+
+@guarded.needs_simulator
+@each_version
+def test_a_safe_point_comes_on_any_thread_and_spares_the_jobs_profiler(version):
+    python = guarded.ROOT / ".deps" / f"python-{version}" / "bin" / "python"
+    probe = guarded.BUILD / "tests" / "safe_point_probe.so"
+    (results,) = guarded.run([python, JOB.with_name("safe_points.py"), probe], guard=False).results
+    assert set(results) == {True}

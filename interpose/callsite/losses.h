@@ -1,0 +1,12 @@
+/* Notices a job that trains on a loss which the guard never sees. */
+#ifndef GUARD_LOSSES_H
+#define GUARD_LOSSES_H
+
+/* Both are called with the GIL, so by one thread at a time. */
+void losses_note_loss(void);
+void losses_note_optimizer_step(void);
+
+/* At exit. */
+void losses_finish(void);
+
+#endif
