@@ -162,6 +162,7 @@ struct memory_use {
         USE_POOLED,
         USE_WEIGHT,
         USE_MODULE_BUFFER,
+        USE_PLACEHOLDER,
         USE_TENSOR, /* one is born in the block */
         USE_HOST_TENSOR,
     } use;
@@ -346,6 +347,8 @@ struct memory_facts {
     enum memory_kind kind;
     const struct context *scannable_in; /* whose kernels can read all of it, or NULL */
     struct range buffer;                /* the one that it starts in, or empty */
+    bool is_unwritten;
+    bool is_placeholder;
 };
 
 enum weight_state {

@@ -145,6 +145,14 @@ static void note_tensor(uint64_t address, const struct tensor *tensor)
     }
 }
 
+static void note_placeholder(uint64_t address)
+{
+    struct buffer *block = memory_buffer_at(address);
+    if (block != NULL) {
+        block->is_placeholder = true;
+    }
+}
+
 /* One that shares its block with others is left out. */
 static void note_module_buffer(struct range range)
 {
@@ -176,6 +184,9 @@ void handle_memory_use(struct event *event)
         break;
     case USE_MODULE_BUFFER:
         note_module_buffer((struct range){use->address, use->address + use->size});
+        break;
+    case USE_PLACEHOLDER:
+        note_placeholder(use->address);
         break;
     case USE_TENSOR:
         note_tensor(use->address, use->tensor);

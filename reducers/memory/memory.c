@@ -308,6 +308,8 @@ struct memory_facts memory_facts_of(struct range range)
     }
     if (buffer != NULL) {
         facts.buffer = buffer_range(buffer);
+        facts.is_unwritten = block_is_unwritten(buffer);
+        facts.is_placeholder = buffer->is_placeholder;
     }
     return facts;
 }

@@ -21,6 +21,7 @@ struct buffer {
     bool is_written;                 /* some op may have written to it */
     bool is_shared;                  /* other processes can write to it */
     bool is_module_buffer;           /* such as BatchNorm's statistics */
+    bool is_placeholder;             /* for the freed data of a tensor that is kept for its graph */
     bool cannot_be_protected;        /* pinned memory whose pages must stay open */
     const void *freeing_call;        /* the call that is freeing it right now, or NULL */
     struct mapping_id first_mapping; /* of the same memory, if this is a further one */

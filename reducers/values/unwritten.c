@@ -42,7 +42,8 @@ void unwritten_check(const struct op *op)
             continue;
         }
         const struct buffer *block = memory_buffer_at(access->view.base);
-        if (block != NULL && block_is_unwritten(block) && !is_dry_run(op, block)) {
+        if (block != NULL && block_is_unwritten(block) && !block->is_placeholder &&
+            !is_dry_run(op, block)) {
             report(op, block);
             return;
         }
