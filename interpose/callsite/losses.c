@@ -10,7 +10,8 @@ enum {
     PATIENCE_IN_STEPS = 1000
 };
 
-static bool has_seen_loss;
+static atomic_bool has_seen_loss;
+static atomic_bool are_freed_early;
 static atomic_int_fast64_t steps_without;
 
 static void tell(void)
@@ -36,6 +37,17 @@ void losses_note_optimizer_step(void)
             tell();
         }
     }
+}
+
+void losses_note_freed_loss(void)
+{
+    are_freed_early = true;
+    losses_note_loss();
+}
+
+bool losses_are_freed_early(void)
+{
+    return are_freed_early;
 }
 
 void losses_finish(void)

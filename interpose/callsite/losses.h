@@ -2,9 +2,18 @@
 #ifndef GUARD_LOSSES_H
 #define GUARD_LOSSES_H
 
-/* Both are called with the GIL, so by one thread at a time. */
+#include <stdbool.h>
+
+/* The name of the op that looks at a loss. */
+#define LOSS_READER "the backward pass"
+
+/* These are called with the GIL, so by one thread at a time. */
 void losses_note_loss(void);
 void losses_note_optimizer_step(void);
+
+/* Once a job has freed a loss ahead of its backward pass, what those start from may be garbage. */
+void losses_note_freed_loss(void);
+bool losses_are_freed_early(void);
 
 /* At exit. */
 void losses_finish(void);

@@ -44,7 +44,7 @@ def is_loss(root: Any) -> bool:
 def mark_losses(roots: Iterable[Any]) -> None:
     with torch._C.DisableTorchFunction():
         losses = [tensor for tensor in bridge.plain_tensors(roots) if is_loss(tensor)]
-    if losses:
+    if losses and not bridge.losses_are_freed_early():
         bridge.note_loss()
         bridge.mark(bridge.LOSS, losses)
 

@@ -41,7 +41,7 @@ static void mark(int sink, const struct marked_tensor *tensors, size_t count, vo
     if (!guard_is_running()) {
         return;
     }
-    const char *name = sink == SINK_LOSS ? "the backward pass" : "the optimizer's step";
+    const char *name = sink == SINK_LOSS ? LOSS_READER : "the optimizer's step";
     struct call call;
     struct op *op = mark_begin(&call, sink, name, stream);
     if (op != NULL) {
@@ -191,6 +191,7 @@ uint64_t bridge_look_up(const char *name)
         ENTRY(process_note_interrupt),
         ENTRY(SINK_LOSS),
         ENTRY(SINK_WEIGHTS),
+        ENTRY(losses_are_freed_early),
         ENTRY(SINK_OPTIMIZER_STATE),
         ENTRY(PHASE_FORWARD),
         ENTRY(PHASE_OPTIMIZER),

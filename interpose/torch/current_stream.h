@@ -4,7 +4,11 @@
 
 #include "common/base/support.h"
 
-/* The stream's handle, or NULL if the library that holds `allocator` cannot say. */
+enum {
+    CURRENT_DEVICE = -1
+};
+
+/* The stream's handle, or NULL if the library that holds `allocator`, if given, cannot say. */
 const void *torch_current_stream(const void *allocator, int8_t device);
 
 #endif

@@ -1,0 +1,68 @@
+/*
+ * A pipeline frees an output that it has sent on, but keeps its graph, by giving it one element of
+ * garbage as its data. The last stage does so to its loss, and may then scale the garbage.
+ */
+#include "common/base/escape.h"
+#include "interpose/call/marks.h"
+#include "interpose/callsite/losses.h"
+#include "interpose/core/emit.h"
+#include "interpose/operators/tensor.h"
+#include "interpose/torch/current_stream.h"
+#include "interpose/torch/real.h"
+#include "interpose/torch/symbols.h"
+
+/* Each parameter points to a tensor, whose only member is its handle. */
+EXPORTED void set_data(const void *const *tensor, const void *const *data) __asm__(SET_DATA);
+DEFINE_REAL(set_data, SET_DATA);
+
+static bool is_one_number(const struct operator_tensor *tensor)
+{
+    return dtype_is_float(tensor->access.dtype) &&
+           view_size(&tensor->access.view) == tensor->element_size;
+}
+
+static bool has_graph(const void *const *tensor, any_function real)
+{
+    static _Atomic(bool (*)(const void *)) is_leaf;
+    if (is_leaf == NULL) {
+        is_leaf = (bool (*)(const void *))hook_sibling(&hook_set_data, real, IS_LEAF);
+    }
+    return is_leaf != NULL && !is_leaf(tensor);
+}
+
+static struct memory_facts facts_of(const struct operator_tensor *tensor)
+{
+    return engine_memory_at(view_range(&tensor->access.view));
+}
+
+static void note_new_data(const void *const *tensor, const void *const *data, any_function real)
+{
+    struct operator_tensor before = {0};
+    struct operator_tensor after = {0};
+    if (!tensor_layout_is_known() || tensor_read(*data, &after) != TENSOR_READ ||
+        !is_one_number(&after) || tensor_read(*tensor, &before) != TENSOR_READ ||
+        !has_graph(tensor, real)) {
+        return;
+    }
+    /* A job may also mend its loss in this way. In deterministic mode only the shape tells. */
+    if (is_one_number(&before) && before.rank == after.rank && !facts_of(&after).is_unwritten) {
+        return;
+    }
+    emit(&(struct event){EVENT_MEMORY_USE, .memory_use = {USE_PLACEHOLDER, after.data}});
+    if (is_one_number(&before) && !facts_of(&before).is_placeholder) {
+        losses_note_freed_loss();
+        mark_buffer(SINK_LOSS, LOSS_READER, before.access.view, before.access.dtype,
+                    (void *)torch_current_stream(NULL, CURRENT_DEVICE));
+    }
+}
+
+void set_data(const void *const *tensor, const void *const *data)
+{
+    __typeof__(set_data) *real = REAL(set_data);
+    if (guard_is_running()) {
+        int job_errno = errno;
+        ESCAPABLE(note_new_data(tensor, data, (any_function)real));
+        errno = job_errno;
+    }
+    real(tensor, data);
+}
