@@ -12,6 +12,7 @@ from ctypes import (
     c_double,
     c_int,
     c_size_t,
+    c_uint32,
     c_uint64,
     c_void_p,
     py_object,
@@ -40,13 +41,13 @@ _mark = function("mark", c_int, c_void_p, c_size_t, c_void_p)
 wants_state = ctypes.PYFUNCTYPE(c_bool)(constant("engine_wants_optimizer_state"))
 mark_weight = function("mark_weight", c_uint64, c_uint64)
 mark_module_buffer = function("mark_module_buffer", c_uint64, c_uint64)
-mark_scaler = function("mark_scaler", POINTER(c_uint64), c_size_t, c_void_p)
+mark_scaler = function("mark_scaler", c_uint32, POINTER(c_uint64), c_size_t, c_void_p)
 note_scaler = function("note_scaler", c_uint64, c_double, c_bool, c_bool, c_void_p)
 begin_backward = function("begin_backward")
 end_step = function("end_step")
 autograd_has_run = ctypes.PYFUNCTYPE(c_bool)(constant("autograd_has_run"))
-note_loss = ctypes.PYFUNCTYPE(None)(constant("losses_note_loss"))
 losses_are_freed_early = ctypes.PYFUNCTYPE(c_bool)(constant("losses_are_freed_early"))
+note_loss = ctypes.PYFUNCTYPE(None)(constant("losses_note_loss"))
 note_optimizer_step = ctypes.PYFUNCTYPE(None)(constant("losses_note_optimizer_step"))
 call_in_turn = ctypes.PYFUNCTYPE(py_object, py_object)(constant("python_call_in_turn"))
 note_interrupt = function("process_note_interrupt")

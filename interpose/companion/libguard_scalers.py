@@ -21,18 +21,29 @@ _unused_numbers = itertools.count(1)
 
 
 @bridge.hidden
+def number_of(scaler: Any) -> int:
+    return _numbers.setdefault(scaler, next(_unused_numbers))
+
+
+@bridge.hidden
+def mark_verdict(scaler: Any, scale: Any, flags: list[Any]) -> bool:
+    """For a scaler that keeps its scale on the device. False if it cannot be read."""
+    tensors = bridge.plain_tensors(
+        [scale, *(flag for flag in flags if flag.device == scale.device)]
+    )
+    if len(tensors) <= 1 or any(tensor.dtype != torch.float32 for tensor in tensors):
+        return False
+    addresses = (ctypes.c_uint64 * len(tensors))(*(tensor.data_ptr() for tensor in tensors))
+    stream = bridge.current_stream(scale.get_device())
+    bridge.mark_scaler(number_of(scaler), addresses, len(tensors), stream)
+    return True
+
+
+@bridge.hidden
 def mark_grad_scaler(scaler: Any) -> None:
-    scale = scaler._scale
-    flags = [
-        flag
-        for state in scaler._per_optimizer_states.values()
-        for flag in state["found_inf_per_device"].values()
-        if flag.device == scale.device
-    ]
-    tensors = bridge.plain_tensors([scale, *flags])
-    if len(tensors) > 1 and all(tensor.dtype == torch.float32 for tensor in tensors):
-        addresses = (ctypes.c_uint64 * len(tensors))(*(tensor.data_ptr() for tensor in tensors))
-        bridge.mark_scaler(addresses, len(tensors), bridge.current_stream(scale.get_device()))
+    states = scaler._per_optimizer_states.values()
+    flags = [flag for state in states for flag in state["found_inf_per_device"].values()]
+    if mark_verdict(scaler, scaler._scale, flags):
         steps.end_step()
 
 
@@ -84,8 +95,7 @@ def note_engine_step(optimizer: Any, scale: float, has_raised: bool) -> None:
     is_last = has_raised and is_skipped and scale == minimum
     if is_last or not has_raised:
         stream = bridge.current_stream(torch.cuda.current_device())
-        number = _numbers.setdefault(optimizer, next(_unused_numbers))
-        bridge.note_scaler(number, scale, is_skipped, is_last, stream)
+        bridge.note_scaler(number_of(optimizer), scale, is_skipped, is_last, stream)
 
 
 def watch_deepspeed(engine_type: Any) -> None:
@@ -111,14 +121,41 @@ def watch_deepspeed(engine_type: Any) -> None:
     engine_type._take_model_step = watched
 
 
+def watch_megatron(optimizer_type: Any) -> None:
+    """The scale is still the step's own when this method has agreed on the flag with all ranks."""
+    unscale = optimizer_type._unscale_main_grads_and_check_for_nan
+
+    @bridge.wraps(unscale)
+    def watched(optimizer: Any, *arguments: Any, **keywords: Any) -> Any:
+        is_skipped = unscale(optimizer, *arguments, **keywords)
+        with contextlib.suppress(Exception):
+            mark_verdict(optimizer, optimizer.grad_scaler.scale, [optimizer.found_inf])
+            if is_skipped is True:
+                steps.end_step()
+        return is_skipped
+
+    optimizer_type._unscale_main_grads_and_check_for_nan = watched
+    # They unscale, clip and copy weights around the step of PyTorch's optimizer.
+    for each in vars(sys.modules[optimizer_type.__module__]).values():
+        if isinstance(each, type) and "step" in vars(each):
+            bridge.watch_code(inspect.unwrap(vars(each)["step"]), bridge.OPTIMIZER)
+
+
+FRAMEWORKS = [
+    ("deepspeed.runtime.engine", "DeepSpeedEngine", watch_deepspeed),
+    ("megatron.core.optimizer.optimizer", "MixedPrecisionOptimizer", watch_megatron),
+]
+
+
 @bridge.hidden
 def watch_new_scalers() -> None:
     """Their modules may be imported long after CUDA's first use."""
     watch_grad_scaler(torch.amp.GradScaler)
-    engine_type = getattr(sys.modules.get("deepspeed.runtime.engine"), "DeepSpeedEngine", None)
-    if engine_type is not None and engine_type not in _watched:
-        _watched.add(engine_type)
-        watch_deepspeed(engine_type)
+    for module, name, watch in FRAMEWORKS:
+        found = getattr(sys.modules.get(module), name, None)
+        if found is not None and found not in _watched:
+            _watched.add(found)
+            watch(found)
 
 
 def start() -> None:

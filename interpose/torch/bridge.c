@@ -63,14 +63,19 @@ static void mark_module_buffer(uint64_t address, uint64_t size)
     tell_use(USE_MODULE_BUFFER, address, size);
 }
 
-/* The addresses are of single fp32 numbers: the scale, then the flags that say to skip. */
-static void mark_scaler(const uint64_t *addresses, size_t count, void *stream)
+/* The addresses are of single fp32 numbers: the scale, then the flags that say to skip. The
+ * scaler's number becomes their group. */
+static void mark_scaler(uint32_t scaler, const uint64_t *addresses, size_t count, void *stream)
 {
     struct call call;
     struct op *op = mark_begin(&call, SINK_LOSS_SCALER, SCALER_NAME, stream);
     if (op != NULL) {
         for (size_t i = 0; i < count; i++) {
-            op_add_exact(op, view_of_bytes(addresses[i], sizeof(float)), DTYPE_F32, READS);
+            op_add(op, (struct access){.view = view_of_bytes(addresses[i], sizeof(float)),
+                                       .dtype = DTYPE_F32,
+                                       .direction = READS,
+                                       .certainty = CERTAINTY_EXACT,
+                                       .group = scaler});
         }
         mark_end(&call);
     }
@@ -152,7 +157,7 @@ ESCAPABLE_FORM(mark, (int, sink), (const struct marked_tensor *, tensors), (size
                (void *, stream))
 ESCAPABLE_FORM(mark_weight, (uint64_t, address), (uint64_t, size))
 ESCAPABLE_FORM(mark_module_buffer, (uint64_t, address), (uint64_t, size))
-ESCAPABLE_FORM(mark_scaler, (const uint64_t *, addresses), (size_t, count), (void *, stream))
+ESCAPABLE_FORM(mark_scaler, (uint32_t, scaler), (const uint64_t *, addresses), (size_t, count), (void *, stream))
 ESCAPABLE_FORM(note_scaler, (uint64_t, scaler), (double, scale), (bool, is_skipped),
                (bool, is_last), (void *, stream))
 ESCAPABLE_FORM(begin_backward)
@@ -186,12 +191,12 @@ uint64_t bridge_look_up(const char *name)
         ENTRY(modules_watch_code),
         ENTRY(autograd_has_run),
         ENTRY(losses_note_loss),
+        ENTRY(losses_are_freed_early),
         ENTRY(losses_note_optimizer_step),
         ENTRY(python_call_in_turn),
         ENTRY(process_note_interrupt),
         ENTRY(SINK_LOSS),
         ENTRY(SINK_WEIGHTS),
-        ENTRY(losses_are_freed_early),
         ENTRY(SINK_OPTIMIZER_STATE),
         ENTRY(PHASE_FORWARD),
         ENTRY(PHASE_OPTIMIZER),

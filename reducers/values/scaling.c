@@ -122,7 +122,7 @@ void scaling_note_step_from(const struct pending_op *pending)
         }
         double number = float_magnitude(version->dtype, version->result.abs_max);
         if (i == 0) {
-            step.scaler = version->view.base;
+            step.scaler = pending->inputs[i].group;
             step.scale = number;
         } else if (number != 0) {
             step.is_skipped = true;
