@@ -15,6 +15,7 @@ target=$root/.deps/$name
 
 readonly OLDEST_CUDA12_MINOR=8 # the first that builds for Blackwell
 readonly OLDEST_NCCL_MINOR=28  # the first with ncclAlltoAll, ncclGather and ncclScatter
+readonly TORCH_PYTHON=3.13
 readonly RATTLER_VERSION=0.22.0
 
 say() { echo "deps: $*" >&2; }
@@ -227,7 +228,7 @@ make_torch() {
 }
 
 provide_torch() {
-    cached make_torch python=3.13 'pytorch=2.10.0=cuda129*' numpy=2.5.4 pip -- \
+    cached make_torch "python=$TORCH_PYTHON" 'pytorch=2.10.0=cuda129*' numpy=2.5.4 pip -- \
         transformers==4.57.6 pytest==9.2.0 \
         einops hjson msgpack ninja nvidia-ml-py psutil py-cpuinfo pydantic tqdm
     link_layout "$prefix/include" "$prefix/lib" "$prefix/bin"
@@ -267,6 +268,17 @@ provide_portable() {
     ln -s "$prefix" "$target/site"
 }
 
+# Its wheels are each for one Python, and this one is the PyTorch environment's.
+make_megatron() {
+    python3 -m pip install --quiet --no-deps --no-compile --only-binary=:all: --target "$1" \
+        --python-version "$TORCH_PYTHON" --ignore-requires-python "$2"
+}
+
+provide_megatron() {
+    cached make_megatron megatron-core==0.21.0
+    ln -s "$prefix" "$target/site"
+}
+
 provide_python() {
     cached make_conda "python=$1"
     link_layout "$prefix/include" "$prefix/lib" "$prefix/bin"
@@ -275,7 +287,7 @@ provide_python() {
 rm -rf "$target"
 mkdir -p "$target"
 case $name in
-cuda12 | cuda13 | cudnn | nccl | torch) "provide_$name" ;;
+cuda12 | cuda13 | cudnn | megatron | nccl | torch) "provide_$name" ;;
 glibc | nvtx | nvtoolsext | nvdisasm) "provide_$name" ;;
 pypi-torch) provide_pypi_torch ;;
 libunwind) provide_carried libunwind=1.8.3 ;;
