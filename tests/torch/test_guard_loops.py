@@ -16,7 +16,7 @@ def launcher():
 
 
 def run(launcher, loop, fault, **variables):
-    outcome = launcher.run("loops.py", loop, fault, **variables)
+    outcome = launcher.run("loop_shapes.py", loop, fault, **variables)
     assert outcome.failure is None
     return outcome
 

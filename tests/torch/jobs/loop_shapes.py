@@ -1,6 +1,6 @@
 """Four steps of a small network, in loops of many shapes. The last line is JSON.
 
-Usage: loops.py LOOP none|loss|weights
+Usage: loop_shapes.py LOOP none|loss|weights
 In the third step a NaN reaches the loss alone, or the weights alone. Nothing reads either.
 """
 
