@@ -83,7 +83,7 @@ static struct shown *show(struct finding *finding, uint64_t key, int rank)
     newest->logged_count = 1;
     totals[finding->severity]++;
     table_put(&shown_by_key, key, newest);
-    if (finding->severity != SEVERITY_NOTE) {
+    if (finding->severity != SEVERITY_NOTE || finding->follows != NULL) {
         log_flush();
         struct text text = render_finding(&described, rank, 1);
         stderr_print(text.bytes, text.length);
@@ -106,8 +106,8 @@ static uint64_t *write_entry(const struct entry *entry, int rank)
         return &rule->hits;
     }
     /* At once: it may find no room in the log, and the process may not live to another update. */
-    if (finding->severity == SEVERITY_ERROR) {
-        scoreboards_mark(MARK_ERROR);
+    if (finding->severity != SEVERITY_NOTE) {
+        scoreboards_mark(finding->severity == SEVERITY_ERROR ? MARK_ERROR : MARK_WARNING);
     }
     struct shown *first = table_get(&shown_by_key, entry->key);
     if (first == NULL && quota_used(&kinds, finding) < FINDINGS_PER_KIND) {

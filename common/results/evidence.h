@@ -2,6 +2,7 @@
 #ifndef GUARD_EVIDENCE_H
 #define GUARD_EVIDENCE_H
 
+#include "common/model/device_fault.h"
 #include "common/model/op.h"
 #include "common/model/shape.h"
 
@@ -98,6 +99,7 @@ struct value_evidence {
     bool is_masked_softmax;
     bool has_crossed_gap;
     bool is_watch_mode;
+    const char *rival;     /* a later kernel that may be the origin instead, or NULL */
     const char *race_kind; /* of the race that its inputs go back to, or NULL */
 
     enum sink sink;
@@ -109,10 +111,30 @@ struct value_evidence {
     double loss_scale;
 };
 
+/* A part of a tensor that was not written, by its elements in the order of memory. */
+struct garbage_evidence {
+    uint64_t first;
+    uint64_t last;
+    bool has_more;
+};
+
 struct gradient_evidence {
     size_t count;
     char names[FINDING_TEXT_SIZE];
 };
+
+struct fault_evidence {
+    const struct device_fault *fault;
+    size_t candidate_count;
+    bool lacks_ops; /* work that is not on record may have been running too */
+    bool is_watch_mode;
+};
+
+static inline bool fault_has_one_culprit(const struct fault_evidence *evidence)
+{
+    return evidence->candidate_count == 1 && !evidence->lacks_ops &&
+           evidence->fault->source != FAULT_OF_HARDWARE;
+}
 
 enum topic {
     TOPIC_NONE, /* the finding came with its words, as from a log */
@@ -125,8 +147,11 @@ enum topic {
     TOPIC_HEADROOM,
     TOPIC_UNDERFLOW,
     TOPIC_UNWRITTEN,
+    TOPIC_MIXED_GARBAGE,
     TOPIC_FREED_GRAPH_BUFFER,
     TOPIC_NO_GRADIENT,
+    TOPIC_OVERWRITTEN_GRADIENT,
+    TOPIC_DEVICE_FAULT,
 };
 
 struct evidence {
@@ -138,7 +163,9 @@ struct evidence {
         struct race_evidence race;
         struct host_race_evidence host_race;
         struct value_evidence value;
+        struct garbage_evidence garbage;
         struct gradient_evidence gradients;
+        struct fault_evidence fault;
         enum direction graph_use;
     };
 };

@@ -27,9 +27,11 @@ static const char KINDS[][KIND_SIZE] = {
     "overflow", "nan", "uploaded", "filled", "received", "raced", "unwritten", "corrupted",
     "first-seen", "stuck-loss-scaler", "harmless", "headroom", "underflow", "failed-check",
     /* graph */
-    "no-gradient", "freed-graph-buffer",
+    "no-gradient", "freed-graph-buffer", "overwritten-gradient",
+    /* device */
+    DEVICE_FAULT,
     /* collective */
-    "spread", "mismatch", "never-arrived", "different-bytes", "killed"};
+    "spread", "mismatch", "never-arrived", "different-bytes", "replica-drift", "killed"};
 
 static bool glob(const char *pattern, const char *string)
 {

@@ -1,5 +1,7 @@
 /* An op on its way through the checks: first its accesses, then its order, then its values. */
 #include "common/results/vitals.h"
+#include "reducers/collectives/weight_samples.h"
+#include "reducers/graphs/overwrites.h"
 #include "reducers/graphs/recording.h"
 #include "reducers/handlers/handlers.h"
 #include "reducers/operands/footprint.h"
@@ -20,6 +22,9 @@ const struct race *work_check_order(const struct op *op)
     }
     host_transfers_watch(op);
     unwritten_check(op);
+    if (op_may_double_gradient(op)) {
+        overwrites_check_accumulation(op);
+    }
     memory_note_op(op);
     return race;
 }
@@ -150,6 +155,7 @@ void handle_mark(struct event *event)
         work->captured->is_mark = true;
         capture(work);
     } else {
+        weight_samples_note_mark(work->op);
         scans_ahead_of(work->op, true);
         scans_behind(work->op, false);
     }

@@ -34,7 +34,8 @@ static bool is_mask(const struct origin *origin, const struct harm *harm)
 /* Among many numbers it is the logarithm of a probability of zero, and acts as a mask. */
 static bool is_negative_inf(const struct origin *origin, const struct harm *harm)
 {
-    return origin_is_negative_inf(origin) && harm->as == BAD_INF && !harm->is_one_number;
+    return origin_is_negative_inf(origin) && harm->as == BAD_INF && !harm->has_positive_inf &&
+           !harm->is_one_number;
 }
 
 /* Logits start as the logarithm of a prior. If a zero in that matters, the loss shows it. */
@@ -49,8 +50,10 @@ static bool is_initial(const struct origin *origin, const struct harm *harm)
 static bool is_own_data(const struct origin *origin, const struct harm *harm)
 {
     enum cause cause = origin->producer.cause;
+    bool spoils_result = cause == CAUSE_UPLOADED && harm->as == BAD_NAN &&
+                         harm->sink == SINK_HOST && path_traits(harm->path) == TRAIT_RESULT;
     return (cause == CAUSE_UPLOADED || cause == CAUSE_FILLED) && !has_passed(harm, TRAIT_MODEL) &&
-           (harm->sink != SINK_COLLECTIVE || harm->as == BAD_INF);
+           !spoils_result && (harm->sink != SINK_COLLECTIVE || harm->as == BAD_INF);
 }
 
 static bool is_other_ranks(const struct origin *origin, const struct harm *harm)

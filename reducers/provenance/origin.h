@@ -20,6 +20,7 @@ struct origin {
     struct scan_result result;
     struct frames frames;
     const struct race *race;
+    const char *rival; /* the last kernel that may have made such a value anew in its place */
     double input_abs_max;
     bool is_masked_softmax;
     bool is_scaled_number; /* an fp16 overflow in arithmetic on single numbers, outside modules */
@@ -37,7 +38,7 @@ struct origin {
 };
 
 /* The value's scan must have landed. The caller holds the one reference. */
-struct origin *origin_create(const struct version *version, enum badness badness);
+struct origin *origin_create(struct version *version, enum badness badness);
 struct origin *origin_hold(struct origin *origin);
 void origin_release(struct origin *origin);
 

@@ -32,7 +32,10 @@ unsigned traits_of_op(const struct pending_op *pending)
         return TRAIT_LOSS | TRAIT_MODEL;
     }
     /* Padding is cast and gathered in a forward pass, but not computed on. */
-    return scope->phase != PHASE_NONE && does_arithmetic(pending) ? TRAIT_MODEL : 0;
+    if (!does_arithmetic(pending)) {
+        return 0;
+    }
+    return scope->phase != PHASE_NONE ? TRAIT_MODEL : TRAIT_RESULT;
 }
 
 /* The op that a scan blames may lie before the one that is being judged. */
@@ -75,6 +78,8 @@ static void arrive(const struct pending_op *pending, const struct version *versi
                                    .index = pending->index,
                                    .path = version->paths[badness],
                                    .is_one_number = version_element_count(version) == 1,
+                                   .has_positive_inf = version->result.inf_count >
+                                                       version->result.negative_inf_count,
                                    .is_computed = version->producer.cause == CAUSE_COMPUTED,
                                    .is_replaced = version->was_replaced && sink == SINK_TEST,
                                });
@@ -113,7 +118,7 @@ static enum sink sink_of(const struct pending_op *pending, const struct input *i
     if (is_asked && operator_role_in(&pending->label.scope) == OPERATOR_CHOOSES) {
         return SINK_DECISION;
     }
-    if (is_asked && pending->output_count == 0) {
+    if (is_asked && pending->output_count == 0 && !pending_op_only_moves(pending)) {
         return SINK_TEST;
     }
     return turns_overflow_into_zeros(pending, input->version) ? SINK_DIVISOR : SINK_NONE;
@@ -121,6 +126,9 @@ static enum sink sink_of(const struct pending_op *pending, const struct input *i
 
 static void note_input(const struct pending_op *pending, const struct input *input)
 {
+    if (operator_role_in(&pending->label.scope) == OPERATOR_UNSCALES) {
+        excuses_note_loss_scaler();
+    }
     enum sink sink = sink_of(pending, input);
     if (sink != SINK_NONE) {
         arrive(pending, input->version, sink);

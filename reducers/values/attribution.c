@@ -1,5 +1,7 @@
 #include "reducers/values/attribution.h"
 
+#include "reducers/provenance/origin.h"
+
 /* Whether a copy or a fill has left bad elements that it cannot have been given. */
 static bool is_corrupted(const struct pending_op *pending, const struct output *output)
 {
@@ -52,6 +54,10 @@ static struct producer producer_behind(const struct pending_op *pending,
     }
     if (is_corrupted(pending, output)) {
         return made_by(pending, CAUSE_CORRUPTED);
+    }
+    /* Autograd's own formulas select among gradients, and make no masks. */
+    if (pending->effect == EFFECT_MOVE && pending->label.scope.has_forward_site) {
+        return made_by(pending, CAUSE_COMPUTED);
     }
     /* A copy of bytes that were clean can go bad only through work that was not seen. */
     bool only_copies = pending->kind != PENDING_OP || pending->effect == EFFECT_COPY;
@@ -108,4 +114,20 @@ struct producer producer_of(const struct pending_op *pending, const struct outpu
         producer.cause = CAUSE_FILLED; /* -inf from no input at all is a mask */
     }
     return producer;
+}
+
+/* Only a built-in operator's schema says whether the old contents of an output are read. */
+void note_rival_of_origins(const struct pending_op *pending, const struct output *output)
+{
+    if (output->before == NULL || pending_op_only_moves(pending) ||
+        scope_is_in_builtin(&pending->label.scope)) {
+        return;
+    }
+    for (enum badness badness = 0; badness < BADNESS_COUNT; badness++) {
+        struct origin *origin = output->version->origins[badness];
+        if (origin != NULL && origin == output->before->origins[badness] &&
+            origin->producer.label.name != pending->label.name) {
+            origin->rival = pending->label.name;
+        }
+    }
 }

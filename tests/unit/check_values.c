@@ -60,15 +60,34 @@ START_TEST(skipped_steps_are_counted_in_one_note)
 {
     begin(JOB_PYTORCH);
     for (int step = 0; step < 3; step++) {
-        run("backward", EFFECT_COMPUTE, A, B, HOLDS_INF);
+        struct op backward = op_on(stream, "backward");
+        backward.scope.phase = PHASE_BACKWARD;
+        op_add_exact(&backward, view_of(A), DTYPE_F16, READS);
+        op_add_exact(&backward, view_of(B), DTYPE_F16, WRITES);
+        issue(&backward, B, HOLDS_INF);
         run("unscale", EFFECT_COMPUTE, B, B, HOLDS_NAN);
         reach(SINK_COLLECTIVE, B);
         reach(SINK_HOST, B);
     }
     shadow_erase_all();
+    verdicts_conclude(false, 0);
     ck_assert_uint_eq(finding_total, 1);
     ck_assert_str_eq(only_finding_of(SEVERITY_NOTE)->kind, "harmless");
     ck_assert_uint_eq(finding_counts[0], 3);
+}
+END_TEST
+
+START_TEST(an_uploaded_nan_is_a_warning_on_the_host_once_it_was_computed_on)
+{
+    begin(JOB_PLAIN_CUDA);
+    copy("upload", NONE, A, HOLDS_NAN);
+    reach(SINK_HOST, A);
+    verdicts_conclude(false, 0);
+    ck_assert_uint_eq(finding_total, 0);
+    run("double", EFFECT_COMPUTE, A, B, HOLDS_NAN);
+    reach(SINK_HOST, B);
+    verdicts_conclude(false, 0);
+    ck_assert_str_eq(only_finding_of(SEVERITY_WARNING)->kind, "uploaded");
 }
 END_TEST
 
@@ -289,6 +308,7 @@ RUN_TESTS("values", only_inputs_that_surely_stay_as_they_are_wait_for_the_output
           a_check_that_meets_a_known_origin_is_a_note, an_overflow_answers_for_all_that_follows,
           softmax_is_blamed_for_a_fully_masked_row,
           softmax_is_not_blamed_for_scores_that_overflowed, an_inf_that_was_filled_in_is_no_origin,
+          an_uploaded_nan_is_a_warning_on_the_host_once_it_was_computed_on,
           skipped_steps_are_counted_in_one_note, a_bad_batch_is_traced_through_copies_to_its_upload,
           garbage_in_padding_matters_only_in_the_loss, without_a_loss_leaving_the_gpu_is_the_harm,
           a_graph_replay_is_not_blamed_on_the_next_op, garbage_from_a_race_points_to_the_race,
