@@ -15,6 +15,7 @@
 #include "common/system/own_thread.h"
 #include "common/system/system.h"
 #include "interpose/call/device_faults.h"
+#include "interpose/callsite/losses.h"
 #include "interpose/callsite/steps.h"
 #include "interpose/core/stage.h"
 #include "interpose/host/access.h"
@@ -132,6 +133,7 @@ static void finish_checks(void)
         process_write_findings();
     }
     steps_finish();
+    losses_finish();
 }
 
 __attribute__((destructor)) static void stop(void)

@@ -45,7 +45,7 @@ void unwritten_check(const struct op *op)
     for (size_t i = 0; i < op->access_count; i++) {
         const struct access *access = &op->accesses[i];
         const struct buffer *block = memory_buffer_at(access->view.base);
-        if (block == NULL) {
+        if (block == NULL || block->is_placeholder) {
             continue;
         }
         meets_garbage |= garbage_concerns(block, access);
