@@ -35,7 +35,8 @@ HOT_SOURCES := $(patsubst %,common/%.c,base/message $(addprefix containers/,cloc
 		handlers/buffers handlers/work memory/aliases \
 		memory/memory $(patsubst reducers/%.c,%,$(wildcard reducers/operands/*.c)) \
 		graphs/recording $(addprefix provenance/,recent_ops suspects verdicts version) \
-		$(addprefix order/,backlog host_transfers issued_ops order sides streams unseen_waits) sampling/watch \
+		$(addprefix order/,backlog disputes flags host_transfers issued_ops order pairs queries sides \
+			streams unseen_waits) sampling/watch \
 		$(addprefix scan/,held queue scans) \
 		$(addprefix values/,arrivals attribution pending_ops propagation scan_plan shadow_map unsampled unwritten)) \
 	report/process.c

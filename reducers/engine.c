@@ -79,7 +79,7 @@ void engine_begin(void)
 {
     recent_ops_set_depth(option_number_from_environment(OPTION_FRAMES));
     if (option_choice_from_environment(OPTION_QUERIES) == QUERIES_ERROR) {
-        race_distrust_queries();
+        pairs_distrust_queries();
     }
     if (option_choice_from_environment(OPTION_MODE) == MODE_WATCH) {
         watch_begin(option_number_from_environment(OPTION_SAMPLE));
@@ -298,6 +298,11 @@ enum weight_state engine_weight_state(struct range weight, uint64_t gradient, ui
 bool engine_wants_free_sites(void)
 {
     return streams_are_several() || graph_buffers_exist();
+}
+
+bool engine_wants_site_of_wait(const struct stream *stream)
+{
+    return stream->pinned_transfer_site != NULL;
 }
 
 bool engine_wants_optimizer_state(void)

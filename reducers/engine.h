@@ -38,6 +38,7 @@ enum weight_state engine_weight_state(struct range weight, uint64_t gradient, ui
 
 /* The rest take no lock. They spare a wrapper the work on what the engine would not use. */
 bool engine_wants_free_sites(void);
+bool engine_wants_site_of_wait(const struct stream *stream);
 bool engine_wants_optimizer_state(void);
 bool engine_has_open_capture(void);
 

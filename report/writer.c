@@ -28,6 +28,12 @@ struct shown {
     uint64_t logged_count;
 };
 
+/* The race that was told in full for a fault. */
+struct told_race {
+    enum severity severity;
+    const struct site *later_site;
+};
+
 static struct suppression *rules;
 static uint64_t ignored_count;
 static struct shown *oldest_shown;
@@ -35,6 +41,7 @@ static struct shown **end_of_shown = &oldest_shown;
 static struct quota kinds;
 static size_t shown_count;
 static struct table shown_by_key;
+static struct table races_by_fault;
 static uint64_t totals[SEVERITY_COUNT];
 
 void writer_begin(void)
@@ -65,6 +72,44 @@ static bool log_what_fits(struct described_finding *described, int rank)
     return log_finding(described, shown_count + 1, rank, is_first ? LOG_FIRST_OF_KIND : class);
 }
 
+/* Only what is shown gets here, so a race that is silenced leaves its place to the next. */
+static const struct told_race *race_to_fold_under(const struct finding *finding)
+{
+    if (finding->fault == 0) {
+        return NULL;
+    }
+    struct told_race *race = table_get(&races_by_fault, finding->fault);
+    if (race != NULL && severity_folds_under(finding->severity, race->severity)) {
+        return race;
+    }
+    if (is_order_finding(finding)) {
+        race = race != NULL ? race : HEAP_NEW(struct told_race);
+        *race = (struct told_race){finding->severity, finding->accesses[1].site};
+        table_put(&races_by_fault, finding->fault, race);
+    }
+    return NULL;
+}
+
+static void tell(const struct described_finding *described, int rank)
+{
+    const struct finding *finding = described->finding;
+    const struct told_race *race = race_to_fold_under(finding);
+    totals[finding->severity] += race == NULL;
+    if (finding->severity == SEVERITY_NOTE && finding->follows == NULL) {
+        return;
+    }
+    log_flush();
+    struct text text;
+    if (race != NULL) {
+        text = text_in(heap_allocate(RENDERED_FOLD_SIZE), RENDERED_FOLD_SIZE);
+        render_folded_apart(&text, finding, rank, race->later_site);
+    } else {
+        text = render_finding(described, rank, 1);
+    }
+    stderr_print(text.bytes, text.length);
+    heap_free(text.bytes);
+}
+
 /* The log comes first, so that it holds everything that was ever printed. NULL if it is full. */
 static struct shown *show(struct finding *finding, uint64_t key, int rank)
 {
@@ -81,14 +126,8 @@ static struct shown *show(struct finding *finding, uint64_t key, int rank)
     shown_count++;
     quota_use(&kinds, finding);
     newest->logged_count = 1;
-    totals[finding->severity]++;
     table_put(&shown_by_key, key, newest);
-    if (finding->severity != SEVERITY_NOTE || finding->follows != NULL) {
-        log_flush();
-        struct text text = render_finding(&described, rank, 1);
-        stderr_print(text.bytes, text.length);
-        heap_free(text.bytes);
-    }
+    tell(&described, rank);
     described_finding_free(&whole);
     return newest;
 }

@@ -48,6 +48,7 @@ static void add_birth(struct draft *draft, json_t *run)
     }
     json_array_append_new(json_object_get(draft->record, "accesses"), born);
     json_object_set(draft->record, "origin_kind", json_object_get(run, "kind"));
+    json_object_set(draft->record, "fault", json_object_get(run, "fault"));
     if (number_field(run, "step") != 0) {
         json_object_set(draft->record, "step", json_object_get(run, "step"));
     }

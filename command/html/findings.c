@@ -1,6 +1,7 @@
 /* The findings in full: the text that "guard report" prints, and every frame of their stacks. */
 #include "command/html/page.h"
 #include "command/shell/variety.h"
+#include "command/text/print_report.h"
 #include "common/base/heap.h"
 #include "report/text/render.h"
 
@@ -35,6 +36,15 @@ static void put_body(FILE *out, const json_t *record)
     heap_free(whole.bytes);
     heap_free(start.bytes);
     read_finding_free(&described);
+}
+
+static void put_folded(const struct page *page, const json_t *race)
+{
+    struct text folded = TEXT_OF_SIZE(FOLDED_FINDINGS_SIZE);
+    add_folded_findings(&folded, page->merged, race);
+    if (folded.length > 0) {
+        put_text(page->out, folded.bytes);
+    }
 }
 
 static void put_stack(FILE *out, const char *role, const char *op, const json_t *stack)
@@ -80,6 +90,7 @@ static void put_group(const struct page *page, size_t index, bool has_room)
     }
     if (has_room) {
         put_body(page->out, finding);
+        put_folded(page, finding);
         put_stacks(page->out, finding);
     } else {
         put(page->out, "<p class=\"note\">Left out to keep the page small; <code>guard report"

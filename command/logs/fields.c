@@ -49,7 +49,8 @@ void add_to_field(json_t *object, const char *field, uint64_t amount)
 
 bool is_folded(const json_t *finding)
 {
-    return has_field(finding, "echo_of") || has_field(finding, "same_as");
+    return has_field(finding, "echo_of") || has_field(finding, "same_as") ||
+           has_field(finding, "folded_under");
 }
 
 uint64_t hash_field(uint64_t hash, const json_t *object, const char *field)

@@ -4,12 +4,13 @@
 
 static int standing_of(const struct entry *entry)
 {
-    return entry->has_echoes ? -1 : entry->cause != NULL;
+    return entry->has_echoes && entry->race == NULL ? -1
+                                                    : entry->cause != NULL || entry->race != NULL;
 }
 
 static json_int_t step_of_origin(const struct entry *entry)
 {
-    return entry->has_echoes ? number_field(entry->record, "step") : 0;
+    return standing_of(entry) < 0 ? number_field(entry->record, "step") : 0;
 }
 
 /* By rank, but the origins of echoes go before the rest, the earliest first, and echoes after. */
@@ -29,6 +30,7 @@ static uint64_t likeness_of(const struct entry *entry)
 {
     const json_t *accesses = json_object_get(entry->record, "accesses");
     uint64_t key = hash_mix(hash_mix(0, entry->process->job->number), severity_of(entry->record));
+    key = hash_mix(key, entry->race != NULL);
     key = hash_field(hash_field(key, entry->record, "kind"), entry->record, "phase");
     for (size_t i = 0; i < json_array_size(accesses); i++) {
         const json_t *access = json_array_get(accesses, i);
@@ -60,6 +62,48 @@ static void find_leaders(struct folder *folder)
     heap_free(uses.slots);
 }
 
+/* In the order of the logs, so that it folds just what each process did. */
+static void find_races(struct folder *folder)
+{
+    struct table races = {0};
+    for (size_t i = 0; i < folder->entries.count; i++) {
+        struct entry *entry = folder->entries.items[i];
+        if (!has_field(entry->record, "fault")) {
+            continue;
+        }
+        uint64_t key = hash_field(hash_mix(0, (uintptr_t)entry->process), entry->record, "fault");
+        struct entry *race = table_get(&races, key);
+        if (race != NULL &&
+            severity_folds_under(severity_of(entry->record), severity_of(race->record))) {
+            entry->race = race;
+            race->has_echoes |= entry->has_echoes;
+        } else if (field_is(entry->record, "check", "order")) {
+            table_put(&races, key, entry);
+        }
+    }
+    heap_free(races.slots);
+}
+
+static const struct entry *told_for(const struct entry *entry)
+{
+    return entry->leader != NULL ? entry->leader : entry;
+}
+
+static void fold_under_race(const struct entry *entry)
+{
+    json_t *told = told_for(entry->race)->record;
+    json_object_set_new(entry->record, "folded_under",
+                        json_integer((json_int_t)entry->race->position));
+    if (entry->leader != NULL) {
+        return;
+    }
+    if (!json_is_array(json_object_get(told, "folded"))) {
+        json_object_set_new(told, "folded", json_array());
+    }
+    json_array_append_new(json_object_get(told, "folded"),
+                          json_integer((json_int_t)entry->position));
+}
+
 static json_t *gpu_of(const struct entry *entry)
 {
     const json_t *gpus = json_object_get(entry->process->record, "gpus");
@@ -86,6 +130,7 @@ static void fill_in(const struct entry *entry)
     json_object_set(record, "gpu", gpu != NULL ? json_object_get(gpu, "uuid") : json_null());
     json_object_del(record, "origin_key");
     json_object_del(record, "arrival");
+    json_object_del(record, "fault");
     if (!has_field(record, "ranks")) {
         rank_list_add(record, "ranks", entry->process->rank);
     }
@@ -94,16 +139,21 @@ static void fill_in(const struct entry *entry)
         rank_list_add(entry->leader->record, "ranks", entry->process->rank);
     }
     if (entry->cause != NULL) {
-        const struct entry *told =
-            entry->cause->leader != NULL ? entry->cause->leader : entry->cause;
         json_object_set_new(record, "echo_of", json_integer((json_int_t)entry->cause->position));
-        rank_list_add(told->record, "echo_ranks", entry->process->rank);
+        rank_list_add(told_for(entry->cause)->record, "echo_ranks", entry->process->rank);
+    }
+    if (entry->cause != NULL && entry->cause->race != NULL) {
+        rank_list_add(told_for(entry->cause->race)->record, "echo_ranks", entry->process->rank);
+    }
+    if (entry->race != NULL) {
+        fold_under_race(entry);
     }
 }
 
 json_t *fold_findings(struct folder *folder)
 {
     json_t *findings = json_array();
+    find_races(folder);
     SORT(folder->entries, compare_entries);
     for (size_t i = 0; i < folder->entries.count; i++) {
         folder->entries.items[i]->position = i;

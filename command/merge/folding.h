@@ -1,4 +1,5 @@
-/* Puts a folder's findings in order, and ties each echo and repeat to the one that tells of it. */
+/* Puts a folder's findings in order, and ties those that repeat a cause to the one that tells it.
+ */
 #ifndef GUARD_RANKS_FOLDING_H
 #define GUARD_RANKS_FOLDING_H
 

@@ -98,7 +98,8 @@ void merge_logs(const struct log_paths *paths, struct choice choice, int64_t han
     merged->findings = fold_findings(&folder);
     merged->verdict = choose_verdict(merged->findings, merged->jobs);
     for (size_t i = 0; i < json_array_size(merged->findings); i++) {
-        merged->totals[severity_of(json_array_get(merged->findings, i))]++;
+        const json_t *finding = json_array_get(merged->findings, i);
+        merged->totals[severity_of(finding)] += !has_field(finding, "folded_under");
     }
     folder_close(&folder);
 }

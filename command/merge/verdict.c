@@ -19,12 +19,23 @@ static bool has(const json_t *finding, const char *field, const char *value)
     return strcmp(string_field(finding, field), value) == 0;
 }
 
-static enum weight weight_of(const json_t *finding)
+static bool has_made_bad_values(const json_t *race, const json_t *findings)
+{
+    const json_t *folded = json_object_get(race, "folded");
+    for (size_t i = 0; i < json_array_size(folded); i++) {
+        if (!has(json_array_get(findings, (size_t)number_at(folded, i)), "check", "order")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static enum weight weight_of(const json_t *finding, const json_t *findings)
 {
     if (json_object_get(finding, "echo_ranks") != NULL) {
         return WEIGHT_ECHOED_ORIGIN;
     }
-    if (has(finding, "check", "value")) {
+    if (has(finding, "check", "value") || has_made_bad_values(finding, findings)) {
         bool is_untraced = has(finding, "kind", "received") || has(finding, "kind", "first-seen");
         return is_untraced ? WEIGHT_UNTRACED_VALUE : WEIGHT_ORIGIN;
     }
@@ -56,15 +67,18 @@ static json_int_t step_of(const json_t *finding)
     return step > 0 ? step : LLONG_MAX;
 }
 
-static bool comes_before(const json_t *a, const json_t *b, const json_t *jobs)
+static bool comes_before(const json_t *a, const json_t *b, const json_t *findings,
+                         const json_t *jobs)
 {
+    enum weight of_a = weight_of(a, findings);
+    enum weight of_b = weight_of(b, findings);
     json_int_t keys[][2] = {
         {launch_of(b, jobs), launch_of(a, jobs)},
-        {weight_of(a) == WEIGHT_HAZARD, weight_of(b) == WEIGHT_HAZARD},
-        {weight_of(a) == WEIGHT_ENDING, weight_of(b) == WEIGHT_ENDING},
+        {of_a == WEIGHT_HAZARD, of_b == WEIGHT_HAZARD},
+        {of_a == WEIGHT_ENDING, of_b == WEIGHT_ENDING},
         {number_field(a, "job"), number_field(b, "job")},
         {step_of(a), step_of(b)},
-        {weight_of(a), weight_of(b)},
+        {of_a, of_b},
     };
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         if (keys[i][0] != keys[i][1]) {
@@ -83,7 +97,7 @@ json_t *choose_verdict(const json_t *findings, const json_t *jobs)
             (best != NULL && severity_of(finding) > severity_of(best))) {
             break;
         }
-        if (!is_folded(finding) && (best == NULL || comes_before(finding, best, jobs))) {
+        if (!is_folded(finding) && (best == NULL || comes_before(finding, best, findings, jobs))) {
             best = finding;
         }
     }

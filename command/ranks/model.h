@@ -155,6 +155,7 @@ struct entry {
     struct process *process;
     struct entry *cause;  /* of an echo */
     struct entry *leader; /* the same finding on another rank, which stands for both */
+    struct entry *race;   /* of its own process, which it is folded under */
     bool has_echoes;
     bool is_silenced;
     bool is_withdrawn;     /* other ranks have proved it wrong */

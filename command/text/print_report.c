@@ -137,6 +137,23 @@ static void print_company(const json_t *finding, bool names_job)
     }
 }
 
+void add_folded_findings(struct text *text, const struct merged *merged, const json_t *race)
+{
+    const json_t *folded = json_object_get(race, "folded");
+    size_t count = json_array_size(folded);
+    for (size_t i = 0; i < min_u64(count, SHOWN_FOLDS); i++) {
+        struct finding finding;
+        struct described_finding described =
+            finding_from(json_array_get(merged->findings, (size_t)number_at(folded, i)), &finding);
+        render_folded_below(text, &finding);
+        read_finding_free(&described);
+    }
+    if (count > SHOWN_FOLDS) {
+        text_add(text, "  also     %zu more; %s shows them\n", count - SHOWN_FOLDS,
+                 flags_for_all(merged));
+    }
+}
+
 static void print_finding(const struct merged *merged, const json_t *record, bool has_company)
 {
     struct finding finding;
@@ -148,7 +165,9 @@ static void print_finding(const struct merged *merged, const json_t *record, boo
     if (has_company) {
         print_company(record, json_array_size(merged->jobs) > 1);
     }
-    puts(text.bytes + header);
+    struct text folded = TEXT_OF_SIZE(FOLDED_FINDINGS_SIZE);
+    add_folded_findings(&folded, merged, record);
+    printf("%s%s\n", text.bytes + header, folded.bytes);
     heap_free(text.bytes);
     read_finding_free(&described);
 }
@@ -260,7 +279,7 @@ void print_report(const struct merged *merged, bool wants_all)
     for (size_t i = 0; i < json_array_size(merged->findings); i++) {
         const json_t *finding = json_array_get(merged->findings, i);
         if (!wants_all && is_folded(finding)) {
-            folded++;
+            folded += !has_field(finding, "folded_under");
         } else if (finding != lead && (told++ < SHOWN_FINDINGS || shows_all)) {
             print_finding(merged, finding, has_company);
         }

@@ -3,8 +3,17 @@
 #define GUARD_PRINT_REPORT_H
 
 #include "command/merge/merge.h"
+#include "report/text/render.h"
+
+enum {
+    SHOWN_FOLDS = 5,
+    FOLDED_FINDINGS_SIZE = (SHOWN_FOLDS + 1) * RENDERED_FOLD_SIZE
+};
 
 /* Unless all is asked for, the report of a large job is kept short. */
+/* Two lines for each of the first findings that are folded under a race. */
+void add_folded_findings(struct text *text, const struct merged *merged, const json_t *race);
+
 void print_report(const struct merged *merged, bool wants_all);
 
 /* Wording that the page shares. "node7, GPU 3 (GPU-...)" */

@@ -80,6 +80,7 @@ struct sync {
         SYNC_WAIT,
         SYNC_WAIT_FOR_UNSEEN, /* such as a word in memory */
         SYNC_ACT,             /* work with no accesses to check */
+        SYNC_WRITE_WORD,
         SYNC_IMPORT,
         SYNC_LEND_TO_ALLOCATOR,
         SYNC_DESTROY,
@@ -87,6 +88,7 @@ struct sync {
     uint64_t cuda_event;
     struct stream *stream;
     const struct context *context;
+    uint64_t block; /* the address of the one that the allocator holds back for the CUDA event */
 };
 
 /* The host waits for, or asks after, a CUDA event, a stream, a context, or else everything. */
@@ -103,12 +105,23 @@ struct host_wait {
     uint64_t cuda_event;
     struct stream *stream;
     const struct context *context;
+    const struct site *site; /* only if the engine wants it */
+};
+
+/* One who may act on the answer to a query. */
+enum asker {
+    ASKER_NONE,
+    ASKER_JOB,
+    ASKER_POLLING_JOB,
+    ASKER_WATCHDOG,
+    ASKER_COUNT
 };
 
 /* Work that the host has passed if a call succeeds. Any event before the call may add to it. */
 struct awaited {
     struct clock work;
     enum ordering ordering;
+    enum asker asker;
     bool is_guess; /* it is all work so far, for want of knowing what a CUDA event stands for */
 };
 

@@ -31,6 +31,8 @@ struct stream {
     bool is_destroyed;
     bool has_waited;
     struct stream_label last_waited_for;
+    struct moment pinned_transfer; /* its last that was not watched; no site once it is awaited */
+    _Atomic(const struct site *) pinned_transfer_site;
 
     /* Held while a call, its scans and its clock update go in as one step. */
     struct lock issue_lock;

@@ -21,6 +21,8 @@
     ROW(MISSED_CAPTURED_CALLS, "captured_calls")      \
     ROW(MISSED_GRAPH_LAUNCHES, "graph_launches")      \
     ROW(MISSED_PAIRS, "undecided_pairs")              \
+    ROW(MISSED_QUERIED_PAIRS, "queried_pairs")        \
+    ROW(MISSED_HOST_SIDES, "unwatched_host_sides")    \
     ROW(MISSED_HOST_TRANSFERS, "unwatched_transfers") \
     ROW(MISSED_HISTORY, "dropped_accesses")           \
     ROW(MISSED_STREAMS, "merged_streams")             \

@@ -59,6 +59,17 @@ enum race_kind {
     RACE_USE_AFTER_FREE,
 };
 
+/* Why a race is only a warning. */
+enum race_guess {
+    GUESS_NONE,
+    GUESS_FOOTPRINT,
+    GUESS_WORKSPACE,
+    GUESS_QUERY,
+    GUESS_HOST_FLAG,
+    GUESS_KERNEL_FLAG,
+    GUESS_ROUND_TRIP,
+};
+
 struct buffer_evidence {
     struct range range; /* empty if the buffer is not known */
     struct tensor tensor;
@@ -67,9 +78,9 @@ struct buffer_evidence {
 
 struct race_evidence {
     enum race_kind kind;
+    enum race_guess guess;
     struct range shared;
-    bool is_inferred;
-    bool is_in_block; /* these two are of the earlier access */
+    bool outlives_tensor; /* these two are of the earlier access */
     bool is_on_own_stream;
     bool has_waited; /* and these of the later one's stream */
     struct stream_label last_waited_for;

@@ -73,6 +73,7 @@ struct finding {
     enum severity severity;
     const char *follows; /* the check of the error that this note is a consequence of, or NULL */
     uint32_t step;
+    uint64_t fault; /* the same for races that one change cures, and for their bad values; or 0 */
     struct evidence evidence;
     char message[FINDING_TEXT_SIZE];
     char buffer[FINDING_TEXT_SIZE];
@@ -98,6 +99,12 @@ struct finding {
     struct op_summary **frames; /* oldest first, ending with the origin */
     size_t frame_count;
 };
+
+/* A finding is folded under the first race of its fault that is at least as grave. */
+static inline bool severity_folds_under(enum severity severity, enum severity of_race)
+{
+    return severity != SEVERITY_NOTE && of_race <= severity;
+}
 
 static inline bool is_order_finding(const struct finding *finding)
 {

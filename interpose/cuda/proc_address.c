@@ -10,12 +10,12 @@ enum {
 };
 
 /* Either form of the real function. */
-struct asker {
+struct requester {
     PFN_cuGetProcAddress_v11030 first;
     PFN_cuGetProcAddress_v12000 second;
 };
 
-static any_function ask(struct asker asker, const struct hook *hook)
+static any_function ask(struct requester asker, const struct hook *hook)
 {
     void *function = NULL;
     cuuint64_t flags = hook->is_per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM
@@ -32,7 +32,7 @@ static any_function ask(struct asker asker, const struct hook *hook)
  * The version and the flags choose among functions of one name, and newer drivers add more. So the
  * driver is asked for each ABI that has a wrapper, and only the very same function is swapped.
  */
-static void swap_for_wrapper(struct asker asker, const char *name, void **function)
+static void swap_for_wrapper(struct requester asker, const char *name, void **function)
 {
     for (struct hook *const *entry = __start_guard_hooks; entry < __stop_guard_hooks; entry++) {
         struct hook *hook = *entry;
@@ -50,7 +50,7 @@ static CUresult forward_first(const struct hook *hook, any_function target, cons
 {
     (void)hook;
     (void)caller;
-    struct asker asker = {.first = (PFN_cuGetProcAddress_v11030)target};
+    struct requester asker = {.first = (PFN_cuGetProcAddress_v11030)target};
     if (asker.first == NULL) {
         return CUDA_ERROR_NOT_FOUND;
     }
@@ -67,7 +67,7 @@ static CUresult forward_second(const struct hook *hook, any_function target, con
 {
     (void)hook;
     (void)caller;
-    struct asker asker = {.second = (PFN_cuGetProcAddress_v12000)target};
+    struct requester asker = {.second = (PFN_cuGetProcAddress_v12000)target};
     if (asker.second == NULL) {
         return CUDA_ERROR_NOT_FOUND;
     }

@@ -1,13 +1,15 @@
 #include "interpose/cuda/syncs.h"
 
 #include "interpose/call/handles.h"
+#include "interpose/callsite/place.h"
 #include "interpose/torch/query_source.h"
 
 static void plan(struct call *call, enum sync_action action, const void *event,
                  const struct context *context)
 {
-    call_emit_on_success(call, (struct event){EVENT_SYNC, .sync = {action, (uintptr_t)event,
-                                                                   call->stream, context}});
+    call_emit_on_success(
+        call, (struct event){EVENT_SYNC,
+                             .sync = {action, (uintptr_t)event, call->stream, .context = context}});
 }
 
 static bool plan_on_stream(struct call *call, enum sync_action action, const void *event,
@@ -94,7 +96,9 @@ void on_host_wait_event(struct call *call, void *event, enum waiter waiter)
 void on_host_wait_stream(struct call *call, void *stream, enum waiter waiter)
 {
     if (call_find_stream(call, stream)) {
-        call_await(call, (struct host_wait){waiter, .stream = call->stream});
+        bool wants_site = waiter == WAITER_SYNCHRONISES && engine_wants_site_of_wait(call->stream);
+        call_await(call, (struct host_wait){waiter, .stream = call->stream,
+                                            .site = wants_site ? site_here() : NULL});
     }
 }
 
@@ -112,6 +116,11 @@ void on_elapsed_time(struct call *call, void *start, void *end)
 {
     on_host_wait_event(call, start, WAITER_QUERIES);
     on_host_wait_event(call, end, WAITER_QUERIES);
+}
+
+void on_stream_write_value(struct call *call, void *stream)
+{
+    plan_on_stream(call, call_is_nested(call) ? SYNC_ACT : SYNC_WRITE_WORD, NULL, stream);
 }
 
 void on_stream_action(struct call *call, void *stream)

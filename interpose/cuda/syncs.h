@@ -15,6 +15,7 @@ void on_stream_destroy(struct call *call, void *stream);
 /* After the call, `event` holds an event that another process may record. */
 void on_event_import(struct call *call, const void *event);
 void on_stream_wait_value(struct call *call, void *stream);
+void on_stream_write_value(struct call *call, void *stream);
 
 void on_host_wait_event(struct call *call, void *event, enum waiter waiter);
 void on_host_wait_stream(struct call *call, void *stream, enum waiter waiter);

@@ -20,7 +20,7 @@ static void on_memory_operations(struct call *call, CUstream stream,
             return;
         }
     }
-    on_stream_action(call, stream);
+    on_stream_write_value(call, stream);
 }
 
 // clang-format off
@@ -50,7 +50,7 @@ static void on_memory_operations(struct call *call, CUstream stream,
 #define WORD_OPERATIONS(bits, tag, abi) \
     STREAMED(cuStreamWaitValue##bits, tag, abi, _ptsz, abi, on_stream_wait_value(call, stream), \
         STREAM, (CUdeviceptr, address), (cuuint##bits##_t, value), (unsigned, flags)) \
-    STREAMED(cuStreamWriteValue##bits, tag, abi, _ptsz, abi, on_stream_action(call, stream), \
+    STREAMED(cuStreamWriteValue##bits, tag, abi, _ptsz, abi, on_stream_write_value(call, stream), \
         STREAM, (CUdeviceptr, address), (cuuint##bits##_t, value), (unsigned, flags))
 
 #define MEMSETS(bits, type) \

@@ -79,7 +79,7 @@ static void note_usage(uint64_t address, int64_t size, int8_t device, const void
         query_source_locate_allocator((uintptr_t)allocator);
         add_block(address, (uint64_t)size, torch_current_stream(allocator, device));
     } else {
-        query_source_note_block_free();
+        query_source_note_block_free(address);
         remove_block(address);
     }
 }

@@ -90,13 +90,14 @@ void query_source_note_record(uint64_t event)
  * Freeing a block that record_stream has marked records an event on each of those streams, just
  * before the free is reported. The same library records torch.Event too, but from another line.
  */
-void query_source_note_block_free(void)
+void query_source_note_block_free(uint64_t address)
 {
     struct recent_events *recent = &this_thread()->recent_events;
     if (recent->count > 0 && recent->stack == python_stack_here()) {
         for (size_t i = 0; i < recent->count; i++) {
-            emit(&(struct event){
-                EVENT_SYNC, .sync = {SYNC_LEND_TO_ALLOCATOR, .cuda_event = recent->events[i]}});
+            emit(&(struct event){EVENT_SYNC,
+                                 .sync = {SYNC_LEND_TO_ALLOCATOR, .cuda_event = recent->events[i],
+                                          .block = address}});
         }
     }
     recent->count = 0;

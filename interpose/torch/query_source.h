@@ -29,7 +29,7 @@ struct pinned_request {
 void query_source_locate_allocator(uintptr_t address_in_it);
 void query_source_note_pinned_request(const void *allocator);
 void query_source_note_record(uint64_t event);
-void query_source_note_block_free(void);
+void query_source_note_block_free(uint64_t address);
 
 /* Who is behind this thread's query of a CUDA event. */
 enum waiter query_source(void);

@@ -1,5 +1,7 @@
 #include "reducers/collectives/bad_sends.h"
 
+#include "reducers/order/race.h"
+
 enum {
     /* Where the job's steps are not known. */
     LONGEST_GAP_IN_ROUNDS = 64
@@ -54,6 +56,7 @@ static void note_origin(struct origin *origin, struct round_name round, uint32_t
             .number = ++last_number,
             .first = round,
             .origin_key = origin_key(origin),
+            .fault = origin->race != NULL ? origin->race->fault : 0,
             .kind = origin_kind(origin),
             .born = origin->producer.label,
             .badness = origin->badness,

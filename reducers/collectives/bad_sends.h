@@ -16,6 +16,7 @@ struct bad_sends {
     uint32_t last_step;
 
     uint64_t origin_key;
+    uint64_t fault; /* of the race that the origin goes back to, or 0 */
     const char *kind;
     struct op_label born;
     enum badness badness;

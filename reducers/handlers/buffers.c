@@ -1,5 +1,6 @@
 /* A buffer's life: its allocation, what it is used for, and its release. */
 #include "reducers/graphs/graph_buffers.h"
+#include "reducers/graphs/recording.h"
 #include "reducers/handlers/handlers.h"
 #include "reducers/memory/aliases.h"
 #include "reducers/order/host_transfers.h"
@@ -63,6 +64,10 @@ static void release_block(const struct release *release)
     struct buffer *block = memory_block_at(release->address);
     if (block != NULL) {
         tell_graphs(block, release);
+        if (recordings_are_open()) {
+            /* The allocator puts its events off until the capture ends, where they go unnoticed. */
+            order_note_block_kept(block->node.range, block->serial, NULL);
+        }
         order_note_block_free(block->node.range, block->serial, release->site);
         forget_contents(block->node.range);
         memory_remove_block(block);

@@ -3,6 +3,8 @@
 #include "reducers/collectives/collective_calls.h"
 #include "reducers/handlers/handlers.h"
 #include "reducers/order/cuda_events.h"
+#include "reducers/order/pairs.h"
+#include "reducers/order/round_trips.h"
 #include "reducers/scan/queue.h"
 #include "reducers/scan/scans.h"
 
@@ -84,6 +86,8 @@ static void commit(const struct collectives *group)
     }
     for (size_t i = 0; i < group->count; i++) {
         pass_through_communicator(&group->members[i]);
+        pairs_note_collective(group->members[i].stamp.place.site);
+        round_trips_note(&group->members[i]);
     }
     coverage_add(SEEN_COLLECTIVES, (int64_t)group->count);
     for (size_t i = 0; i < group->count; i++) {

@@ -2,10 +2,24 @@
 #include "reducers/handlers/handlers.h"
 #include "reducers/memory/memory.h"
 #include "reducers/order/cuda_events.h"
+#include "reducers/order/flags.h"
 #include "reducers/order/host_race.h"
 #include "reducers/order/host_transfers.h"
 #include "reducers/order/order.h"
+#include "reducers/order/queries.h"
 #include "reducers/scan/queue.h"
+
+static void lend_to_allocator(const struct sync *sync)
+{
+    static struct clock work;
+    event_mark_for_reuse(sync->cuda_event);
+    const struct buffer *block = memory_block_at(sync->block);
+    if (block != NULL) {
+        clock_clear(&work);
+        note_work_of_event(sync->cuda_event, &work);
+        order_note_block_kept(block->node.range, block->serial, &work);
+    }
+}
 
 void handle_sync(struct event *event)
 {
@@ -35,11 +49,15 @@ void handle_sync(struct event *event)
     case SYNC_ACT:
         stream_advance(sync->stream);
         break;
+    case SYNC_WRITE_WORD:
+        stream_advance(sync->stream);
+        flags_note_word_written(sync->stream);
+        break;
     case SYNC_IMPORT:
         event_mark_imported(sync->cuda_event);
         break;
     case SYNC_LEND_TO_ALLOCATOR:
-        event_mark_for_reuse(sync->cuda_event);
+        lend_to_allocator(sync);
         break;
     case SYNC_DESTROY:
         event_destroy(sync->cuda_event);
@@ -79,6 +97,14 @@ static void note_awaited(const struct host_wait *wait, struct awaited *awaited)
         note_work_of_context(wait->context, &awaited->work);
     }
     awaited->ordering = worth_of(wait);
+    if (awaited->ordering == ORDERED_BY_LUCK && awaited->asker == ASKER_NONE) {
+        awaited->asker = queries_note_question();
+    } else if (wait->waiter == WAITER_MAY_BE_WATCHDOG && awaited->asker == ASKER_NONE) {
+        awaited->asker = ASKER_WATCHDOG;
+    }
+    if (wait->site != NULL) {
+        host_transfers_note_wait(wait->stream, wait->site);
+    }
 }
 
 void handle_host_wait(struct event *event)
@@ -92,6 +118,9 @@ void handle_host_wait(struct event *event)
         order_count_as_dropped(&awaited->work); /* the wait may hide races with it */
     }
     host_pass(&awaited->work, awaited->ordering);
+    if (awaited->asker != ASKER_NONE) {
+        queries_note_answer(awaited->asker, &awaited->work);
+    }
     host_transfers_release_awaited();
     /* The job may act on what it waited for at once, even by exiting without clean-up. */
     scan_queue_drain();

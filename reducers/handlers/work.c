@@ -5,6 +5,7 @@
 #include "reducers/handlers/handlers.h"
 #include "reducers/operands/footprint.h"
 #include "reducers/order/cuda_events.h"
+#include "reducers/order/flags.h"
 #include "reducers/order/host_transfers.h"
 #include "reducers/order/order.h"
 #include "reducers/sampling/watch.h"
@@ -30,6 +31,9 @@ void work_count(const struct op *op, enum counter counter)
     bool is_inferred = false;
     for (size_t i = 0; i < op->access_count; i++) {
         is_inferred = is_inferred || access_is_inferred(&op->accesses[i]);
+    }
+    if (is_inferred || op->reads_into == SINK_HOST) {
+        flags_note_op(op);
     }
     coverage_count_locked(counter);
     vitals_note_op(op);

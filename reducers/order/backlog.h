@@ -14,6 +14,7 @@ struct block_free {
     struct range range;
     uint64_t serial;
     const struct site *site;
+    uint64_t answers_before; /* to queries */
 };
 
 /* The accesses that are added next are this op's. */

@@ -1,6 +1,8 @@
 #include "reducers/order/host_race.h"
 
 #include "reducers/findings/finding_access.h"
+#include "reducers/order/faults.h"
+#include "reducers/order/flags.h"
 
 static const char *kind_of(enum direction of_stream, enum direction of_host)
 {
@@ -20,18 +22,24 @@ void host_race_report(const struct host_access *host)
     uint64_t key = hash_string(finding_scope_key(&label->scope), kind);
     key = hash_mix(hash_string(key, label->name), label->site->digest);
     key = hash_mix(hash_mix(key, finding_scope_key(&scope)), host->site->digest);
-    struct finding *finding = finding_open(key);
+    bool is_guess = host_may_have_seen_flag(transfer->moment);
+    key = hash_mix(key, is_guess);
+    uint64_t fault = fault_behind(
+        &(struct symptom){key, transfer->moment, label->site, .later_site = host->site});
+    struct finding *finding = finding_open(finding_key_in_fault(key, fault));
     if (finding == NULL) {
         return;
     }
     finding->check = "order";
     finding->kind = kind;
-    finding->severity = SEVERITY_ERROR;
+    finding->severity = is_guess ? SEVERITY_WARNING : SEVERITY_ERROR;
+    finding->fault = fault;
     finding->step = label->step;
     /* No allocation site: PyTorch's pinned allocator hands one allocation to tensor after tensor.
      */
     finding->evidence = (struct evidence){
         .topic = TOPIC_HOST_RACE,
+        .is_guess = is_guess,
         .buffer = {.range = {access->view.base, access->view.base + view_size(&access->view)},
                    .is_pinned = true},
         .host_race = {access->direction, host->direction, transfer->is_copy,

@@ -63,10 +63,38 @@ void host_transfers_note_birth(uint64_t address)
     }
 }
 
+static void count_unwatched(const struct op *op)
+{
+    for (size_t i = 0; i < op->access_count; i++) {
+        const struct buffer *allocation = memory_allocation_at(op->accesses[i].view.base);
+        if (allocation != NULL && allocation->kind == MEMORY_PINNED) {
+            coverage_count_locked(MISSED_HOST_SIDES);
+            op->stream->pinned_transfer = clock_last(&op->stream->clock, op->stream->lane);
+            op->stream->pinned_transfer_site = op->site;
+            return;
+        }
+    }
+}
+
+/* PyTorch's blocking copies and item() wait before they return, so the job has no time to race. */
+void host_transfers_note_wait(struct stream *stream, const struct site *site)
+{
+    if (site == stream->pinned_transfer_site &&
+        clock_last(&stream->clock, stream->lane).tick == stream->pinned_transfer.tick) {
+        coverage_add(MISSED_HOST_SIDES, -1);
+    }
+    stream->pinned_transfer_site = NULL;
+}
+
 void host_transfers_watch(const struct op *op)
 {
-    bool is_on = pages_are_watched();
-    for (size_t i = 0; is_on && i < op->access_count; i++) {
+    if (!pages_are_watched()) {
+        if ((op->effect == EFFECT_UPLOAD || op->reads_into == SINK_HOST) && !op->blocks_host) {
+            count_unwatched(op);
+        }
+        return;
+    }
+    for (size_t i = 0; i < op->access_count; i++) {
         const struct access *access = &op->accesses[i];
         const struct buffer *allocation = memory_allocation_at(access->view.base);
         if (allocation == NULL || allocation->kind != MEMORY_PINNED) {

@@ -1,9 +1,12 @@
 #include "reducers/order/order.h"
 
 #include "common/containers/pool.h"
+#include "common/model/progress.h"
 #include "common/results/coverage.h"
 #include "reducers/order/backlog.h"
-#include "reducers/order/sides.h"
+#include "reducers/order/disputes.h"
+#include "reducers/order/flags.h"
+#include "reducers/order/queries.h"
 #include "reducers/order/unseen_waits.h"
 
 enum {
@@ -43,29 +46,66 @@ static uint64_t unseen_waits_of(const struct stream *stream)
     return stream != NULL ? unseen_waits_before(&stream->clock) : 0;
 }
 
-/* Returns their race, or NULL. Without a stream, the later side is the host's. */
-static const struct race *check_pair(const struct pending_access *earlier,
-                                     const struct race_side *later, const struct stream *stream,
-                                     enum ordering ordering)
+/* An access that is being checked. Without a stream, it is the host's. */
+struct newcomer {
+    const struct race_side *side;
+    const struct stream *stream;
+    uint64_t index;
+    bool is_all_being_written;
+};
+
+static bool is_piece_of_write(const struct access *access)
 {
-    if (!((earlier->side.access.direction | later->access.direction) & WRITES)) {
+    return access->direction & WRITES && access_is_whole(access) && access->view.rank == 0;
+}
+
+static void note_dispute(const struct pair *pair, uint64_t index, const struct race *race)
+{
+    bool spoils_earlier = pair->later->access.direction & WRITES;
+    disputes_add(range_intersection(view_range(&pair->earlier->access.view),
+                                    view_range(&pair->later->access.view)),
+                 index, spoils_earlier ? race : NULL);
+}
+
+/* Returns their race, if it may have struck, or NULL. */
+static const struct race *check_pair(const struct pending_access *earlier,
+                                     const struct newcomer *later, enum ordering ordering)
+{
+    bool surely_overlaps = later->is_all_being_written && ordering == UNORDERED &&
+                           is_piece_of_write(&earlier->side.access);
+    struct pair pair = {&earlier->side, later->side, earlier->moment,
+                        later->stream,  ordering,    surely_overlaps};
+    if (ordering == UNORDERED) {
+        flags_note_pair(&pair);
+    }
+    if (!((earlier->side.access.direction | later->side->access.direction) & WRITES)) {
         return NULL;
     }
     bool is_doubtful = host_may_have_passed(earlier->moment);
-    if (!is_doubtful && !race_is_worth_reporting(&earlier->side, later, ordering)) {
+    enum pair_verdict verdict = pair_verdict_of(&pair);
+    if (!is_doubtful && verdict == PAIR_IS_FINE) {
         return NULL;
     }
-    enum overlap overlap = sides_overlap(&earlier->side, later);
+    enum overlap overlap =
+        surely_overlaps ? OVERLAP_YES : sides_overlap(&earlier->side, later->side);
     if (overlap == OVERLAP_NO) {
         return NULL;
     }
-    if (overlap == OVERLAP_UNDECIDED || is_doubtful ||
-        earlier->unseen_waits != unseen_waits_of(stream)) {
+    const struct race *race = NULL;
+    if (!is_doubtful && verdict == PAIR_IS_COUNTED) {
+        coverage_add(MISSED_QUERIED_PAIRS, 1);
+    } else if (overlap == OVERLAP_UNDECIDED || is_doubtful ||
+               earlier->unseen_waits != unseen_waits_of(later->stream)) {
         coverage_add(MISSED_PAIRS, 1);
+    } else {
+        coverage_add(MISSED_QUERIED_PAIRS, verdict == PAIR_IS_NOTED);
+        race = race_report(&pair, verdict);
+    }
+    if (ordering != UNORDERED && !is_doubtful) {
         return NULL;
     }
-    const struct race *race = race_report(&earlier->side, later, stream, ordering);
-    return ordering == UNORDERED ? race : NULL;
+    note_dispute(&pair, later->index, race);
+    return race;
 }
 
 static const struct race *surer_race(const struct race *a, const struct race *b)
@@ -83,11 +123,30 @@ static enum ordering ordering_of(const struct pending_access *earlier, const str
                           : host_has_passed(earlier->moment);
 }
 
-static const struct race *check_access(const struct race_side *side, const struct stream *stream)
+/* A gather may use any part of its view, so it surely races only if writes take in all of it. */
+static bool found_writes_cover(const struct access *access, const struct stream *stream)
+{
+    struct range uncovered = view_range(&access->view);
+    for (size_t i = 0; i < found.count; i++) {
+        const struct pending_access *earlier = pending_of(found.items[i]);
+        if (is_piece_of_write(&earlier->side.access) && ordering_of(earlier, stream) == UNORDERED &&
+            earlier->node.range.start <= uncovered.start) {
+            uncovered.start = max_u64(uncovered.start, earlier->node.range.end);
+        }
+    }
+    return uncovered.start >= uncovered.end;
+}
+
+static const struct race *check_access(const struct race_side *side, const struct stream *stream,
+                                       uint64_t index)
 {
     const struct race *race = NULL;
     const struct pending_access *allocation = NULL;
     intervals_find(&history, view_range(&side->access.view), &found);
+    const struct access *access = &side->access;
+    bool is_covered = !access_is_whole(access) && certainty_is_proof(access->certainty) &&
+                      access->view.rank == 0 && found_writes_cover(access, stream);
+    const struct newcomer newcomer = {side, stream, index, is_covered};
     for (size_t i = 0; i < found.count; i++) {
         struct pending_access *earlier = pending_of(found.items[i]);
         enum ordering ordering = ordering_of(earlier, stream);
@@ -96,7 +155,7 @@ static const struct race *check_access(const struct race_side *side, const struc
             continue;
         }
         if (ordering != ORDERED) {
-            race = surer_race(race, check_pair(earlier, side, stream, ordering));
+            race = surer_race(race, check_pair(earlier, &newcomer, ordering));
         }
         if (access_supersedes(&side->access, &earlier->side.access, ordering) ||
             host_has_passed(earlier->moment) == ORDERED) {
@@ -105,7 +164,7 @@ static const struct race *check_access(const struct race_side *side, const struc
     }
     /* The wait that mends a race with a use of the buffer mostly covers its allocation too. */
     if (allocation != NULL && race == NULL) {
-        race = check_pair(allocation, side, stream, ordering_of(allocation, stream));
+        race = check_pair(allocation, &newcomer, ordering_of(allocation, stream));
     }
     return race;
 }
@@ -150,14 +209,31 @@ static void index_access(const struct race_side *side, struct moment moment)
     remember(pending, moment, 0);
 }
 
+static void note_keeper(uint64_t serial, enum keeper keeper, const struct clock *work)
+{
+    for (size_t i = 0; i < found.count; i++) {
+        struct pending_access *pending = pending_of(found.items[i]);
+        if (pending->side.block_serial == serial && pending->side.keeper < keeper &&
+            (work == NULL || clock_has_passed(work, pending->moment))) {
+            pending->side.keeper = keeper;
+        }
+    }
+}
+
 static void index_free(struct block_free block)
 {
+    bool was_in_collective = false;
     intervals_find(&history, block.range, &found);
     for (size_t i = 0; i < found.count; i++) {
         struct race_side *side = &pending_of(found.items[i])->side;
         if (side->block_serial == block.serial) {
             side->freed_at = block.site;
+            side->answers_before_free = block.answers_before;
+            was_in_collective = was_in_collective || is_site_of_collective(side->label.site);
         }
+    }
+    if (was_in_collective) {
+        note_keeper(block.serial, KEPT_BY_COLLECTIVE, NULL);
     }
 }
 
@@ -230,7 +306,7 @@ const struct race *order_check(const struct op *op)
         if (access_is_checked(op, i)) {
             struct pending_access *pending = POOL_TAKE(&spares, struct pending_access);
             side_describe(&pending->side, op, &op->accesses[i]);
-            race = surer_race(race, check_access(&pending->side, op->stream));
+            race = surer_race(race, check_access(&pending->side, op->stream, op->index));
             remember(pending, now, unseen_waits);
         }
     }
@@ -249,7 +325,11 @@ void order_check_lifetime(enum act act, struct range range, struct op_label labe
     side_place(&side, memory_buffer_at(range.start), stream);
     struct moment now = stream != NULL ? stream_advance(stream) : (struct moment){0};
     catch_up();
-    check_access(&side, stream);
+    if (act == ACT_FREE && side.block_serial != 0) {
+        /* PyTorch tells of the tensor's end only after this call. */
+        index_free((struct block_free){range, side.block_serial, label.site, queries_answered()});
+    }
+    check_access(&side, stream, next_op_index());
     order_forget(range);
     if (stream != NULL) {
         leader = NULL;
@@ -268,7 +348,7 @@ void order_note_block_free(struct range range, uint64_t serial, const struct sit
     if (site == NULL) {
         return;
     }
-    struct block_free block = {range, serial, site};
+    struct block_free block = {range, serial, site, queries_answered()};
     if (backlog_is_full()) {
         catch_up();
     }
@@ -277,6 +357,13 @@ void order_note_block_free(struct range range, uint64_t serial, const struct sit
     } else {
         backlog_add_free(block);
     }
+}
+
+void order_note_block_kept(struct range range, uint64_t serial, const struct clock *work)
+{
+    catch_up();
+    intervals_find(&history, range, &found);
+    note_keeper(serial, KEPT_BY_ALLOCATOR, work);
 }
 
 void order_forget(struct range range)

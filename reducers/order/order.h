@@ -23,6 +23,9 @@ void order_check_lifetime(enum act act, struct range range, struct op_label labe
 /* A block's accesses may still be running when it is reused, so they stay on record. */
 void order_note_block_free(struct range range, uint64_t serial, const struct site *site);
 
+/* The allocator will not reuse the block before this work is over. NULL stands for all work. */
+void order_note_block_kept(struct range range, uint64_t serial, const struct clock *work);
+
 /* Forgets the accesses to memory that went back to the driver. */
 void order_forget(struct range range);
 

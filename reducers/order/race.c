@@ -5,6 +5,9 @@
 #include "common/results/finding.h"
 #include "reducers/findings/finding_access.h"
 #include "reducers/memory/memory.h"
+#include "reducers/order/faults.h"
+#include "reducers/order/flags.h"
+#include "reducers/order/round_trips.h"
 
 enum {
     /* Far more than are ever shown. */
@@ -12,7 +15,6 @@ enum {
 };
 
 static struct table races;
-static bool distrusts_queries;
 
 static const char *const KINDS[] = {
     [RACE_READ_BEFORE_COPY] = "read-before-copy",
@@ -26,34 +28,11 @@ static const char *const KINDS[] = {
     [RACE_USE_AFTER_FREE] = "use-after-free",
 };
 
-void race_distrust_queries(void)
+static enum race_kind kind_of(const struct pair *pair, enum pair_verdict verdict)
 {
-    distrusts_queries = true;
-}
-
-static bool is_distrusted(enum ordering ordering)
-{
-    return distrusts_queries && ordering == ORDERED_BY_LUCK;
-}
-
-bool race_is_worth_reporting(const struct race_side *earlier, const struct race_side *later,
-                             enum ordering ordering)
-{
-    if (ordering == UNORDERED || ordering == ORDERED) {
-        return ordering == UNORDERED;
-    }
-    if (is_distrusted(ordering)) {
-        return later->buffer_serial != 0 && later->buffer_serial == earlier->buffer_serial;
-    }
-    /* Polling is how allocators and most C programs order things on purpose. */
-    return later->act == ACT_ACCESS && later->block_serial != 0 &&
-           later->block_serial == earlier->block_serial;
-}
-
-static enum race_kind kind_of(const struct race_side *earlier, const struct race_side *later,
-                              enum ordering ordering)
-{
-    if (ordering >= ORDERED_BY_LUCK) {
+    const struct race_side *earlier = pair->earlier;
+    const struct race_side *later = pair->later;
+    if (verdict < PAIR_MAY_RACE) {
         return RACE_ORDERED_BY_QUERY;
     }
     if (earlier->act != ACT_ACCESS) {
@@ -62,8 +41,7 @@ static enum race_kind kind_of(const struct race_side *earlier, const struct race
     if (later->act == ACT_FREE) {
         return RACE_FREE_DURING_USE;
     }
-    if (earlier->block_serial != later->block_serial && earlier->block_serial != 0 &&
-        later->block_serial != 0) {
+    if (pair_outlives_tensor(pair)) {
         return RACE_BLOCK_REUSE;
     }
     if (!(earlier->access.direction & WRITES)) {
@@ -106,14 +84,15 @@ static void add_life_event(struct finding *finding, const char *role, const stru
     }
 }
 
-static void add_evidence(struct finding *finding, const struct race_side *earlier,
-                         const struct race_side *later, const struct stream *later_stream)
+static void add_evidence(struct finding *finding, const struct pair *pair)
 {
+    const struct race_side *earlier = pair->earlier;
+    const struct race_side *later = pair->later;
+    const struct stream *later_stream = pair->later_stream;
     struct race_evidence *race = &finding->evidence.race;
     race->shared =
         range_intersection(view_range(&earlier->access.view), view_range(&later->access.view));
-    race->is_inferred = access_is_inferred(&earlier->access) || access_is_inferred(&later->access);
-    race->is_in_block = earlier->block_serial != 0;
+    race->outlives_tensor = pair_outlives_tensor(pair);
     race->is_on_own_stream = earlier->is_on_own_stream;
     const struct buffer *buffer = memory_buffer_at(race->shared.start);
     if (buffer != NULL) {
@@ -127,7 +106,7 @@ static void add_evidence(struct finding *finding, const struct race_side *earlie
         race->has_waited = later_stream->has_waited;
         race->last_waited_for = later_stream->last_waited_for;
     }
-    if (race->kind == RACE_BLOCK_REUSE) {
+    if (race->outlives_tensor && later->act == ACT_ACCESS) {
         add_life_event(finding, "allocated", earlier->allocated_at);
         add_life_event(finding, "freed", earlier->freed_at);
     }
@@ -139,13 +118,60 @@ static bool surely_meets(const struct access *access, const struct access *other
            (certainty_is_proof(access->certainty) && view_covers(&other->view, &access->view));
 }
 
-const struct race *race_report(const struct race_side *earlier, const struct race_side *later,
-                               const struct stream *later_stream, enum ordering ordering)
+static enum race_guess guess_in(const struct pair *pair, enum pair_verdict verdict)
 {
-    enum race_kind kind = kind_of(earlier, later, ordering);
-    bool is_guess = !surely_meets(&earlier->access, &later->access) ||
-                    !surely_meets(&later->access, &earlier->access);
+    const struct access *earlier = &pair->earlier->access;
+    const struct access *later = &pair->later->access;
+    if (!surely_meets(earlier, later) || !(pair->surely_overlaps || surely_meets(later, earlier))) {
+        return access_is_inferred(earlier) || access_is_inferred(later) ? GUESS_FOOTPRINT
+                                                                        : GUESS_WORKSPACE;
+    }
+    if (verdict != PAIR_RACES || pair->earlier->act == ACT_FREE) {
+        return verdict == PAIR_MAY_RACE ? GUESS_QUERY : GUESS_NONE;
+    }
+    if (host_may_have_seen_flag(pair->earlier_moment)) {
+        return GUESS_HOST_FLAG;
+    }
+    if (pair->later_stream == NULL) {
+        return GUESS_NONE;
+    }
+    if (kernel_may_have_seen_flag(pair->earlier_moment, pair->later_stream)) {
+        return GUESS_KERNEL_FLAG;
+    }
+    return round_trip_may_order(pair->earlier_moment, pair->later_stream) ? GUESS_ROUND_TRIP
+                                                                          : GUESS_NONE;
+}
+
+static uint64_t fault_of(const struct pair *pair, uint64_t key)
+{
+    const struct race_side *earlier = pair->earlier;
+    bool lacks_record = pair_outlives_tensor(pair) && !earlier->is_on_own_stream;
+    return fault_behind(&(struct symptom){
+        .key = key,
+        .earlier = pair->earlier_moment,
+        .earlier_site = earlier->label.site,
+        .follows_collective = is_site_of_collective(earlier->label.site),
+        .later_site = pair->later->label.site,
+        .later_stream = pair->later_stream,
+        .unrecorded = lacks_record ? earlier->allocated_at : NULL,
+    });
+}
+
+const struct race *race_report(const struct pair *pair, enum pair_verdict verdict)
+{
+    const struct race_side *earlier = pair->earlier;
+    const struct race_side *later = pair->later;
+    enum race_kind kind = kind_of(pair, verdict);
+    enum race_guess guess = guess_in(pair, verdict);
+    bool is_guess = guess != GUESS_NONE;
     uint64_t key = hash_side(hash_side(hash_string(is_guess, KINDS[kind]), earlier), later);
+    uint64_t fault = 0;
+    if (kind == RACE_USE_AFTER_FREE) {
+        fault = hash_side(0, earlier); /* no wait cures it, but one later free cures all uses */
+    } else if (verdict != PAIR_IS_NOTED) {
+        fault = fault_of(pair, key);
+        key = finding_key_in_fault(key, fault);
+    }
     struct finding *finding = finding_open_at(key, places_of(earlier, later));
     if (finding == NULL) {
         return table_get(&races, key);
@@ -153,18 +179,19 @@ const struct race *race_report(const struct race_side *earlier, const struct rac
     finding->check = "order";
     finding->kind = KINDS[kind];
     finding->step = later->label.step;
+    finding->fault = fault;
     finding->severity = is_guess ? SEVERITY_WARNING : SEVERITY_ERROR;
-    if (kind == RACE_ORDERED_BY_QUERY && !is_distrusted(ordering)) {
+    if (verdict == PAIR_IS_NOTED) {
         finding->severity = SEVERITY_NOTE;
     }
-    finding->evidence = (struct evidence){TOPIC_RACE, is_guess, .race.kind = kind};
-    add_evidence(finding, earlier, later, later_stream);
+    finding->evidence = (struct evidence){TOPIC_RACE, is_guess, .race = {kind, guess}};
+    add_evidence(finding, pair);
     finding_publish(finding);
 
     struct race *race = table_get(&races, key);
     if (race == NULL && races.count < REMEMBERED_RACES) {
         race = HEAP_NEW(struct race);
-        *race = (struct race){KINDS[kind], !is_guess, earlier->label, later->label};
+        *race = (struct race){KINDS[kind], !is_guess, earlier->label, later->label, fault};
         table_put(&races, key, race);
     }
     return race;

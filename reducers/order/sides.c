@@ -37,6 +37,7 @@ void side_describe_access(struct race_side *side, const struct op *op, const str
 void side_describe(struct race_side *side, const struct op *op, const struct access *access)
 {
     side->act = ACT_ACCESS;
+    side->keeper = KEPT_BY_NOBODY;
     side->label = label_of(op);
     side->is_copy = op->is_copy;
     side->freed_at = NULL;

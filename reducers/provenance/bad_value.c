@@ -70,6 +70,7 @@ void bad_value_report(const struct origin *origin, enum severity severity, struc
     add_birth(finding, TOPIC_BAD_VALUE, origin);
     add_harm(finding, origin, harm);
     if (origin->race != NULL) {
+        finding->fault = origin->race->fault;
         finding->evidence.value.race_kind = origin->race->kind;
         finding_add_op(finding, ROLE_RACE_OF, &origin->race->earlier);
         finding_add_op(finding, "against", &origin->race->later);

@@ -1,10 +1,17 @@
 #include "reducers/values/attribution.h"
 
-/* Whether a copy or a fill has left bad elements that it cannot have been given. */
-static bool is_corrupted(const struct pending_op *pending, const struct output *output)
+#include "reducers/order/disputes.h"
+
+static bool is_seen_bad(const struct version *version)
+{
+    return version->has_result && version->result.nan_count + version->result.inf_count != 0;
+}
+
+/* Whether a copy or a fill has left bad elements that it was not seen to be given. */
+static bool is_unexplained(const struct pending_op *pending, const struct output *output)
 {
     const struct version *version = output->version;
-    if (pending->kind != PENDING_OP || !version->has_result || !output->is_sized ||
+    if (pending->kind != PENDING_OP || !is_seen_bad(version) || !output->is_sized ||
         output->before != NULL || pending->has_unseen_inputs) {
         return false;
     }
@@ -13,6 +20,26 @@ static bool is_corrupted(const struct pending_op *pending, const struct output *
         return pending->fills_with_finite || bad_count < version_element_count(version);
     }
     return pending->effect == EFFECT_COPY && pending->input_count > 0;
+}
+
+static bool is_surely_clean(const struct input *input)
+{
+    const struct version *version = input->version;
+    return version->has_result && !is_seen_bad(version) && !version->is_shared &&
+           version->race == NULL && !range_is_disputed(input->range, version->producer.index);
+}
+
+/* Hardware is the last suspect: all that the op read was scanned, and nothing can have changed it.
+ */
+static bool is_corrupted(const struct pending_op *pending, const struct output *output)
+{
+    for (size_t i = 0; i < pending->input_count; i++) {
+        if (!is_surely_clean(&pending->inputs[i])) {
+            return false;
+        }
+    }
+    return !pending->has_distrusted_inputs && !output->version->is_shared &&
+           !range_is_disputed(view_range(&output->version->view), pending->index);
 }
 
 static struct producer made_by(const struct pending_op *pending, enum cause cause)
@@ -50,8 +77,8 @@ static struct producer producer_behind(const struct pending_op *pending,
     if (version->producer.label.name != NULL) {
         return version->producer; /* the op that the probe suspected */
     }
-    if (is_corrupted(pending, output)) {
-        return made_by(pending, CAUSE_CORRUPTED);
+    if (is_unexplained(pending, output)) {
+        return made_by(pending, is_corrupted(pending, output) ? CAUSE_CORRUPTED : CAUSE_UNSCANNED);
     }
     /* Autograd's own formulas select among gradients, and make no masks. */
     if (pending->effect == EFFECT_MOVE && pending->label.scope.has_forward_site) {
@@ -83,6 +110,23 @@ static bool follows_fp16_gradients(const struct pending_op *pending, const struc
         }
     }
     return pending->label.scope.phase == PHASE_BACKWARD && version->dtype == DTYPE_F16;
+}
+
+const struct race *race_that_overtook(const struct pending_op *pending)
+{
+    const struct race *race = NULL;
+    bool is_bad = false;
+    for (size_t i = 0; i < pending->output_count; i++) {
+        is_bad = is_bad || is_seen_bad(pending->outputs[i].version);
+    }
+    for (size_t i = 0; is_bad && race == NULL && i < pending->input_count; i++) {
+        race = race_found_after(pending->inputs[i].range, &pending->label, pending->index);
+    }
+    for (size_t i = 0; is_bad && race == NULL && i < pending->output_count; i++) {
+        race = race_found_after(view_range(&pending->outputs[i].version->view), &pending->label,
+                                pending->index);
+    }
+    return race;
 }
 
 struct producer producer_of(const struct pending_op *pending, const struct output *output,

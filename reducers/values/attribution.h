@@ -7,4 +7,7 @@
 struct producer producer_of(const struct pending_op *pending, const struct output *output,
                             bool has_unmeasured_inputs);
 
+/* If the op has bad outputs, a race with an op that was issued after it; otherwise NULL. */
+const struct race *race_that_overtook(const struct pending_op *pending);
+
 #endif

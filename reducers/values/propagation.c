@@ -2,10 +2,11 @@
 
 #include "reducers/collectives/collective_calls.h"
 #include "reducers/collectives/weight_samples.h"
-#include "reducers/order/race.h"
+#include "reducers/order/disputes.h"
 #include "reducers/provenance/recent_ops.h"
 #include "reducers/values/arrivals.h"
 #include "reducers/values/attribution.h"
+#include "reducers/values/exchanges.h"
 #include "reducers/values/operator_roles.h"
 #include "reducers/values/pending_ops.h"
 #include "reducers/values/range_notes.h"
@@ -291,12 +292,18 @@ bool propagate(struct pending_op *pending)
         const struct version *source = pending->inputs[0].version;
         version_complete(pending->outputs[0].version, source->has_result ? &source->result : NULL);
     }
+    if (pending->race == NULL && disputes_exist()) {
+        pending->race = race_that_overtook(pending);
+    }
     bool is_kept =
         pending->kind != PENDING_PROBE && !pending->is_bookkeeping && recent_ops_add(pending);
+    const struct race *exchanged =
+        pending->effect == EFFECT_RECEIVE ? exchange_follow_race(pending) : NULL;
     struct inheritance inherited = {0};
     for (size_t i = 0; i < pending->output_count; i++) {
         if (i == 0 || pending->outputs[i].group != pending->outputs[i - 1].group) {
             inherited = inheritance_of(pending, pending->outputs[i].group);
+            inherited.race = inherited.race != NULL ? inherited.race : exchanged;
         }
         judge_output(pending, &inherited, &pending->outputs[i]);
         if (pending->kind == PENDING_OP && !pending_op_only_moves(pending)) {

@@ -20,6 +20,9 @@ static void log_run(const struct bad_sends *run)
     record_add_round(&line, "first", run->first);
     record_add_number(&line, "last", (int64_t)run->last_sequence);
     record_add_hexadecimal(&line, "origin_key", run->origin_key);
+    if (run->fault != 0) {
+        record_add_hexadecimal(&line, "fault", run->fault);
+    }
     record_add_round(&line, "arrival", run->arrival);
     record_add_string(&line, "kind", run->kind);
     record_add_string(&line, "value", run->badness == BAD_NAN ? "NaN" : "inf");

@@ -171,6 +171,9 @@ bool log_finding(const struct described_finding *described, uint64_t id, int ran
     if (finding->follows != NULL) {
         record_add_string(&line, "follows", finding->follows);
     }
+    if (finding->fault != 0) {
+        record_add_hexadecimal(&line, "fault", finding->fault);
+    }
     record_add_scope(&line, &scope);
     record_add_number(&line, "count", 1);
     record_add_string(&line, "message", finding->message);

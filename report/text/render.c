@@ -68,10 +68,9 @@ static void add_access(struct text *text, const struct finding_access *access)
     add_frames(text, access->site, "\n" MARGIN, SITE_SHOWN_FRAMES);
 }
 
-static void add_header(struct text *text, const struct finding *finding, int rank, uint64_t count)
+static void add_headline(struct text *text, const struct finding *finding, int rank, uint64_t count)
 {
     const char *phase = phase_name(scope_of_finding(finding).phase);
-    text_add(text, "guard: %s: ", severity_name(finding->severity));
     text_add_printable(text, finding->message);
     text_add(text, "  [rank %d", rank);
     if (finding->step != 0) {
@@ -172,7 +171,8 @@ struct text render_finding(const struct described_finding *described, int rank, 
 {
     for (size_t size = FIRST_FINDING_SIZE;; size *= 2) {
         struct text text = text_in(heap_allocate(size), size);
-        add_header(&text, described->finding, rank, count);
+        text_add(&text, "guard: %s: ", severity_name(described->finding->severity));
+        add_headline(&text, described->finding, rank, count);
         add_body(&text, described);
         text_add(&text, "\n");
         if (text.length < size - 1) {
@@ -180,6 +180,35 @@ struct text render_finding(const struct described_finding *described, int rank, 
         }
         heap_free(text.bytes);
     }
+}
+
+/* The two sides of a race, or the origin of a value. */
+static void add_chief_accesses(struct text *text, const struct finding *finding)
+{
+    size_t count = min_u64(finding->access_count, is_order_finding(finding) ? 2 : 1);
+    for (size_t i = 0; i < count; i++) {
+        text_add(text, i == 0 ? "\n" MARGIN : ", then ");
+        text_add_printable(text, finding->accesses[i].op);
+        add_frames(text, finding->accesses[i].site, " at ", 1);
+    }
+    text_add(text, "\n");
+}
+
+void render_folded_below(struct text *text, const struct finding *finding)
+{
+    text_add(text, "  %-*s", (int)strlen(MARGIN) - 2, "also");
+    text_add_printable(text, finding->message);
+    add_chief_accesses(text, finding);
+}
+
+void render_folded_apart(struct text *text, const struct finding *finding, int rank,
+                         const struct site *of_race)
+{
+    text_add(text, "guard: also from the race");
+    add_frames(text, of_race, " at ", 1);
+    text_add(text, ": ");
+    add_headline(text, finding, rank, 1);
+    add_chief_accesses(text, finding);
 }
 
 void render_totals(struct text *text, const uint64_t by_severity[SEVERITY_COUNT])
@@ -208,6 +237,8 @@ static const struct {
     [MISSED_CAPTURED_CALLS] = {"captured call", "captured calls"},
     [MISSED_GRAPH_LAUNCHES] = {"launch of an unknown graph", "launches of unknown graphs"},
     [MISSED_PAIRS] = {"pair of accesses undecided", "pairs of accesses undecided"},
+    [MISSED_QUERIED_PAIRS] = {"pair ordered only by a query", "pairs ordered only by a query"},
+    [MISSED_HOST_SIDES] = {"pinned transfer", "pinned transfers"},
     [MISSED_HOST_TRANSFERS] = {"pinned transfer not fully watched",
                                "pinned transfers not fully watched"},
     [MISSED_HISTORY] = {"access dropped from history", "accesses dropped from history"},
@@ -226,6 +257,7 @@ static void add_counter(struct text *text, const struct coverage *coverage, enum
                  torch_hook_name((enum torch_hook)(counter - LOST_ALLOCATOR)));
         return;
     }
+    text_add(text, "%s", counter == MISSED_HOST_SIDES ? "the host's side of " : "");
     add_count(text, coverage->counts[counter], COUNTER_WORDS[counter].one,
               COUNTER_WORDS[counter].many);
 }

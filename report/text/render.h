@@ -6,11 +6,17 @@
 #include "report/text/described.h"
 
 enum {
-    RENDERED_SUMMARY_SIZE = 2048
+    RENDERED_SUMMARY_SIZE = 2048,
+    RENDERED_FOLD_SIZE = 4096
 };
 
 /* Every frame must have its text. The caller frees the bytes. */
 struct text render_finding(const struct described_finding *described, int rank, uint64_t count);
+
+/* Two lines for a finding that is folded under a race: below that race, or on their own. */
+void render_folded_below(struct text *text, const struct finding *finding);
+void render_folded_apart(struct text *text, const struct finding *finding, int rank,
+                         const struct site *of_race);
 
 /* "1 error, 0 warnings, 2 notes" */
 void render_totals(struct text *text, const uint64_t by_severity[SEVERITY_COUNT]);

@@ -29,6 +29,26 @@ static const struct {
     [RACE_USE_AFTER_FREE] = {"use of memory that has been freed in stream order", "free", "use"},
 };
 
+static const char *const GUESSES[] = {
+    [GUESS_FOOTPRINT] = "what a kernel touches was inferred from its parameters",
+    [GUESS_WORKSPACE] = "the buffer is a workspace, which a call may leave unused",
+    [GUESS_QUERY] = "a query saw the last use finish, but only after the free, and the job is "
+                    "taken not to have waited for that",
+    [GUESS_HOST_FLAG] = "the first stream went on to write a word that may be a flag, and nothing "
+                        "is taken to spin on it",
+    [GUESS_KERNEL_FLAG] = "a kernel ahead of one access was given a word that may be a flag, and "
+                          "is taken not to spin on it",
+    [GUESS_ROUND_TRIP] = "a send and then a receive on another communicator lie between the two, "
+                         "and the other rank is taken not to order those",
+};
+
+static void add_guess(struct words *words, enum race_guess guess)
+{
+    if (words->evidence->is_guess) {
+        text_add(&words->advice, " This is a guess: %s.", GUESSES[guess]);
+    }
+}
+
 static void describe_slice(const struct buffer_evidence *buffer, struct range shared,
                            struct text *text)
 {
@@ -48,13 +68,16 @@ static void open_advice(struct text *advice, const struct race_evidence *race,
                         const char *earlier_stream)
 {
     if (race->kind == RACE_ORDERED_BY_QUERY) {
-        text_add(advice, "That is fine if the job waits for that on purpose. If not, make ");
+        text_add(advice, "That is fine if the job waits for that on purpose. If not, ");
+        if (race->outlives_tensor) {
+            text_add(advice, "call record_stream with %s on the first tensor, or ", earlier_stream);
+        }
+        text_add(advice, "make ");
         return;
     }
     text_add(advice, "Nothing orders the %s before the %s. ", WORDS[race->kind].earlier,
              WORDS[race->kind].later);
-    bool is_lifetime = race->kind == RACE_BLOCK_REUSE || race->kind == RACE_FREE_DURING_USE;
-    if (!is_lifetime || !race->is_in_block) {
+    if (!race->outlives_tensor) {
         text_add(advice, "Make ");
     } else if (race->is_on_own_stream) {
         /* PyTorch ignores record_stream with a tensor's own stream. */
@@ -102,11 +125,7 @@ void word_race(struct words *words)
         text_add(&detail, "which last waited for %s", relay.bytes);
     }
     advise(&words->advice, words->finding);
-    if (words->evidence->is_guess) {
-        text_add(&words->advice, " This is a guess: %s.",
-                 race->is_inferred ? "what a kernel touches was inferred from its parameters"
-                                   : "the buffer is a workspace, which a call may leave unused");
-    }
+    add_guess(words, race->guess);
 }
 
 void word_host_race(struct words *words)
@@ -122,4 +141,5 @@ void word_host_race(struct words *words)
              "The host has not waited for the %s. Synchronize %s first, or an event recorded on it "
              "after the %s.",
              work, words->finding->accesses[0].stream, work);
+    add_guess(words, GUESS_HOST_FLAG);
 }

@@ -78,7 +78,7 @@ library_program = $(eval $(call scenario_program,$(SCENARIO_DIR)/$(1)_$(2), \
 
 $(foreach major,$(SIM_MAJORS), \
 	$(call library_program,blas,$(major),contest gemm blas fp8 epilogues) \
-	$(call library_program,collectives,$(major),contest world collectives) \
+	$(call library_program,collectives,$(major),contest world collectives round_trips) \
 	$(call library_program,graph_libraries,$(major),gemm world capture graph_libraries) \
 	$(call library_program,training,$(major),gemm world training))
 
@@ -90,7 +90,7 @@ $(eval $(call scenario_program,$(SCENARIO_DIR)/cudnn_12, \
 
 $(eval $(call scenario_program,$(SCENARIO_DIR)/rare_calls_12, \
 	$(call scenario_base,12,kernels fixture capture contest green rare_order rare_forms \
-		unseen_writes) \
+		flags unseen_writes) \
 	$(addprefix $(SIM_DIR)/,libcudart.so.12 libcuda.so.1)))
 
 TEST_INPUTS += $(SCENARIO_DIR)/listing/libcuda.so.1

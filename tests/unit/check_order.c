@@ -3,6 +3,7 @@
 #include "reducers/memory/memory.h"
 #include "reducers/order/cuda_events.h"
 #include "reducers/order/order.h"
+#include "reducers/order/queries.h"
 #include "tests/unit/fixture.h"
 
 enum {
@@ -67,19 +68,32 @@ START_TEST(a_repeated_race_is_one_finding_that_names_the_wrong_wait)
 }
 END_TEST
 
-START_TEST(a_query_orders_the_reuse_of_a_block_but_only_notes_a_live_tensor)
+START_TEST(the_jobs_query_leaves_only_a_note_on_a_live_tensor)
 {
     struct stream *first = new_stream(STREAM_NON_BLOCKING);
-    struct stream *second = new_stream(STREAM_NON_BLOCKING);
+    new_block();
+    touch(first, "write", whole(WRITES));
+    host_wait(first, ORDERED_BY_LUCK);
+    touch(new_stream(STREAM_NON_BLOCKING), "read", whole(READS));
+    ck_assert_str_eq(only_finding_of(SEVERITY_NOTE)->kind, "ordered-by-query");
+    ck_assert_uint_eq(finding_total, 1);
+    ck_assert_uint_eq(coverage_now().counts[MISSED_QUERIED_PAIRS], 1);
+}
+END_TEST
+
+/* The job polls until the use is over, having freed the tensor already. */
+START_TEST(a_polling_loop_leaves_only_a_note_on_a_freed_tensor)
+{
+    struct stream *first = new_stream(STREAM_NON_BLOCKING);
     new_block();
     touch(first, "use", whole(READS));
+    const struct buffer *block = memory_block_at(BUFFER);
+    order_note_block_free(block->node.range, block->serial, op_on(first, "free").site);
+    queries_note_question();
+    queries_note_answer(queries_note_question(), &first->clock);
     host_wait(first, ORDERED_BY_LUCK);
     new_block();
-    touch(second, "reuse", whole(WRITES));
-    ck_assert_uint_eq(finding_total, 0);
-
-    host_wait(second, ORDERED_BY_LUCK);
-    touch(first, "read", whole(READS));
+    touch(new_stream(STREAM_NON_BLOCKING), "reuse", whole(WRITES));
     ck_assert_str_eq(only_finding_of(SEVERITY_NOTE)->kind, "ordered-by-query");
     ck_assert_uint_eq(finding_total, 1);
 }
@@ -91,6 +105,9 @@ START_TEST(an_allocators_query_orders_only_the_reuse_of_a_block)
     struct stream *second = new_stream(STREAM_NON_BLOCKING);
     new_block();
     touch(first, "use", whole(READS));
+    const struct buffer *block = memory_block_at(BUFFER);
+    order_note_block_kept(block->node.range, block->serial, &first->clock);
+    order_note_block_free(block->node.range, block->serial, op_on(first, "free").site);
     host_wait(first, ORDERED_FOR_REUSE);
     new_block();
     touch(second, "reuse", whole(WRITES));
@@ -417,7 +434,8 @@ START_TEST(random_programs_agree_with_reachability)
 END_TEST
 
 RUN_TESTS("order", a_repeated_race_is_one_finding_that_names_the_wrong_wait,
-          a_query_orders_the_reuse_of_a_block_but_only_notes_a_live_tensor,
+          the_jobs_query_leaves_only_a_note_on_a_live_tensor,
+          a_polling_loop_leaves_only_a_note_on_a_freed_tensor,
           an_allocators_query_orders_only_the_reuse_of_a_block,
           a_freed_block_keeps_its_pending_accesses,
           a_stream_that_ran_alone_is_checked_once_another_joins,

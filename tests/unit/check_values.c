@@ -1,4 +1,5 @@
 /* Which op is blamed for a bad value, and which bad values do harm. */
+#include "reducers/order/disputes.h"
 #include "reducers/order/race.h"
 #include "reducers/values/scan_plan.h"
 #include "reducers/values/shadow_map.h"
@@ -127,7 +128,7 @@ START_TEST(garbage_from_a_race_points_to_the_race)
     begin(JOB_PYTORCH);
     run("produce", EFFECT_COMPUTE, A, B, CLEAN);
     struct op op = op_on(stream, "too early");
-    static struct race race = {"read-before-write", true, {0}, {0}};
+    static struct race race = {"read-before-write", true, {0}, {0}, 0};
     race.earlier = race.later = label_of(&op);
     op.race = &race;
     op_add_exact(&op, view_of(B), DTYPE_F16, READS);
@@ -193,6 +194,55 @@ START_TEST(a_copy_of_clean_elements_that_goes_bad_is_corrupted)
     run("update", EFFECT_COMPUTE, C, D, HOLDS_NAN);
     reach(SINK_WEIGHTS, D);
     expect_error("corrupted", "cat");
+}
+END_TEST
+
+START_TEST(a_copy_of_disputed_bytes_is_not_blamed_on_hardware)
+{
+    static const int DISPUTED[] = {B, C};
+    begin(JOB_PYTORCH);
+    for (size_t i = 0; i < COUNT_OF(DISPUTED); i++) {
+        run("produce", EFFECT_COMPUTE, A, B, CLEAN);
+        struct view disputed = view_of(DISPUTED[i]);
+        disputes_add(view_range(&disputed), op_on(stream, "rival").index + 1, NULL);
+        run("gather", EFFECT_COPY, B, C, HOLDS_NAN);
+        reach(SINK_LOSS, C);
+        expect_error("first-seen", "gather");
+    }
+}
+END_TEST
+
+START_TEST(a_gather_of_unscanned_bytes_is_not_blamed_on_hardware)
+{
+    begin(JOB_PYTORCH);
+    run("produce", EFFECT_COMPUTE, A, B, CLEAN);
+    shadow_distrust_all(NULL);
+    struct op op = op_on(stream, "gather");
+    op.effect = EFFECT_COPY;
+    op.may_scan_before = false;
+    op_add_exact(&op, view_of(B), DTYPE_F16, READS);
+    op_add_exact(&op, view_of(C), DTYPE_F16, WRITES);
+    issue(&op, C, HOLDS_NAN);
+    reach(SINK_LOSS, C);
+    expect_error("first-seen", "gather");
+}
+END_TEST
+
+START_TEST(a_reader_that_a_later_write_overtakes_points_to_the_race)
+{
+    static struct race race = {.kind = "write-during-read", .is_certain = true};
+    begin(JOB_PYTORCH);
+    run("produce", EFFECT_COMPUTE, A, B, CLEAN);
+    struct op op = op_on(stream, "gather");
+    struct view source = view_of(B);
+    op.effect = EFFECT_COPY;
+    race.earlier = race.later = label_of(&op);
+    disputes_add(view_range(&source), op.index + 1, &race);
+    op_add_exact(&op, source, DTYPE_F16, READS);
+    op_add_exact(&op, view_of(C), DTYPE_F16, WRITES);
+    issue(&op, C, HOLDS_NAN);
+    reach(SINK_LOSS, C);
+    expect_error("raced", "gather");
 }
 END_TEST
 
@@ -284,6 +334,9 @@ RUN_TESTS("values", only_inputs_that_surely_stay_as_they_are_wait_for_the_output
           masked_attention_answers_for_its_own_overflow, overlapping_operands_are_both_known,
           a_mask_does_not_explain_an_inf_of_the_other_sign,
           a_copy_of_clean_elements_that_goes_bad_is_corrupted,
+          a_copy_of_disputed_bytes_is_not_blamed_on_hardware,
+          a_gather_of_unscanned_bytes_is_not_blamed_on_hardware,
+          a_reader_that_a_later_write_overtakes_points_to_the_race,
           padding_that_overflows_in_a_cast_is_still_padding,
           a_download_and_an_upload_in_one_batch_are_no_copy,
           a_check_that_meets_a_known_origin_is_a_note, an_overflow_answers_for_all_that_follows,
