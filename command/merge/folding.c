@@ -30,7 +30,6 @@ static uint64_t likeness_of(const struct entry *entry)
 {
     const json_t *accesses = json_object_get(entry->record, "accesses");
     uint64_t key = hash_mix(hash_mix(0, entry->process->job->number), severity_of(entry->record));
-    key = hash_mix(key, entry->race != NULL);
     key = hash_field(hash_field(key, entry->record, "kind"), entry->record, "phase");
     for (size_t i = 0; i < json_array_size(accesses); i++) {
         const json_t *access = json_array_get(accesses, i);
@@ -39,27 +38,68 @@ static uint64_t likeness_of(const struct entry *entry)
     return key;
 }
 
+static struct entry *told_for(struct entry *entry)
+{
+    return entry->leader != NULL ? entry->leader : entry;
+}
+
+static struct entry *head_of_fault(struct entry *entry)
+{
+    return entry->race != NULL ? entry->race : entry;
+}
+
+/*
+ * Ranks may meet the races of one fault in different orders. Gives, for a race, an earlier one of
+ * another process whose fault has a race in common with its own.
+ */
+static struct table match_faults(const struct folder *folder)
+{
+    struct table matches = {0};
+    struct table firsts = {0};
+    for (size_t i = 0; i < folder->entries.count; i++) {
+        struct entry *entry = folder->entries.items[i];
+        if (!field_is(entry->record, "check", "order")) {
+            continue;
+        }
+        struct entry *first = table_get(&firsts, likeness_of(entry));
+        if (first == NULL) {
+            table_put(&firsts, likeness_of(entry), entry);
+        } else if (entry->race != NULL && first->process != entry->process) {
+            struct entry *other = head_of_fault(first);
+            bool is_later = other->position < entry->race->position;
+            table_put(&matches, (uintptr_t)(is_later ? entry->race : other),
+                      is_later ? other : entry->race);
+        }
+    }
+    heap_free(firsts.slots);
+    return matches;
+}
+
 /* Two findings of one process are never the same: its second of a likeness joins others' second. */
 static void find_leaders(struct folder *folder)
 {
     struct table leaders = {0};
     struct table uses = {0};
+    struct table matches = match_faults(folder);
     for (size_t i = 0; i < folder->entries.count; i++) {
         struct entry *entry = folder->entries.items[i];
         if (entry->cause != NULL || has_field(entry->record, "ranks")) {
             continue;
         }
-        uint64_t key = likeness_of(entry);
+        uint64_t key = hash_mix(likeness_of(entry), entry->race != NULL);
         uint64_t own_key = hash_mix(key, (uintptr_t)entry->process);
         uintptr_t use = (uintptr_t)table_get(&uses, own_key) + 1;
         table_put(&uses, own_key, (void *)use);
         entry->leader = table_get(&leaders, hash_mix(key, use));
         if (entry->leader == NULL) {
-            table_put(&leaders, hash_mix(key, use), entry);
+            struct entry *match = table_get(&matches, (uintptr_t)entry);
+            entry->leader = match != NULL ? told_for(match) : NULL;
+            table_put(&leaders, hash_mix(key, use), told_for(entry));
         }
     }
     heap_free(leaders.slots);
     heap_free(uses.slots);
+    heap_free(matches.slots);
 }
 
 /* In the order of the logs, so that it folds just what each process did. */
@@ -82,11 +122,6 @@ static void find_races(struct folder *folder)
         }
     }
     heap_free(races.slots);
-}
-
-static const struct entry *told_for(const struct entry *entry)
-{
-    return entry->leader != NULL ? entry->leader : entry;
 }
 
 static void fold_under_race(const struct entry *entry)

@@ -29,6 +29,7 @@ def run():
 def test_a_bucket_refilled_too_early_is_flagged_until_its_fix(run, bad, good, line, schedule):
     racy = run(f"released-{bad}", schedule)
     assert {finding["rank"] for finding in racy.errors} == {0, 1}
+    assert sum(not {"folded_under", "same_as"} & set(finding) for finding in racy.errors) == 1
     assert {finding["kind"] for finding in racy.errors} == {
         "write-during-read",
         "write-during-write",
