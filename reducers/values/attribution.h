@@ -10,4 +10,7 @@ struct producer producer_of(const struct pending_op *pending, const struct outpu
 /* To be called once the output is judged. Notes an op that may have made its old values anew. */
 void note_rival_of_origins(const struct pending_op *pending, const struct output *output);
 
+/* If the op has bad outputs, a race with an op that was issued after it; otherwise NULL. */
+const struct race *race_that_overtook(const struct pending_op *pending);
+
 #endif
