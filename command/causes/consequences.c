@@ -6,7 +6,7 @@
 
 /* A process's last errors of the kinds that can end it. */
 struct last_errors {
-    struct entry *value;
+    struct entry *cause; /* a bad value, or a graph's use of freed memory */
     struct entry *fault;
     bool has_fault; /* even one that is a note */
 };
@@ -25,8 +25,9 @@ static void note_error(struct table *errors, struct entry *entry)
     if (field_is(entry->record, "kind", DEVICE_FAULT)) {
         errors_of(errors, entry->process)->has_fault = true;
         errors_of(errors, entry->process)->fault = is_error ? entry : NULL;
-    } else if (is_error && field_is(entry->record, "check", "value")) {
-        errors_of(errors, entry->process)->value = entry->cause != NULL ? entry->cause : entry;
+    } else if (is_error && (field_is(entry->record, "check", "value") ||
+                            field_is(entry->record, "kind", "freed-graph-buffer"))) {
+        errors_of(errors, entry->process)->cause = entry->cause != NULL ? entry->cause : entry;
     }
 }
 
@@ -40,7 +41,7 @@ static struct entry *fatal_error_of(const struct table *errors, const struct pro
     bool has_failed_after_value =
         flag_field(json_object_get(process->record, "last_seen"), "after_bad_value") &&
         !was_told_to_stop(process);
-    return last->has_fault || has_failed_after_value ? last->value : NULL;
+    return last->has_fault || has_failed_after_value ? last->cause : NULL;
 }
 
 static struct entry *first_fatal_error_in(const struct table *errors, const struct job *job)
@@ -105,12 +106,10 @@ static void add_consequence(struct entry *cause, const struct entry *consequence
 
 static void make_consequence(struct entry *ending, struct entry *cause)
 {
-    bool is_fault = field_is(cause->record, "kind", DEVICE_FAULT);
     json_object_set_new(ending->record, "severity", json_string(severity_name(SEVERITY_NOTE)));
-    json_object_set_new(ending->record, "follows", json_string(is_fault ? "device" : "value"));
+    json_object_set(ending->record, "follows", json_object_get(cause->record, "check"));
     json_object_set_new(ending->record, "advice",
-                        json_sprintf("This follows from the %s on rank %d. Fix that first.",
-                                     is_fault ? "device fault" : "bad value",
+                        json_sprintf("This follows from the error on rank %d. Fix that first.",
                                      cause->process->rank));
     add_consequence(cause, ending);
 }
@@ -122,8 +121,8 @@ void find_consequences(struct folder *folder)
         struct entry *entry = folder->entries.items[i];
         note_error(&errors, entry);
         const struct last_errors *last = table_get(&errors, (uintptr_t)entry->process);
-        if (has_field(entry->record, "follows") && last != NULL && last->value != NULL) {
-            add_consequence(last->value, entry);
+        if (has_field(entry->record, "follows") && last != NULL && last->cause != NULL) {
+            add_consequence(last->cause, entry);
         }
     }
     for (size_t i = 0; i < folder->entries.count && errors.count > 0; i++) {

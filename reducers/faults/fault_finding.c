@@ -16,7 +16,7 @@ static void list_ops(struct finding_path *list, const issued_op_array *ops)
 }
 
 void fault_report(const struct device_failure *failure, const issued_op_array *candidates,
-                  bool follows_value)
+                  const char *follows)
 {
     struct finding *finding = finding_open(hash_mix(hash_string(0, DEVICE_FAULT), next_op_index()));
     if (finding == NULL) {
@@ -24,8 +24,8 @@ void fault_report(const struct device_failure *failure, const issued_op_array *c
     }
     finding->check = "device";
     finding->kind = DEVICE_FAULT;
-    finding->severity = follows_value ? SEVERITY_NOTE : SEVERITY_ERROR;
-    finding->follows = follows_value ? "value" : NULL;
+    finding->severity = follows != NULL ? SEVERITY_NOTE : SEVERITY_ERROR;
+    finding->follows = follows;
     finding->step = candidates->count > 0 ? candidates->items[0].label.step : current_step();
     struct fault_evidence fault = {
         .fault = failure->fault,

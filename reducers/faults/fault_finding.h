@@ -5,8 +5,8 @@
 #include "common/model/event.h"
 #include "reducers/order/issued_ops.h"
 
-/* One that follows from a bad value is a note, since that value is the error. */
+/* One that follows from another check's error is a note. `follows` is that check, or NULL. */
 void fault_report(const struct device_failure *failure, const issued_op_array *candidates,
-                  bool follows_value);
+                  const char *follows);
 
 #endif

@@ -127,6 +127,13 @@ void graph_uses_free(struct graph_uses *uses)
 }
 
 /* All the buffers that one line freed from under one graph are one finding. */
+static uint64_t last_freed_use;
+
+uint64_t graph_last_freed_use(void)
+{
+    return last_freed_use;
+}
+
 static void report_freed(const struct graph_use *use, const struct op_label *op,
                          const struct site *capture_site)
 {
@@ -172,6 +179,7 @@ void graph_uses_replay(const struct graph_uses *uses, const struct op *launch)
         struct op_label op = label_in_replay(use->op, launch);
         if (use->buffer->free_site != NULL) {
             report_freed(use, &op, uses->capture_site);
+            last_freed_use = certainty_is_proof(use->certainty) ? launch->index : last_freed_use;
         } else if (use->read.start < use->read.end && !use->buffer->as_captured.is_pooled) {
             use->buffer->last_read =
                 (struct graph_read){launch->index, use->read, op, uses->capture_site};

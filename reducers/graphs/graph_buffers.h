@@ -63,6 +63,9 @@ const struct graph_read *graph_last_read(const struct buffer *buffer);
 /* NULL if no graph uses the buffer. */
 struct graph_output *graph_output_in(const struct buffer *buffer);
 
+/* The index of the last replay that surely used a freed buffer, or 0. */
+uint64_t graph_last_freed_use(void);
+
 /* The index of the process's first replay, or 0. It needs no lock. */
 uint64_t graph_first_replay(void);
 

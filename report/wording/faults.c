@@ -44,13 +44,12 @@ static void advise_on_place(struct text *advice, const struct fault_evidence *ev
 void word_device_fault(struct words *words)
 {
     const struct fault_evidence *evidence = &words->evidence->fault;
-    bool follows_value = words->finding->follows != NULL;
+    bool follows_error = words->finding->follows != NULL;
     text_add(&words->message, "%s", evidence->fault->name);
     word_place(&words->message, words->finding);
     text_add(&words->buffer, "the GPU, with CUDA error %d", evidence->fault->status);
     text_add(&words->advice, "%s",
-             follows_value ? "It came just after the bad value that is reported as an error. Fix "
-                             "that first."
+             follows_error ? "It came just after what is reported as an error. Fix that first."
                            : ADVICE[evidence->fault->source]);
     if (evidence->fault->source != FAULT_OF_HARDWARE) {
         advise_on_place(&words->advice, evidence);

@@ -48,8 +48,8 @@ def test_a_nan_is_traced_to_its_rank_and_the_echoes_are_folded(tmp_path, schedul
     assert verdict.endswith(f"[rank 1, step 3, on {origin['host']}, GPU 1 ({gpu['uuid']})]")
     assert census == "3 of 3 ranks were guarded"
     assert "  echoes   ranks 0, 2 received it\n" in text
-    assert "came out of ncclAllReduce" not in text
-    assert report.text("--all").count("came out of ncclAllReduce") == 2
+    assert "from ncclAllReduce" not in text
+    assert report.text("--all").count("from ncclAllReduce") == 2
 
 
 def test_a_nan_is_followed_through_ranks_that_only_pass_it_on(tmp_path):

@@ -150,7 +150,8 @@ def test_graph_without_scan_nodes_can_be_updated_from_a_capture():
 
 @each_schedule
 def test_freed_input_is_reported_with_who_freed_it(schedule):
-    (finding,) = run("graphs_12", "input_freed_before_replay", schedule=schedule).findings
+    finding, fault = run("graphs_12", "input_freed_before_replay", schedule=schedule).findings
+    assert (fault["kind"], fault["severity"], fault["follows"]) == ("device-fault", "note", "graph")
     assert (finding["check"], finding["kind"]) == ("graph", "freed-graph-buffer")
     assert (finding["severity"], finding["count"]) == ("error", 1)
     read, freed, _ = finding["accesses"]
