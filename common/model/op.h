@@ -114,6 +114,7 @@ enum sink {
     SINK_BUFFERS,   /* of a module */
     SINK_GRADIENTS, /* or their norm */
     SINK_DECISION,  /* elements were chosen by it, as by argmax */
+    SINK_INTEGERS,  /* it was cast to them */
     SINK_TEST,      /* only booleans or integers were made of it, as by isnan */
     SINK_DIVISOR,   /* an overflow has turned what it divided into zeros */
     SINK_OUTPUT,    /* it was merely written */

@@ -23,6 +23,8 @@ struct module {
     /* Empty for the outermost one. NULL until Python has been asked, just after its first op. */
     _Atomic(const char *) path;
     const char *class_name;
+    /* It has no weights, runs in no module that has, and has recorded no gradients, as a metric. */
+    _Atomic bool is_aside;
 };
 
 /* A stretch of the job that it named itself, by hand or with NVTX. */
@@ -33,6 +35,7 @@ struct region {
 
 struct scope {
     enum phase phase;
+    uint32_t forward_index; /* of a backward op: the low half of its forward op's index, or 0 */
     const struct module *module; /* for a backward op, that of its forward op */
     const char *node;            /* autograd's name for a backward op */
     const char *operator_name;   /* of PyTorch's innermost operator, such as aten::div */
@@ -77,6 +80,7 @@ static inline struct scope scope_in_replay(struct scope captured, struct scope l
         captured.region.name = launch.region.name;
     }
     captured.region.is_ignored = captured.region.is_ignored || launch.region.is_ignored;
+    captured.forward_index = 0;
     captured.replay_site = launch_site;
     return captured;
 }

@@ -13,6 +13,7 @@ struct forward_op {
     const struct site *site; /* NULL when it is not known */
     const struct module *module;
     struct region region;
+    uint32_t index;
 };
 
 struct node {

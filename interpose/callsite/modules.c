@@ -41,7 +41,7 @@ size_t modules_watched_count(void)
     return watched_count;
 }
 
-void modules_name(const void *object, const char *path, const char *class_name)
+void modules_name(const void *object, const char *path, const char *class_name, bool is_aside)
 {
     uint64_t key = hash_string(hash_mix(hash_string(0, path), 0), class_name);
     pthread_mutex_lock(&lock);
@@ -50,6 +50,7 @@ void modules_name(const void *object, const char *path, const char *class_name)
         module = HEAP_NEW_HOT(struct module);
         module->path = heap_copy_string(path);
         module->class_name = heap_copy_string(class_name);
+        module->is_aside = is_aside;
         table_put(&by_name, key, module);
     }
     table_put(&by_object, (uintptr_t)object, module);
@@ -58,6 +59,7 @@ void modules_name(const void *object, const char *path, const char *class_name)
     /* The object that waited may have died with no name, and left its address to this one. */
     if (stand_in != NULL && stand_in->path == NULL &&
         strcmp(stand_in->class_name, class_name) == 0) {
+        stand_in->is_aside = module->is_aside;
         stand_in->path = module->path;
     }
     pthread_mutex_unlock(&lock);

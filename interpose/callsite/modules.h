@@ -14,7 +14,16 @@
 void modules_watch_code(const void *code, enum phase phase);
 
 /* The strings are copied. */
-void modules_name(const void *object, const char *path, const char *class_name);
+void modules_name(const void *object, const char *path, const char *class_name, bool is_aside);
+
+/* The module, which may be NULL, has made a node for autograd. */
+static inline void modules_note_gradients(const struct module *module)
+{
+    if (module != NULL && module->is_aside) {
+        ((struct module *)module)->is_aside = false;
+    }
+}
+
 void modules_forget(const void *object);
 
 /* It rises with each function that is watched. */

@@ -105,6 +105,7 @@ struct place place_here(void)
     return (struct place){
         .site = site,
         .scope = {.phase = phase,
+                  .forward_index = stack.node != NULL ? stack.node->forward.index : 0,
                   .module = module,
                   .node = node,
                   .region = region,

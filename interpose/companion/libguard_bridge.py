@@ -51,7 +51,7 @@ note_loss = ctypes.PYFUNCTYPE(None)(constant("losses_note_loss"))
 note_optimizer_step = ctypes.PYFUNCTYPE(None)(constant("losses_note_optimizer_step"))
 call_in_turn = ctypes.PYFUNCTYPE(py_object, py_object)(constant("python_call_in_turn"))
 note_interrupt = function("process_note_interrupt")
-name_module = function("name_module", c_void_p, c_char_p, c_char_p)
+name_module = function("name_module", c_void_p, c_char_p, c_char_p, c_bool)
 forget_module = function("forget_module", c_void_p)
 _watch_code = ctypes.PYFUNCTYPE(None, c_void_p, c_int)(constant("modules_watch_code"))
 

@@ -7,7 +7,7 @@ all-gather when a parameter is looked up by name.
 import contextlib
 import sys
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import libguard_bridge as bridge
@@ -47,7 +47,7 @@ def mark_weights(module: Any) -> None:
 
 
 @bridge.hidden
-def name(module: Any, path: str) -> None:
+def name(module: Any, path: str, is_aside: bool) -> None:
     address = id(module)
 
     @bridge.hidden
@@ -60,7 +60,7 @@ def name(module: Any, path: str) -> None:
     _references[address] = weakref.ref(module, forget)
     _paths[address] = path
     texts = (path, type(module).__name__)
-    bridge.name_module(address, *(text.encode(errors="replace") for text in texts))
+    bridge.name_module(address, *(text.encode(errors="replace") for text in texts), is_aside)
 
 
 @bridge.hidden
@@ -84,13 +84,27 @@ def tree(module: Any, path: str, seen: set[int], renames: bool) -> Iterator[tupl
 
 
 @bridge.hidden
-def name_tree(root: Any, path: str) -> None:
-    """The weights come first: the trace waits for the first op's name, and for nothing else."""
+def members_of(root: Any) -> list[Any]:
+    return [module for module, _ in tree(root, "", set(), renames=False)]
+
+
+@bridge.hidden
+def has_weights(root: Any) -> bool:
+    return any(len(vars(module).get("_parameters", ())) for module in members_of(root))
+
+
+@bridge.hidden
+def name_tree(root: Any, path: str, outermost: Iterable[Any]) -> None:
+    """The weights come first: the trace waits for the first op's name, and for nothing else.
+
+    The outermost modules are those that the job calls itself.
+    """
+    aside = {id(each) for top in outermost if not has_weights(top) for each in members_of(top)}
     members = list(tree(root, path, set(), renames=False))
     for module, _ in members:
         mark_weights(module)
     for module, own_path in members:
-        name(module, own_path)
+        name(module, own_path, id(module) in aside)
     _roots.difference_update(id(module) for module, _ in members[1:])
 
 
@@ -99,7 +113,8 @@ def name_from_holder(module: Any) -> None:
     holder = libguard_holders.outermost_holder(module)
     if id(holder) not in _paths:
         _roots.add(id(holder))
-    name_tree(holder, _paths.get(id(holder), ""))
+    outermost = [module] if holder is module else list(vars(holder)["_modules"].values())
+    name_tree(holder, _paths.get(id(holder), ""), outermost)
 
 
 @bridge.hidden
@@ -112,11 +127,11 @@ def name_stack(modules: list[Any]) -> None:
         if id(module) not in _paths and caller is None:
             name_from_holder(module)
         if id(module) not in _paths and caller is not None and kind not in _strays:
-            name_tree(caller, path)
+            name_tree(caller, path, modules[:1])
             if id(module) not in _paths:
                 _strays.add(kind)
         if id(module) not in _paths:
-            name_tree(module, path)
+            name_tree(module, path, modules[:1])
             _roots.add(id(module))
         caller = module
 

@@ -8,6 +8,8 @@
 #include "common/base/heap.h"
 #include "common/containers/table.h"
 #include "common/loader/demangle.h"
+#include "common/model/progress.h"
+#include "interpose/callsite/modules.h"
 #include "interpose/callsite/place.h"
 #include "interpose/callsite/python_frames.h"
 #include "interpose/callsite/regions.h"
@@ -66,7 +68,10 @@ static void note_birth(uint64_t sequence, any_function real)
     }
     struct place place = place_here();
     struct birth birth = {
-        current_thread_id(), sequence, {place.site, place.scope.module, place.scope.region}};
+        current_thread_id(),
+        sequence,
+        {place.site, place.scope.module, place.scope.region, (uint32_t)next_op_index()}};
+    modules_note_gradients(place.scope.module);
     this_thread()->autograd.last_forward_site = place.site;
     pthread_mutex_lock(&lock);
     *birth_slot(birth.thread_id, sequence) = birth;

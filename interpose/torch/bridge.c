@@ -108,10 +108,10 @@ static void end_step(void)
 }
 
 /* These two take a lock, which a forked child may have inherited held. */
-static void name_module(const void *object, const char *path, const char *class_name)
+static void name_module(const void *object, const char *path, const char *class_name, bool is_aside)
 {
     if (guard_is_running()) {
-        modules_name(object, path, class_name);
+        modules_name(object, path, class_name, is_aside);
     }
 }
 
@@ -168,7 +168,7 @@ ESCAPABLE_FORM(note_scaler, (uint64_t, scaler), (double, scale), (bool, is_skipp
 ESCAPABLE_FORM(begin_backward)
 ESCAPABLE_FORM(end_step)
 ESCAPABLE_FORM(name_module, (const void *, object), (const char *, path),
-               (const char *, class_name))
+               (const char *, class_name), (bool, is_aside))
 ESCAPABLE_FORM(forget_module, (const void *, object))
 ESCAPABLE_FORM(mark_pool, (uint64_t, address), (uint64_t, size))
 ESCAPABLE_FORM(report_weights, (uint64_t, first), (size_t, count), (const char *, names))

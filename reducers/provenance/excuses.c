@@ -35,7 +35,14 @@ static bool is_mask(const struct origin *origin, const struct harm *harm)
 static bool is_negative_inf(const struct origin *origin, const struct harm *harm)
 {
     return origin_is_negative_inf(origin) && harm->as == BAD_INF && !harm->has_positive_inf &&
-           !harm->is_one_number;
+           harm->has_finite;
+}
+
+/* Costs, distances and limits use inf to lose every comparison. */
+static bool is_bound(const struct origin *origin, const struct harm *harm)
+{
+    bool is_exact = origin->is_exact_inf || origin->producer.cause == CAUSE_UPLOADED;
+    return is_exact && harm->as == BAD_INF && harm->has_finite;
 }
 
 /* Logits start as the logarithm of a prior. If a zero in that matters, the loss shows it. */
@@ -89,12 +96,16 @@ static bool is_loss_scaling(const struct origin *origin, const struct harm *harm
     bool is_foreign = cause == CAUSE_RECEIVED || cause == CAUSE_REDUCED;
     bool may_be_scaled = has_passed(harm, TRAIT_GRADIENT) || origin->is_scaled_number ||
                          (is_foreign && !has_passed(harm, TRAIT_MODEL));
-    if (!may_be_scaled || has_loss_scaler) {
-        return may_be_scaled;
-    }
-    /* No scaler stops the job over one overflow. */
-    if (harm->precedes_failure && harm->sink != SINK_OUTPUT) {
+    /* No scaler stops the job over one overflow. A job that read the norm may have a bug of its
+     * own. */
+    bool has_stopped_job =
+        harm->precedes_failure && !harm->has_met_scaler &&
+        (harm->sink == SINK_TEST || (harm->sink == SINK_HOST && !has_loss_scaler));
+    if (!may_be_scaled || has_stopped_job) {
         return false;
+    }
+    if (has_loss_scaler) {
+        return true;
     }
     bool is_half_overflow = origin_is_overflow(origin) && origin->dtype == DTYPE_F16;
     return origin->is_scaled_number ||
@@ -125,7 +136,10 @@ static bool is_scaled_loss(const struct origin *origin, const struct harm *harm)
 static bool is_replaced(const struct origin *origin, const struct harm *harm)
 {
     (void)origin;
-    return harm->is_replaced;
+    if (harm->sink == SINK_OUTPUT) {
+        return harm->replacement != NOT_REPLACED;
+    }
+    return harm->replacement >= (harm->precedes_failure ? REPLACED_IN_FULL : SUMMED_UP);
 }
 
 static bool is_left_out(const struct origin *origin, const struct harm *harm)
@@ -135,11 +149,17 @@ static bool is_left_out(const struct origin *origin, const struct harm *harm)
 }
 
 static bool (*const APPLIES[EXCUSE_COUNT])(const struct origin *, const struct harm *) = {
-    [EXCUSE_GARBAGE] = is_garbage,         [EXCUSE_MASK] = is_mask,
-    [EXCUSE_REPLACED] = is_replaced,       [EXCUSE_NEGATIVE_INF] = is_negative_inf,
-    [EXCUSE_INITIAL_WEIGHTS] = is_initial, [EXCUSE_OWN_DATA] = is_own_data,
-    [EXCUSE_OTHER_RANK] = is_other_ranks,  [EXCUSE_LOSS_SCALING] = is_loss_scaling,
-    [EXCUSE_SCALED_LOSS] = is_scaled_loss, [EXCUSE_PADDING] = may_be_padding,
+    [EXCUSE_GARBAGE] = is_garbage,
+    [EXCUSE_BOUND] = is_bound,
+    [EXCUSE_MASK] = is_mask,
+    [EXCUSE_REPLACED] = is_replaced,
+    [EXCUSE_NEGATIVE_INF] = is_negative_inf,
+    [EXCUSE_INITIAL_WEIGHTS] = is_initial,
+    [EXCUSE_OWN_DATA] = is_own_data,
+    [EXCUSE_OTHER_RANK] = is_other_ranks,
+    [EXCUSE_LOSS_SCALING] = is_loss_scaling,
+    [EXCUSE_SCALED_LOSS] = is_scaled_loss,
+    [EXCUSE_PADDING] = may_be_padding,
     [EXCUSE_LEFT_OUT] = is_left_out,
 };
 

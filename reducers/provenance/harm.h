@@ -4,6 +4,14 @@
 
 #include "reducers/provenance/origin.h"
 
+/* What an op has made of bad elements, if its results are finite. */
+enum replacement {
+    NOT_REPLACED,
+    REPLACED_NUMBER, /* one number of one, as for a log */
+    SUMMED_UP,       /* one number of many, as for a metric or an error message */
+    REPLACED_IN_FULL,
+};
+
 struct harm {
     enum sink sink;
     enum badness as;
@@ -12,10 +20,12 @@ struct harm {
     struct value_path *path;
     bool is_one_number;
     bool has_positive_inf;
+    bool has_finite;  /* elements beside the bad ones */
     bool is_computed; /* by that op, from inputs that were all scanned */
 
     /* What the job did afterwards. */
-    bool is_replaced;
+    enum replacement replacement;
+    bool has_met_scaler;
     bool is_left_out; /* its batch went on to a backward pass without it */
     bool precedes_failure;
 

@@ -79,7 +79,7 @@ bool origin_is_negative_inf(const struct origin *origin)
 static bool is_overflowed_mask(const struct origin *origin)
 {
     double input = origin->input_abs_max;
-    return origin_is_overflow(origin) &&
+    return origin_is_overflow(origin) && !origin->is_probability &&
            (input == float_limit(DTYPE_F16) || input == float_limit(DTYPE_BF16) ||
             input == float_limit(DTYPE_F32));
 }

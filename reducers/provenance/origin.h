@@ -24,9 +24,11 @@ struct origin {
     double input_abs_max;
     bool is_masked_softmax;
     bool is_scaled_number; /* an fp16 overflow in arithmetic on single numbers, outside modules */
-    bool is_merged;        /* it has flowed into another, which stands for both */
-    bool is_familiar;      /* watch mode has met its like at this place before */
-    bool has_crossed_gap;  /* it was followed through ops that watch mode did not scan */
+    bool is_exact_inf;     /* from a division or a logarithm, and so most likely of zero */
+    bool is_probability;
+    bool is_merged;       /* it has flowed into another, which stands for both */
+    bool is_familiar;     /* watch mode has met its like at this place before */
+    bool has_crossed_gap; /* it was followed through ops that watch mode did not scan */
     bool knows_if_silenced;
     bool is_silenced;
     bool was_replaced;

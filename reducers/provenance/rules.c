@@ -13,6 +13,7 @@ enum condition {
     IS_GRADIENT = 1 << 7,
     PASSED_MODEL = 1 << 8,
     IS_UPLOADED = 1 << 9,
+    IS_ONE_NUMBER = 1 << 10,
 };
 
 #define HEARS(name) (1U << EXCUSE_##name)
@@ -51,15 +52,20 @@ static const struct rule RULES[] = {
     {SINK_COLLECTIVE, IN_PLAIN_CUDA, ERROR, SINK_COLLECTIVE, AT_ONCE, SENT_ON},
 
     /* The job may yet mend a gradient, and a loss scaler shows itself only in its step. */
-    {SINK_HOST, IS_GRADIENT, ERROR, SINK_GRADIENTS, PATIENTLY, IN_GRADIENTS},
     {SINK_TEST, IS_GRADIENT, ERROR, SINK_GRADIENTS, PATIENTLY, IN_GRADIENTS},
+    {SINK_HOST, IS_GRADIENT, ERROR, SINK_GRADIENTS, PATIENTLY, IN_GRADIENTS},
     {SINK_DIVISOR, IN_OPTIMIZER, ERROR, SINK_GRADIENTS, PATIENTLY, ROUTINE},
 
-    {SINK_HOST, IS_LOSS, ERROR, SINK_LOSS, AT_ONCE, HEARS(SCALED_LOSS)},
+    /* One number may be a term of the loss, or a figure for the log, which training does without.
+     */
+    {SINK_HOST, IS_LOSS, ERROR, SINK_LOSS, PATIENTLY, HEARS(SCALED_LOSS) | HEARS(LEFT_OUT)},
+    {SINK_HOST, PASSED_MODEL | IS_NAN | IS_ONE_NUMBER, ERROR, SINK_HOST, PATIENTLY,
+     MEANT | HEARS(LEFT_OUT)},
     {SINK_HOST, PASSED_MODEL | IS_NAN, ERROR, SINK_HOST, AT_ONCE, MEANT},
-    {SINK_DECISION, PASSED_MODEL, ERROR, SINK_DECISION, BRIEFLY, ROUTINE},
+    {SINK_DECISION, PASSED_MODEL, ERROR, SINK_DECISION, BRIEFLY, ROUTINE | HEARS(BOUND)},
+    {SINK_INTEGERS, PASSED_MODEL | IS_NAN, ERROR, SINK_INTEGERS, BRIEFLY, ROUTINE},
     {SINK_TEST, IS_LOSS, ERROR, SINK_TEST, PATIENTLY, HANDLED | HEARS(LOSS_SCALING)},
-    {SINK_TEST, PASSED_MODEL, ERROR, SINK_TEST, PATIENTLY, ROUTINE | HANDLED},
+    {SINK_TEST, PASSED_MODEL, ERROR, SINK_TEST, PATIENTLY, ROUTINE | HANDLED | HEARS(BOUND)},
 
     /* These wait, so that a value which goes on to do worse is an error and no warning besides. */
     {SINK_DIVISOR, IS_HALF, WARNING, SINK_DIVISOR, BRIEFLY, ROUTINE},
@@ -80,6 +86,7 @@ static unsigned conditions_of(const struct origin *origin, const struct harm *ha
     conditions |= harm->is_computed && cause == CAUSE_COMPUTED ? IS_COMPUTED : NONE;
     conditions |= cause == CAUSE_REDUCED ? IS_REDUCED : NONE;
     conditions |= cause == CAUSE_UPLOADED ? IS_UPLOADED : NONE;
+    conditions |= harm->is_one_number ? IS_ONE_NUMBER : NONE;
     conditions |= origin->dtype == DTYPE_F16 ? IS_HALF : NONE;
     conditions |= traits & TRAIT_LOSS && harm->is_one_number ? IS_LOSS : NONE;
     conditions |= traits & TRAIT_GRADIENT ? IS_GRADIENT : NONE;
@@ -103,5 +110,6 @@ const struct rule *rule_for(const struct origin *origin, const struct harm *harm
 /* A job that tests its batch and stops has named the culprit. One that only holds it has not. */
 unsigned excuses_at_failure(const struct harm *harm)
 {
-    return ROUTINE | HANDLED | (harm->sink == SINK_OUTPUT ? NOT_MADE_HERE : NONE);
+    unsigned excuses = ROUTINE | HANDLED | (harm->sink == SINK_OUTPUT ? NOT_MADE_HERE : NONE);
+    return excuses | (harm->sink == SINK_TEST ? NONE : HEARS(BOUND));
 }

@@ -9,7 +9,7 @@
 enum patience {
     AT_ONCE = 0,
     BRIEFLY = 2000,
-    PATIENTLY = 60000,
+    PATIENTLY = 30000,
 };
 
 /* Rules lie in one array, the graver first. */

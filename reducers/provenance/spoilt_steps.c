@@ -4,6 +4,7 @@
 
 static bool has_ruined_step;
 static uint32_t ruined_step;
+static uint64_t ruin_index;
 
 /* The latest run of steps that were not clean. */
 static uint32_t first_spoilt_step;
@@ -18,15 +19,29 @@ void step_spoil(uint32_t step)
     last_spoilt_step = (uint32_t)max_u64(step, last_spoilt_step);
 }
 
-void step_ruin(uint32_t step)
+void step_ruin(const struct harm *harm)
 {
     has_ruined_step = true;
-    ruined_step = step;
+    ruined_step = harm->op.step;
+    ruin_index = harm->index;
 }
 
-bool step_is_ruined(uint32_t step)
+static bool step_is_ruined(uint32_t step)
 {
     return has_ruined_step && step == ruined_step;
+}
+
+/* Evaluation has no steps, and a later batch of it owes nothing to a bad loss. */
+static bool is_of_later_batch(const struct origin *origin)
+{
+    return origin->producer.index > ruin_index &&
+           origin->producer.label.scope.phase <= PHASE_FORWARD &&
+           origin->producer.cause == CAUSE_COMPUTED;
+}
+
+bool origin_follows_ruin(const struct origin *origin)
+{
+    return step_is_ruined(origin->producer.label.step) && !is_of_later_batch(origin);
 }
 
 bool harm_echoes_ruin(const struct origin *origin, const struct harm *harm)
@@ -36,7 +51,8 @@ bool harm_echoes_ruin(const struct origin *origin, const struct harm *harm)
         ruined_step < harm->op.step) {
         return true;
     }
-    return step_is_ruined(harm->op.step) && (harm->sink != SINK_LOSS || harm->as == BAD_INF);
+    return step_is_ruined(harm->op.step) && !is_of_later_batch(origin) &&
+           (harm->sink != SINK_LOSS || harm->as == BAD_INF);
 }
 
 uint32_t last_clean_step_before(uint32_t step)

@@ -8,7 +8,6 @@ enum {
 
 static struct suspect suspects[SUSPECT_LIMIT];
 static size_t count;
-static uint64_t batch_start; /* the index of the last op of the last backward pass */
 
 struct suspect *suspect_at(size_t position)
 {
@@ -34,20 +33,20 @@ void suspect_remove(struct suspect *suspect)
 }
 
 /* The last of the least grave goes, so that the first live to see their deadlines. */
-static void make_room(void)
+static bool make_room_for(const struct rule *rule)
 {
     struct suspect *least = suspects;
     for (struct suspect *each = suspects; each < suspects + count; each++) {
         least = each->rule >= least->rule ? each : least;
     }
-    suspect_remove(least);
+    if (count == SUSPECT_LIMIT && rule <= least->rule) {
+        suspect_remove(least);
+    }
+    return count < SUSPECT_LIMIT;
 }
 
 static struct suspect *insert(struct origin *origin)
 {
-    if (count == SUSPECT_LIMIT) {
-        make_room();
-    }
     size_t position = count++;
     for (; position > 0 && suspects[position - 1].origin->serial > origin->serial; position--) {
         suspects[position] = suspects[position - 1];
@@ -59,10 +58,14 @@ static struct suspect *insert(struct origin *origin)
 void suspects_add(struct origin *origin, const struct rule *rule, const struct harm *harm)
 {
     struct suspect *suspect = suspect_for(origin);
+    if (suspect == NULL && !make_room_for(rule)) {
+        return;
+    }
     suspect = suspect != NULL ? suspect : insert(origin);
     suspect->last_index = max_u64(suspect->last_index, harm->index);
     bool is_news = suspect->rule == NULL || rule < suspect->rule ||
-                   (suspect->harm.is_replaced && rule->severity != SEVERITY_NOTE);
+                   (suspect->harm.replacement == REPLACED_IN_FULL &&
+                    harm->replacement == NOT_REPLACED && rule->severity != SEVERITY_NOTE);
     if (is_news) {
         suspect->deadline = milliseconds_on(CLOCK_MONOTONIC) + rule->patience;
     }
@@ -74,45 +77,33 @@ void suspects_add(struct origin *origin, const struct rule *rule, const struct h
     }
 }
 
-void suspects_note_replacement(struct origin *origin)
+void suspects_note_replacement(struct origin *origin, enum replacement replacement)
 {
     struct suspect *suspect = suspect_for(origin);
     origin->was_replaced = true;
-    if (suspect != NULL) {
-        suspect->harm.is_replaced = true;
+    if (suspect != NULL && replacement > suspect->harm.replacement) {
+        suspect->harm.replacement = replacement;
     }
 }
 
-/* The index of the oldest activation of the current batch that a backward op reads. */
-static uint64_t oldest_activation_in(const struct pending_op *pending)
+void suspects_note_scaler_step(void)
 {
-    uint64_t oldest = UINT64_MAX;
-    for (size_t i = 0; i < pending->input_count; i++) {
-        const struct version *input = pending->inputs[i].version;
-        if (input->producer.label.scope.phase == PHASE_FORWARD && !input->is_weight &&
-            input->producer.index > batch_start) {
-            oldest = min_u64(oldest, input->producer.index);
-        }
+    for (struct suspect *each = suspects; each < suspects + count; each++) {
+        each->harm.has_met_scaler = true;
     }
-    return oldest;
 }
 
 /*
- * A job that skips a batch never uses that batch's activations. One that only leaves a term out of
- * its loss does. Where ops were not scanned, it may have done either.
+ * A job that skips a batch never runs that batch's backward pass. One that only leaves a term out
+ * of its loss does. Where ops were not scanned, what it tested may have been replaced too.
  */
 void suspects_follow(const struct pending_op *pending)
 {
-    static uint64_t last_backward;
-    enum phase phase = pending->label.scope.phase;
-    last_backward = phase == PHASE_BACKWARD ? pending->index : last_backward;
-    if (count == 0) {
-        batch_start = phase == PHASE_FORWARD ? last_backward : batch_start;
-        return;
-    }
-    uint64_t oldest = phase == PHASE_BACKWARD ? oldest_activation_in(pending) : UINT64_MAX;
+    uint32_t forward_index = pending->label.scope.forward_index;
     for (struct suspect *each = suspects; each < suspects + count; each++) {
-        each->harm.is_left_out |=
-            each->harm.sink == SINK_TEST && (oldest < each->harm.index || pending->is_unsampled);
+        struct harm *harm = &each->harm;
+        bool goes_on = forward_index != 0 && pending->index > harm->index &&
+                       (int32_t)((uint32_t)harm->index - forward_index) > 0;
+        harm->is_left_out |= goes_on || (harm->sink == SINK_TEST && pending->is_unsampled);
     }
 }

@@ -15,7 +15,8 @@ struct suspect {
 void suspects_add(struct origin *origin, const struct rule *rule, const struct harm *harm);
 
 /* An op has read the origin's bad elements, and written only finite ones. */
-void suspects_note_replacement(struct origin *origin);
+void suspects_note_replacement(struct origin *origin, enum replacement replacement);
+void suspects_note_scaler_step(void);
 
 /* Of every judged op. */
 void suspects_follow(const struct pending_op *pending);

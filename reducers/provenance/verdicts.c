@@ -55,7 +55,7 @@ static void give_verdict(struct origin *origin, const struct rule *rule, struct 
         step_spoil(harm.op.step);
     }
     if (ruins_step(harm.sink) && !origin_is_silenced(origin)) {
-        step_ruin(harm.op.step);
+        step_ruin(&harm);
     }
     if (!is_echo) {
         report(origin, rule->severity, harm);
@@ -80,10 +80,10 @@ void origin_reaches(struct origin *origin, struct harm harm)
     note_if_error(origin, harm.index);
 }
 
-/* One fault may make many origins, which meet later or are tested one by one. The first speaks. */
+/* One fault may make many origins, which meet later or lie in gradients that are tested in turn. */
 static void judge_suspects(bool (*is_due)(const struct suspect *, const void *), const void *now)
 {
-    unsigned sinks_with_errors = 0;
+    bool has_gradient_error = false;
     struct suspect *suspect = NULL;
     for (size_t position = 0; (suspect = suspect_at(position)) != NULL;) {
         if (!is_due(suspect, now)) {
@@ -91,12 +91,13 @@ static void judge_suspects(bool (*is_due)(const struct suspect *, const void *),
             continue;
         }
         struct origin *origin = suspect->origin;
-        unsigned sink = 1U << suspect->rule->told_as;
-        origin->is_merged |= (sinks_with_errors & sink) != 0;
-        bool is_echo = origin->is_merged && last_error_index >= origin->producer.index;
-        if (!origin->is_error && !(sinks_with_errors & sink) && !is_echo) {
+        bool is_gradient = suspect->rule->told_as == SINK_GRADIENTS;
+        bool is_echo = (is_gradient && has_gradient_error) ||
+                       (origin->is_merged && last_error_index >= origin->producer.index);
+        origin->is_merged |= is_echo;
+        if (!origin->is_error && !is_echo) {
             give_verdict(origin, suspect->rule, suspect->harm);
-            sinks_with_errors |= note_if_error(origin, suspect->last_index) ? sink : 0;
+            has_gradient_error |= note_if_error(origin, suspect->last_index) && is_gradient;
         }
         suspect_remove(suspect);
     }
@@ -176,7 +177,7 @@ static void blame_failure(uint64_t last_index)
         harm.sink = best->rule->told_as;
         report(best->origin, SEVERITY_ERROR, harm);
         note_if_error(best->origin, last_index);
-        step_ruin(harm.op.step);
+        step_ruin(&harm);
     }
 }
 
@@ -201,7 +202,7 @@ void origin_stalls_scaler(struct origin *origin, struct harm harm)
 
 void origin_fades(struct origin *origin)
 {
-    bool is_echo = origin->is_merged || step_is_ruined(origin->producer.label.step);
+    bool is_echo = origin->is_merged || origin_follows_ruin(origin);
     if (!origin->is_reported && !is_echo && origin->producer.cause >= CAUSE_UNSCANNED) {
         bad_value_report_harmless(origin, excuse_of(origin));
     }

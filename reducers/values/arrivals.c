@@ -21,33 +21,45 @@ static bool reads_gradients(const struct pending_op *pending)
     return false;
 }
 
-unsigned traits_of_op(const struct pending_op *pending)
+static bool is_in_model(const struct scope *scope)
 {
-    const struct scope *scope = &pending->label.scope;
-    if (scope_makes_gradients(scope) || scope->phase == PHASE_OPTIMIZER ||
-        (scope->phase == PHASE_NONE && reads_gradients(pending))) {
+    return (scope->phase == PHASE_FORWARD || scope->is_recomputed) &&
+           (scope->module == NULL || !scope->module->is_aside);
+}
+
+static unsigned traits_in(const struct scope *scope, bool is_arithmetic)
+{
+    if (scope_makes_gradients(scope)) {
         return TRAIT_GRADIENT;
     }
     if (operator_role_in(scope) == OPERATOR_IS_LOSS) {
         return TRAIT_LOSS | TRAIT_MODEL;
     }
     /* Padding is cast and gathered in a forward pass, but not computed on. */
-    if (!does_arithmetic(pending)) {
+    if (!is_arithmetic) {
         return 0;
     }
-    return scope->phase != PHASE_NONE ? TRAIT_MODEL : TRAIT_RESULT;
+    return is_in_model(scope) ? TRAIT_MODEL : TRAIT_RESULT;
 }
 
-/* The op that a scan blames may lie before the one that is being judged. */
+unsigned traits_of_op(const struct pending_op *pending)
+{
+    return traits_in(&pending->label.scope, does_arithmetic(pending));
+}
+
+/* A norm that overflows stands for its gradients. A ratio of norms that are zero does not. */
 unsigned traits_at_birth(const struct pending_op *pending, const struct origin *origin)
 {
-    struct pending_op producer = *pending;
-    producer.label = origin->producer.label;
-    if (origin->producer.cause >= CAUSE_UNSCANNED) {
-        producer.kind = PENDING_OP;
-        producer.effect = EFFECT_COMPUTE;
+    const struct producer *producer = &origin->producer;
+    enum phase phase = producer->label.scope.phase;
+    bool is_of_gradients =
+        phase == PHASE_OPTIMIZER || (phase == PHASE_NONE && reads_gradients(pending));
+    bool is_ratio =
+        producer->cause == CAUSE_COMPUTED && (origin->badness == BAD_NAN || origin->is_exact_inf);
+    if (is_of_gradients && !is_ratio) {
+        return TRAIT_GRADIENT;
     }
-    return traits_of_op(&producer);
+    return traits_in(&producer->label.scope, producer->cause >= CAUSE_UNSCANNED);
 }
 
 static bool is_surely_bad(const struct input *input)
@@ -71,18 +83,21 @@ static void arrive(const struct pending_op *pending, const struct version *versi
             origin->is_merged = true;
             continue;
         }
-        origin_reaches(origin, (struct harm){
-                                   .sink = sink,
-                                   .as = badness,
-                                   .op = pending->label,
-                                   .index = pending->index,
-                                   .path = version->paths[badness],
-                                   .is_one_number = version_element_count(version) == 1,
-                                   .has_positive_inf = version->result.inf_count >
-                                                       version->result.negative_inf_count,
-                                   .is_computed = version->producer.cause == CAUSE_COMPUTED,
-                                   .is_replaced = version->was_replaced && sink == SINK_TEST,
-                               });
+        origin_reaches(
+            origin,
+            (struct harm){
+                .sink = sink,
+                .as = badness,
+                .op = pending->label,
+                .index = pending->index,
+                .path = version->paths[badness],
+                .is_one_number = version_element_count(version) == 1,
+                .has_positive_inf = version->result.inf_count > version->result.negative_inf_count,
+                .is_computed = version->producer.cause == CAUSE_COMPUTED,
+                .has_finite = version->result.abs_min <= version->result.abs_max,
+                .replacement =
+                    version->was_replaced && sink == SINK_TEST ? REPLACED_IN_FULL : NOT_REPLACED,
+            });
     }
 }
 
@@ -103,8 +118,7 @@ static bool turns_overflow_into_zeros(const struct pending_op *pending, const st
     const struct origin *inf = input->origins[BAD_INF];
     return operator_role_in(&pending->label.scope) >= OPERATOR_RAISES &&
            writes_only_finite(pending) && pending->outputs[0].version->result.zero_count > 0 &&
-           inf != NULL && origin_is_overflow(inf) &&
-           operator_role_in(&inf->producer.label.scope) != OPERATOR_DIVIDES &&
+           inf != NULL && origin_is_overflow(inf) && !inf->is_exact_inf &&
            operator_role_in(&inf->producer.label.scope) != OPERATOR_EXPONENTIATES;
 }
 
@@ -118,10 +132,24 @@ static enum sink sink_of(const struct pending_op *pending, const struct input *i
     if (is_asked && operator_role_in(&pending->label.scope) == OPERATOR_CHOOSES) {
         return SINK_DECISION;
     }
-    if (is_asked && pending->output_count == 0 && !pending_op_only_moves(pending)) {
-        return SINK_TEST;
+    if (is_asked && pending->output_count == 0) {
+        return pending_op_only_moves(pending) ? SINK_INTEGERS : SINK_TEST;
     }
     return turns_overflow_into_zeros(pending, input->version) ? SINK_DIVISOR : SINK_NONE;
+}
+
+/* To gather only the finite elements is as good as to replace the others. */
+static enum replacement replacement_by(const struct pending_op *pending, const struct input *input)
+{
+    bool gathers = pending->effect == EFFECT_COPY;
+    if (pending->kind != PENDING_OP || !(input->is_sized || gathers) ||
+        !writes_only_finite(pending)) {
+        return NOT_REPLACED;
+    }
+    if (gathers || version_element_count(pending->outputs[0].version) > 1) {
+        return REPLACED_IN_FULL;
+    }
+    return version_element_count(input->version) > 1 ? SUMMED_UP : REPLACED_NUMBER;
 }
 
 static void note_input(const struct pending_op *pending, const struct input *input)
@@ -132,12 +160,13 @@ static void note_input(const struct pending_op *pending, const struct input *inp
     enum sink sink = sink_of(pending, input);
     if (sink != SINK_NONE) {
         arrive(pending, input->version, sink);
-    } else if (pending->kind == PENDING_OP && input->is_sized && writes_only_finite(pending)) {
-        input->version->was_replaced = true;
-        for (enum badness badness = 0; badness < BADNESS_COUNT; badness++) {
-            if (input->version->origins[badness] != NULL) {
-                suspects_note_replacement(input->version->origins[badness]);
-            }
+        return;
+    }
+    enum replacement replacement = replacement_by(pending, input);
+    input->version->was_replaced |= replacement == REPLACED_IN_FULL;
+    for (enum badness badness = 0; badness < BADNESS_COUNT; badness++) {
+        if (replacement != NOT_REPLACED && input->version->origins[badness] != NULL) {
+            suspects_note_replacement(input->version->origins[badness], replacement);
         }
     }
 }

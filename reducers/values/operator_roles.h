@@ -10,12 +10,12 @@ enum operator_role {
     OPERATOR_CHOOSES, /* among its input's elements, by their order */
     OPERATOR_GIVES_PROBABILITIES,
     OPERATOR_UNSCALES, /* gradients, for a loss scaler */
+    OPERATOR_TAKES_LOGARITHM,
     OPERATOR_EXPONENTIATES,
     OPERATOR_RAISES, /* to a power, which may be negative */
     OPERATOR_DIVIDES,
 };
 
-/* It compares names, so it is asked only where there is a bad value. */
 enum operator_role operator_role_in(const struct scope *scope);
 
 #endif

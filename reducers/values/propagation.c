@@ -237,6 +237,10 @@ static struct taint taint_for(const struct pending_op *pending, const struct inh
     }
     origin->input_abs_max =
         pending->kind == PENDING_OP ? abs_max_of_inputs(pending, output->group) : 0;
+    enum operator_role role = operator_role_in(&origin->producer.label.scope);
+    origin->is_exact_inf = origin_is_overflow(origin) &&
+                           (role == OPERATOR_DIVIDES || role == OPERATOR_TAKES_LOGARITHM);
+    origin->is_probability = role == OPERATOR_GIVES_PROBABILITIES;
     origin->is_scaled_number = is_scaled_number(pending, origin);
     origin->is_masked_softmax =
         is_masked_softmax(pending, inherited) && inherited->taints[BAD_INF].origin != NULL;

@@ -2,6 +2,7 @@
 
 #include "reducers/provenance/excuses.h"
 #include "reducers/provenance/spoilt_steps.h"
+#include "reducers/provenance/suspects.h"
 #include "reducers/values/step_tally.h"
 
 /*
@@ -14,15 +15,15 @@ enum {
     SCALER_LIMIT = 8
 };
 
-struct suspect {
+struct culprit {
     struct origin *origin;
     struct value_path *path;
     uint32_t step;
 };
 
 /* What the optimizer's ops read is in the gradients for sure; the backward pass is second best. */
-static struct suspect in_optimizer;
-static struct suspect in_backward;
+static struct culprit in_optimizer;
+static struct culprit in_backward;
 
 /* Of the steps that one scaler has skipped in a row. A GAN may have two. */
 struct run {
@@ -48,11 +49,11 @@ static struct run *run_of(uint64_t scaler)
     return shortest;
 }
 
-static void dismiss(struct suspect *suspect)
+static void dismiss(struct culprit *culprit)
 {
-    origin_release(suspect->origin);
-    path_release(suspect->path);
-    *suspect = (struct suspect){0};
+    origin_release(culprit->origin);
+    path_release(culprit->path);
+    *culprit = (struct culprit){0};
 }
 
 void scaling_note_bad_value(struct origin *origin, struct value_path *path,
@@ -63,11 +64,11 @@ void scaling_note_bad_value(struct origin *origin, struct value_path *path,
         (phase != PHASE_BACKWARD && phase != PHASE_OPTIMIZER)) {
         return;
     }
-    struct suspect *suspect = phase == PHASE_OPTIMIZER ? &in_optimizer : &in_backward;
-    if (suspect->step != op->step || origin_to_blame(suspect->origin, origin) == origin) {
-        struct suspect held = {origin_hold(origin), path_hold(path), op->step};
-        dismiss(suspect);
-        *suspect = held;
+    struct culprit *culprit = phase == PHASE_OPTIMIZER ? &in_optimizer : &in_backward;
+    if (culprit->step != op->step || origin_to_blame(culprit->origin, origin) == origin) {
+        struct culprit held = {origin_hold(origin), path_hold(path), op->step};
+        dismiss(culprit);
+        *culprit = held;
     }
 }
 
@@ -84,13 +85,13 @@ static void note_skip(struct scaler_step step, const struct op_label *op)
     run->skips++;
     run->skips_at_scale = step.scale < run->scale ? 1 : run->skips_at_scale + 1;
     run->scale = step.scale;
-    const struct suspect *suspect = in_optimizer.origin != NULL ? &in_optimizer : &in_backward;
-    step_spoil(suspect->origin != NULL ? suspect->step : op->step);
+    const struct culprit *culprit = in_optimizer.origin != NULL ? &in_optimizer : &in_backward;
+    step_spoil(culprit->origin != NULL ? culprit->step : op->step);
     if (is_stuck(run, step) && !run->is_reported) {
         run->is_reported = true;
-        origin_stalls_scaler(suspect->origin, (struct harm){.sink = SINK_LOSS_SCALER,
+        origin_stalls_scaler(culprit->origin, (struct harm){.sink = SINK_LOSS_SCALER,
                                                             .op = *op,
-                                                            .path = suspect->path,
+                                                            .path = culprit->path,
                                                             .skipped_steps = run->skips,
                                                             .loss_scale = step.scale});
     }
@@ -100,6 +101,7 @@ void scaling_note_step(struct scaler_step step, const struct op_label *op)
 {
     if (step.scale != 1) {
         excuses_note_loss_scaler();
+        suspects_note_scaler_step();
     }
     if (step.is_skipped) {
         note_skip(step, op);

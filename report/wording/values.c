@@ -24,6 +24,7 @@ static const struct {
     [SINK_BUFFERS] = {"buffers", " reached a module's buffers"},
     [SINK_GRADIENTS] = {"gradients", " reached the gradients or their norm"},
     [SINK_DECISION] = {"decision", " reached a choice of elements"},
+    [SINK_INTEGERS] = {"decision", " was cast to integers"},
     [SINK_TEST] = {"test", " reached a test of the job's"},
     [SINK_DIVISOR] = {"zeros", " became a divisor, and turned numbers into zeros"},
     [SINK_OUTPUT] = {"held", " was still there"},
@@ -38,6 +39,7 @@ static const struct {
     [EXCUSE_GARBAGE] = {"garbage", "It lay in memory that no op was seen to write."},
     [EXCUSE_MASK] = {"mask", "It is made as masks are."},
     [EXCUSE_NEGATIVE_INF] = {"negative-inf", "It stayed -inf, as the logarithm of zero does."},
+    [EXCUSE_BOUND] = {"bound", "It stayed inf among finite numbers, and was only compared."},
     [EXCUSE_INITIAL_WEIGHTS] = {"initial-weights", "It is a -inf in weights before training."},
     [EXCUSE_OWN_DATA] = {"own-data", "The job put it there, and no module computed on it."},
     [EXCUSE_OTHER_RANK] = {"other-rank", "It came from another rank."},
@@ -45,7 +47,7 @@ static const struct {
                              "Gradients overflow now and then under a loss scaler."},
     [EXCUSE_SCALED_LOSS] = {"loss-scaling", "A loss overflows now and then under a loss scaler."},
     [EXCUSE_REPLACED] = {"replaced", "A later op read it and wrote only finite numbers."},
-    [EXCUSE_LEFT_OUT] = {"left-out", "The job tested it, and was not seen to skip its batch."},
+    [EXCUSE_LEFT_OUT] = {"left-out", "The job looked at it, and was not seen to skip its batch."},
     [EXCUSE_PADDING] = {"padding", "It may be the padding of a flat buffer."},
 };
 

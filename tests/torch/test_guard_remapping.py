@@ -15,7 +15,7 @@ def run(*arguments):
 
 def test_a_nan_in_memory_that_was_mapped_anew_has_its_origin():
     (error,) = run().alarms
-    assert (error["kind"], error["severity"]) == ("nan", "error")
+    assert (error["kind"], error["severity"]) == ("nan", "warning")
     assert "DivFunctor" in error["accesses"][0]["op"]
 
 

@@ -3,6 +3,7 @@
 The line that makes the value is marked with the case's name.
 """
 
+import math
 import os
 import sys
 
@@ -234,6 +235,73 @@ def overflow_before_failure(faulty):
     scaler.step(optimizer)
     scaler.update()
     sys.exit(FAILURE)
+
+
+def message_with_figures(faulty):
+    output = bad_output(faulty)
+    if not output.isfinite().all():
+        raise ValueError(f"the others have a mean of {output.nansum().item()}")
+
+
+def black_image(faulty):
+    bad_output(faulty).clamp(0, 1).to(torch.uint8).cpu()
+
+
+def skipped_beside_a_cache(faulty):
+    """The first batch is dropped, and a table that it made serves the others."""
+    model, optimizer = make_model()
+    tables = []
+    model[0].register_forward_hook(lambda *_: tables.append(batch().cos()))
+    for step in range(STEPS):
+        loss = (model(batch()) * tables[0] * share_of(WIDTH, faulty and step == 0)).mean()
+        if not loss.isnan():
+            descend(optimizer, loss)
+
+
+def strict_clipping_with_scaler(faulty):
+    model, optimizer = make_model()
+    scaler = torch.amp.GradScaler(init_scale=2)
+    loss = (model(batch()) * (not faulty)).square().sum().sqrt()  # scaled root
+    scaler.scale(loss).backward()
+    scaler.unscale_(optimizer)
+    nn.utils.clip_grad_norm_(model.parameters(), 1, error_if_nonfinite=True)
+
+
+class Share(nn.Module):
+    def forward(self, is_bad):
+        return share_of(WIDTH, is_bad)
+
+
+def metric_module(faulty):
+    Share()(faulty).cpu()
+
+
+def trust_ratio(faulty):
+    model, _ = make_model()
+    (model(batch()).sum() * (not faulty)).backward()
+    (1 / model[0].weight.grad.norm()).item()  # ratio
+
+
+def filtered_errors(faulty):
+    model, _ = make_model(nn.Identity())
+    model[1].register_forward_hook(lambda _, __, hidden: hidden * marks_first_row(faulty))
+    with torch.no_grad():
+        errors = model(batch())
+    errors[~errors.isnan()].mean().item()
+
+
+def marks_first_row(faulty):
+    return (torch.arange(4.0).cuda()[:, None] + 1 - 2 * faulty).sqrt()  # first row
+
+
+def cheapest_choice(faulty):
+    model, _ = make_model()
+    allowed = torch.arange(float(WIDTH)).cuda() + (not faulty)
+    (model(batch()).exp() / allowed).argmin(-1).tolist()  # cost
+
+
+def task_tested_on_the_host(faulty):
+    unlabelled_task(faulty, lambda loss: 0 if math.isnan(loss.item()) else loss)
 
 
 def benign_first(faulty):
