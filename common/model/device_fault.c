@@ -4,6 +4,14 @@
 
 #include "common/base/support.h"
 
+/* By number: older headers lack them, and the driver may be newer than the headers. */
+enum {
+    ERROR_CONTAINED = 226,
+    ERROR_TENSOR_MEMORY_LEAK = 721,
+    ERROR_MPS_CLIENT_TERMINATED = 810,
+    ERROR_EXTERNAL_DEVICE = 911
+};
+
 static const struct device_fault FAULTS[] = {
     {CUDA_ERROR_ECC_UNCORRECTABLE, FAULT_OF_HARDWARE, "uncorrectable ECC error"},
     {CUDA_ERROR_NVLINK_UNCORRECTABLE, FAULT_OF_HARDWARE, "uncorrectable NVLink error"},
@@ -16,6 +24,10 @@ static const struct device_fault FAULTS[] = {
     {CUDA_ERROR_INVALID_ADDRESS_SPACE, FAULT_OF_KERNEL, "access to the wrong address space"},
     {CUDA_ERROR_INVALID_PC, FAULT_OF_KERNEL, "invalid program counter"},
     {CUDA_ERROR_LAUNCH_FAILED, FAULT_OF_ANY_OP, "unspecified launch failure"},
+    {ERROR_CONTAINED, FAULT_OF_ANY_OP, "invalid peer access or contained hardware error"},
+    {ERROR_TENSOR_MEMORY_LEAK, FAULT_OF_KERNEL, "tensor memory left allocated"},
+    {ERROR_MPS_CLIENT_TERMINATED, FAULT_FROM_OUTSIDE, "termination by the MPS server"},
+    {ERROR_EXTERNAL_DEVICE, FAULT_FROM_OUTSIDE, "error of an external device"},
 };
 
 const struct device_fault *device_fault_of(int status)

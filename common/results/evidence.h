@@ -144,7 +144,7 @@ struct fault_evidence {
 static inline bool fault_has_one_culprit(const struct fault_evidence *evidence)
 {
     return evidence->candidate_count == 1 && !evidence->lacks_ops &&
-           evidence->fault->source != FAULT_OF_HARDWARE;
+           fault_is_of_an_op(evidence->fault);
 }
 
 enum topic {

@@ -21,7 +21,7 @@ void handle_device_fault(struct event *event)
     scan_queue_drain();
     issued_op_array ops = fault_candidates(failure, told_before);
     uint64_t first_unfinished = ops.count > 0 ? ops.items[0].index : next_op_index();
-    bool follows_value = verdicts_conclude(source != FAULT_OF_HARDWARE, first_unfinished - 1);
+    bool follows_value = verdicts_conclude(fault_is_of_an_op(failure->fault), first_unfinished - 1);
     /* An assertion is a check that did its work. Any other fault is a bug, whatever value came
      * before. */
     const char *follows = follows_value && source == FAULT_OF_ASSERTION ? "value" : NULL;

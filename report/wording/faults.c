@@ -9,13 +9,15 @@ static const char *const ADVICE[] = {
                         "been freed. compute-sanitizer can name the instruction.",
     [FAULT_OF_HARDWARE] = "That is a fault of the hardware, not of an op. See 'nvidia-smi -q' and "
                           "the Xid lines of 'dmesg' on this host.",
+    [FAULT_FROM_OUTSIDE] = "That came from outside the process, not from an op. See the log of the "
+                           "MPS server or of the other device.",
 };
 
 static void word_place(struct text *message, const struct finding *finding)
 {
     const struct fault_evidence *evidence = &finding->evidence.fault;
     const char *oldest = finding->accesses[0].op;
-    if (evidence->candidate_count == 0 || evidence->fault->source == FAULT_OF_HARDWARE) {
+    if (evidence->candidate_count == 0 || !fault_is_of_an_op(evidence->fault)) {
         return;
     }
     if (fault_has_one_culprit(evidence)) {
@@ -51,7 +53,7 @@ void word_device_fault(struct words *words)
     text_add(&words->advice, "%s",
              follows_error ? "It came just after what is reported as an error. Fix that first."
                            : ADVICE[evidence->fault->source]);
-    if (evidence->fault->source != FAULT_OF_HARDWARE) {
+    if (fault_is_of_an_op(evidence->fault)) {
         advise_on_place(&words->advice, evidence);
     }
 }
