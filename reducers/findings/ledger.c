@@ -127,6 +127,12 @@ static void add_replay(struct finding *finding)
     }
 }
 
+bool finding_is_silenced(struct finding finding)
+{
+    add_replay(&finding);
+    return is_in_ignored_region(&finding) || suppression_for(rules, &finding) != NULL;
+}
+
 void finding_publish(struct finding *finding)
 {
     INVARIANT(finding->check != NULL && finding->kind != NULL);

@@ -52,6 +52,9 @@ static inline uint64_t finding_places_with(uint64_t places, const struct op_labe
 /* Whether a rule or a region would silence a bad value of this kind for the op that made it. */
 bool finding_would_be_silenced(const char *kind, const struct op_label *origin);
 
+/* The same for a finding that has its check, its kind and its accesses. */
+bool finding_is_silenced(struct finding finding);
+
 /* To be mixed into a key, so that ops which the user has silenced do not hide others like them. */
 uint64_t finding_scope_key(const struct scope *scope);
 

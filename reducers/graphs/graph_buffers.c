@@ -126,7 +126,7 @@ void graph_uses_free(struct graph_uses *uses)
     heap_free(uses->by_serial.slots);
 }
 
-/* All the buffers that one line freed from under one graph are one finding. */
+static const char FREED_KIND[] = "freed-graph-buffer";
 static uint64_t last_freed_use;
 
 uint64_t graph_last_freed_use(void)
@@ -134,27 +134,41 @@ uint64_t graph_last_freed_use(void)
     return last_freed_use;
 }
 
+static void describe_freed(struct finding *finding, const struct graph_use *use,
+                           const struct op_label *op)
+{
+    finding->check = "graph";
+    finding->kind = FREED_KIND;
+    finding_add_op(finding, use->direction == READS ? "read" : "written", op);
+    finding_add_host_action(finding, "freed", use->buffer->freed_by, use->buffer->free_site);
+}
+
+/* A fault is told as the consequence only of an error that the user hears of. */
+static bool is_heard_as_error(const struct graph_use *use, const struct op_label *op)
+{
+    struct finding finding = {0};
+    describe_freed(&finding, use, op);
+    return certainty_is_proof(use->certainty) && !finding_is_silenced(finding);
+}
+
+/* All the buffers that one line freed from under one graph are one finding. */
 static void report_freed(const struct graph_use *use, const struct op_label *op,
                          const struct site *capture_site)
 {
     const struct graph_buffer *buffer = use->buffer;
     bool is_guess = !certainty_is_proof(use->certainty);
-    const char *kind = "freed-graph-buffer";
-    uint64_t key = hash_mix(hash_string(is_guess, kind), finding_scope_key(&op->scope));
+    uint64_t key = hash_mix(hash_string(is_guess, FREED_KIND), finding_scope_key(&op->scope));
     key = hash_mix(hash_mix(key, capture_site->digest), buffer->free_site->digest);
     struct finding *finding = finding_open(key);
     if (finding == NULL) {
         return;
     }
-    finding->check = "graph";
-    finding->kind = kind;
+    describe_freed(finding, use, op);
     finding->severity = is_guess ? SEVERITY_WARNING : SEVERITY_ERROR;
     finding->step = op->step;
     finding->evidence =
         (struct evidence){TOPIC_FREED_GRAPH_BUFFER, is_guess, .graph_use = use->direction};
     finding_set_buffer(finding, &buffer->as_captured);
-    finding_add_op(finding, use->direction == READS ? "read" : "written", op);
-    finding_add_host_action(finding, "freed", buffer->freed_by, buffer->free_site);
     finding_publish(finding);
 }
 
@@ -179,7 +193,7 @@ void graph_uses_replay(const struct graph_uses *uses, const struct op *launch)
         struct op_label op = label_in_replay(use->op, launch);
         if (use->buffer->free_site != NULL) {
             report_freed(use, &op, uses->capture_site);
-            last_freed_use = certainty_is_proof(use->certainty) ? launch->index : last_freed_use;
+            last_freed_use = is_heard_as_error(use, &op) ? launch->index : last_freed_use;
         } else if (use->read.start < use->read.end && !use->buffer->as_captured.is_pooled) {
             use->buffer->last_read =
                 (struct graph_read){launch->index, use->read, op, uses->capture_site};

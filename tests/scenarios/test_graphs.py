@@ -162,6 +162,14 @@ def test_freed_input_is_reported_with_who_freed_it(schedule):
     assert_silent(run("graphs_12", "input_freed_before_replay", "fixed", schedule=schedule))
 
 
+@pytest.mark.parametrize("rule", ["kind:freed-graph-buffer", "kernel:cudaFree"])
+def test_a_suppressed_freed_input_does_not_hide_the_fault(tmp_path, rule):
+    rules = tmp_path / "rules"
+    rules.write_text(rule + "\n")
+    (fault,) = run("graphs_12", "input_freed_before_replay", GUARD_SUPPRESS=rules).findings
+    assert (fault["kind"], fault["severity"]) == ("device-fault", "error")
+
+
 def test_watch_mode_checks_a_replays_order():
     (finding,) = run("graphs_12", "output_read_during_replay", GUARD_MODE="watch").alarms
     assert_replayed(finding)

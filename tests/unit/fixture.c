@@ -57,6 +57,12 @@ bool finding_would_be_silenced(const char *kind, const struct op_label *origin)
     return origin->scope.region.is_ignored;
 }
 
+bool finding_is_silenced(struct finding finding)
+{
+    (void)finding;
+    return false;
+}
+
 bool trace_wants(uint32_t step)
 {
     (void)step;
