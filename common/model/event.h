@@ -83,6 +83,7 @@ struct sync {
         SYNC_WRITE_WORD,
         SYNC_IMPORT,
         SYNC_LEND_TO_ALLOCATOR,
+        SYNC_LEND_UNTIED, /* it seems to be the allocator's, for a block that is not known */
         SYNC_DESTROY,
     } action;
     uint64_t cuda_event;
@@ -114,6 +115,7 @@ enum asker {
     ASKER_JOB,
     ASKER_POLLING_JOB,
     ASKER_WATCHDOG,
+    ASKER_ALLOCATOR, /* of an event that is tied to no block */
     ASKER_COUNT
 };
 

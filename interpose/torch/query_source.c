@@ -72,6 +72,15 @@ static uint64_t python_stack_here(void)
     return stack.identity;
 }
 
+static void lend_untied(struct recent_events *recent)
+{
+    for (size_t i = 0; i < recent->count; i++) {
+        emit(&(struct event){EVENT_SYNC,
+                             .sync = {SYNC_LEND_UNTIED, .cuda_event = recent->events[i]}});
+    }
+    recent->count = 0;
+}
+
 void query_source_note_record(uint64_t event)
 {
     this_thread()->pinned_request.is_open = false;
@@ -80,8 +89,10 @@ void query_source_note_record(uint64_t event)
     }
     struct recent_events *recent = &this_thread()->recent_events;
     uint64_t stack = python_stack_here();
-    if (stack != recent->stack || recent->count == MAX_ALLOCATOR_EVENTS) {
+    if (stack != recent->stack) {
         *recent = (struct recent_events){.stack = stack};
+    } else if (recent->count == MAX_ALLOCATOR_EVENTS) {
+        lend_untied(recent);
     }
     recent->events[recent->count++] = event;
 }
@@ -103,8 +114,24 @@ void query_source_note_block_free(uint64_t address)
     recent->count = 0;
 }
 
+/*
+ * While a capture or a private pool is open, the allocator puts a freed block's events off. A later
+ * allocation records them and polls at once, with no free in between.
+ */
+static void note_deferred_events(void)
+{
+    struct recent_events *recent = &this_thread()->recent_events;
+    if (recent->count > 0 && is_called_from(&device_allocator)) {
+        if (recent->stack == python_stack_here()) {
+            lend_untied(recent);
+        }
+        recent->count = 0;
+    }
+}
+
 enum waiter query_source(void)
 {
+    note_deferred_events();
     if (is_allocating_pinned_memory()) {
         return WAITER_IS_PINNED_ALLOCATOR;
     }

@@ -59,6 +59,9 @@ void handle_sync(struct event *event)
     case SYNC_LEND_TO_ALLOCATOR:
         lend_to_allocator(sync);
         break;
+    case SYNC_LEND_UNTIED:
+        event_mark_untied(sync->cuda_event);
+        break;
     case SYNC_DESTROY:
         event_destroy(sync->cuda_event);
         break;
@@ -97,7 +100,10 @@ static void note_awaited(const struct host_wait *wait, struct awaited *awaited)
         note_work_of_context(wait->context, &awaited->work);
     }
     awaited->ordering = worth_of(wait);
-    if (awaited->ordering == ORDERED_BY_LUCK && awaited->asker == ASKER_NONE) {
+    if (wait->is_for_cuda_event && awaited->asker == ASKER_NONE &&
+        event_is_untied(wait->cuda_event)) {
+        awaited->asker = ASKER_ALLOCATOR;
+    } else if (awaited->ordering == ORDERED_BY_LUCK && awaited->asker == ASKER_NONE) {
         awaited->asker = queries_note_question();
     } else if (wait->waiter == WAITER_MAY_BE_WATCHDOG && awaited->asker == ASKER_NONE) {
         awaited->asker = ASKER_WATCHDOG;

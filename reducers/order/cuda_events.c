@@ -20,6 +20,7 @@ struct cuda_event {
     bool may_be_in_graph;     /* so any launch of a graph may record it again */
     uint64_t launches_before; /* of graphs, at its last record that was seen */
     bool is_for_reuse;
+    bool is_untied;
     bool has_stream;
     struct stream_label stream;
 };
@@ -50,6 +51,7 @@ static struct cuda_event *event_to_record(uint64_t key)
     struct cuda_event *event = event_for(key);
     clock_clear(&event->clock);
     event->is_for_reuse = false;
+    event->is_untied = false;
     event->is_recorded_unseen = false;
     event->launches_before = graph_launches;
     return event;
@@ -171,6 +173,17 @@ bool event_is_for_reuse(uint64_t key)
 {
     const struct cuda_event *event = table_get(&events, key);
     return event != NULL && event->is_for_reuse;
+}
+
+void event_mark_untied(uint64_t key)
+{
+    event_for(key)->is_untied = true;
+}
+
+bool event_is_untied(uint64_t key)
+{
+    const struct cuda_event *event = table_get(&events, key);
+    return event != NULL && event->is_untied;
 }
 
 void event_destroy(uint64_t key)

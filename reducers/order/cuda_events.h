@@ -30,6 +30,10 @@ bool event_is_unseen(uint64_t event);
 void event_mark_for_reuse(uint64_t event);
 bool event_is_for_reuse(uint64_t event);
 
+/* The allocator may hold back any block for it, until its next record. */
+void event_mark_untied(uint64_t event);
+bool event_is_untied(uint64_t event);
+
 /* As note_work_of_stream. */
 void note_work_of_event(uint64_t event, struct clock *work);
 

@@ -44,7 +44,8 @@ static enum pair_verdict verdict_on_reuse(const struct pair *pair)
     if (use->keeper == KEPT_BY_ALLOCATOR || pair->ordering > ORDERED_BY_LUCK) {
         return PAIR_IS_FINE;
     }
-    if (use->freed_at == NULL || was_kept_by_watchdog(pair)) {
+    if (use->freed_at == NULL || was_kept_by_watchdog(pair) ||
+        asker_had_seen(ASKER_ALLOCATOR, pair->earlier_moment, queries_answered())) {
         return PAIR_IS_COUNTED;
     }
     if (pair->ordering < ORDERED_BY_LUCK) {

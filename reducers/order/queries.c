@@ -37,7 +37,7 @@ void queries_note_answer(enum asker asker, const struct clock *work)
 {
     struct knowledge *knowledge = &knowledge_of[asker];
     answer_count++;
-    open_questions -= asker != ASKER_WATCHDOG && open_questions > 0;
+    open_questions -= (asker == ASKER_JOB || asker == ASKER_POLLING_JOB) && open_questions > 0;
     for (uint32_t lane = 0; lane < work->size; lane++) {
         if (!clock_has_passed(&knowledge->seen, clock_last(work, lane))) {
             knowledge->advances[knowledge->advance_count++ % REMEMBERED_ADVANCES] =

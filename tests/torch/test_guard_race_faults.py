@@ -127,3 +127,9 @@ def test_a_tensor_kept_until_a_query_succeeds_is_only_counted(run, case, ranks, 
 def test_only_pinned_transfers_that_the_host_could_race_with_are_counted(run):
     assert "; missed the host's side of 2 pinned transfers;" in run("pinned_transfers").stderrs[0]
     assert "; missed nothing;" in run("pinned_transfers", "fixed").stderrs[0]
+
+
+@each_schedule
+@pytest.mark.parametrize("case", ["freed_inside_a_pool", "recorded_on_many_streams"])
+def test_an_allocators_event_that_is_tied_to_no_block_raises_no_alarm(run, case, schedule):
+    assert run(case, "fixed", schedule).findings == []

@@ -3,6 +3,7 @@
 Usage: race_faults.py CASE faulty|fixed
 """
 
+import contextlib
 import os
 import sys
 import time
@@ -12,6 +13,8 @@ import torch.distributed as dist
 
 SIZE = 1024
 STEPS = 4
+MANY_STREAMS = 20
+REUSES = 60
 WATCHDOG_SECONDS = 0.5
 
 
@@ -169,6 +172,32 @@ def reuse_after_watchdog_query(fixed):
 
 def reuse_after_glance(fixed):
     reuse_after(job_glances, fixed, frees_first=True)
+
+
+def free_recorded(stream_count, around_free):
+    sides = [torch.cuda.Stream() for _ in range(stream_count)]
+    kept = []
+    for _ in range(2):
+        other = torch.ones(1, device="cuda")
+        tensor = torch.ones(SIZE, device="cuda")
+        for side in sides:
+            side.wait_stream(current())
+            with torch.cuda.stream(side):
+                kept.append(tensor * 2)
+            tensor.record_stream(side)
+        with around_free():
+            del tensor
+        other = other * 2 + 1
+        kept += [torch.ones(SIZE, device="cuda") for _ in range(REUSES)]
+
+
+def freed_inside_a_pool(_):
+    pool = torch.cuda.MemPool()
+    free_recorded(1, lambda: torch.cuda.use_mem_pool(pool))
+
+
+def recorded_on_many_streams(_):
+    free_recorded(MANY_STREAMS, contextlib.nullcontext)
 
 
 def kept_until_polled(_):
