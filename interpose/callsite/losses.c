@@ -11,7 +11,6 @@ enum {
 };
 
 static atomic_bool has_seen_loss;
-static atomic_bool are_freed_early;
 static atomic_int_fast64_t steps_without;
 
 static void tell(void)
@@ -37,17 +36,6 @@ void losses_note_optimizer_step(void)
             tell();
         }
     }
-}
-
-void losses_note_freed_loss(void)
-{
-    are_freed_early = true;
-    losses_note_loss();
-}
-
-bool losses_are_freed_early(void)
-{
-    return are_freed_early;
 }
 
 void losses_finish(void)

@@ -11,10 +11,6 @@
 void losses_note_loss(void);
 void losses_note_optimizer_step(void);
 
-/* Once a job has freed a loss ahead of its backward pass, what those start from may be garbage. */
-void losses_note_freed_loss(void);
-bool losses_are_freed_early(void);
-
 /* At exit. */
 void losses_finish(void);
 

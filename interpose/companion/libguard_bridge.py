@@ -46,7 +46,11 @@ note_scaler = function("note_scaler", c_uint64, c_double, c_bool, c_bool, c_void
 begin_backward = function("begin_backward")
 end_step = function("end_step")
 autograd_has_run = ctypes.PYFUNCTYPE(c_bool)(constant("autograd_has_run"))
-losses_are_freed_early = ctypes.PYFUNCTYPE(c_bool)(constant("losses_are_freed_early"))
+loss_was_freed_between = ctypes.PYFUNCTYPE(c_bool, c_uint64, c_uint64)(
+    constant("loss_was_freed_between")
+)
+placeholder_is_at = ctypes.CFUNCTYPE(c_bool, c_uint64)(constant("placeholder_is_at"))
+sees_placeholders = ctypes.PYFUNCTYPE(c_bool)(constant("tensor_layout_is_known"))
 note_loss = ctypes.PYFUNCTYPE(None)(constant("losses_note_loss"))
 note_optimizer_step = ctypes.PYFUNCTYPE(None)(constant("losses_note_optimizer_step"))
 call_in_turn = ctypes.PYFUNCTYPE(py_object, py_object)(constant("python_call_in_turn"))

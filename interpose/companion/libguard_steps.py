@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import math
 import sys
 import types
 from collections.abc import Callable, Iterable
@@ -10,6 +11,8 @@ from typing import Any
 import libguard_bridge as bridge
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
+
+LAST_NODE_NUMBER = 2**64 - 1
 
 # Called at the start of each backward pass.
 backward_hooks: list[Callable[[], None]] = []
@@ -31,20 +34,49 @@ def end_step() -> None:
 
 
 @bridge.hidden
+def true_shape(node: Any, output: int) -> tuple[int, ...] | None:
+    shapes = getattr(node, "_input_metadata", None)
+    return None if shapes is None else tuple(shapes[output].shape)
+
+
+@bridge.hidden
+def may_come_from_freed_loss(root: Any) -> bool:
+    """Whether it is computed, through single numbers, from one older than a loss's free."""
+    if root.grad_fn is None or not bridge.loss_was_freed_between(0, LAST_NODE_NUMBER):
+        return False
+    nodes = [root.grad_fn]
+    seen = set(nodes)
+    for node in nodes:
+        for source, output in node.next_functions:
+            shape = true_shape(source, output)
+            if source is None or (shape is not None and math.prod(shape) != 1):
+                continue
+            if bridge.loss_was_freed_between(source._sequence_nr(), node._sequence_nr()):
+                return True
+            if shape is not None and source not in seen:
+                seen.add(source)
+                nodes.append(source)
+    return False
+
+
+@bridge.hidden
 def is_loss(root: Any) -> bool:
     """A pipeline frees an output that it has sent on, by giving it one element of garbage as its
     data. Its node still knows the true shape."""
     if root.numel() != 1:
         return False
-    shapes = getattr(root.grad_fn, "_input_metadata", None)
-    return shapes is None or tuple(shapes[root.output_nr].shape) == root.shape
+    shape = true_shape(root.grad_fn, root.output_nr)
+    is_reshaped = shape is not None and shape != root.shape
+    if is_reshaped and (math.prod(shape or ()) != 1 or not bridge.sees_placeholders()):
+        return False
+    return not bridge.placeholder_is_at(root.data_ptr()) and not may_come_from_freed_loss(root)
 
 
 @bridge.hidden
 def mark_losses(roots: Iterable[Any]) -> None:
     with torch._C.DisableTorchFunction():
         losses = [tensor for tensor in bridge.plain_tensors(roots) if is_loss(tensor)]
-    if losses and not bridge.losses_are_freed_early():
+    if losses:
         bridge.note_loss()
         bridge.mark(bridge.LOSS, losses)
 

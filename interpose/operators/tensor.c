@@ -137,3 +137,8 @@ struct shape tensor_shape(const void *handle)
     const struct geometry *geometry = geometry_at(handle, geometry_offset);
     return shape_of_array(sizes_of(geometry), strides_of(geometry), geometry->rank);
 }
+
+int8_t tensor_device(const void *handle)
+{
+    return geometry_at(handle, geometry_offset)->device_index;
+}

@@ -29,5 +29,6 @@ enum tensor_reading {
 /* Sets the address, the view and the type. A view that only encloses the tensor is indexed. */
 enum tensor_reading tensor_read(const void *handle, struct operator_tensor *tensor);
 struct shape tensor_shape(const void *handle);
+int8_t tensor_device(const void *handle);
 
 #endif

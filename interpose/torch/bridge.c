@@ -9,7 +9,9 @@
 #include "interpose/core/emit.h"
 #include "interpose/core/thread.h"
 #include "interpose/core/wrap.h"
+#include "interpose/operators/tensor.h"
 #include "interpose/torch/autograd.h"
+#include "interpose/torch/placeholders.h"
 #include "report/process.h"
 
 #define SCALER_NAME "the loss scaler"
@@ -197,7 +199,9 @@ uint64_t bridge_look_up(const char *name)
         ENTRY(modules_watch_code),
         ENTRY(autograd_has_run),
         ENTRY(losses_note_loss),
-        ENTRY(losses_are_freed_early),
+        ENTRY(loss_was_freed_between),
+        ENTRY(placeholder_is_at),
+        ENTRY(tensor_layout_is_known),
         ENTRY(losses_note_optimizer_step),
         ENTRY(python_call_in_turn),
         ENTRY(process_note_interrupt),

@@ -4,10 +4,6 @@
 
 #include "common/base/support.h"
 
-enum {
-    CURRENT_DEVICE = -1
-};
-
 /* The stream's handle, or NULL if the library that holds `allocator`, if given, cannot say. */
 const void *torch_current_stream(const void *allocator, int8_t device);
 

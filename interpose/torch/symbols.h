@@ -27,6 +27,7 @@
     "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeE" \
     "RNS0_11InputBufferERKS2_INS0_10ReadyQueueEE"
 #define SET_DATA "_ZNK2at10TensorBase8set_dataERKS0_"
+#define NEXT_NODE_NUMBER "_ZN2at15sequence_number4peekEv"
 #define IS_LEAF "_ZNK2at10TensorBase7is_leafEv"
 #define CURRENT_THREAD_ID "_ZN2at14RecordFunction15currentThreadIdEv"
 #define CURRENT_GRAPH_TASK_ID "_ZN5torch8autograd25get_current_graph_task_idEv"
