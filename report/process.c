@@ -46,6 +46,7 @@ static atomic_bool has_logged_ending;
 static atomic_bool has_new_error;
 static atomic_int exit_status;
 static atomic_bool awaits_verdicts;
+static atomic_bool is_aborting;
 
 static void note_exit_status(int status, void *unused)
 {
@@ -58,13 +59,18 @@ static bool has_open_log(void)
     return own_pid != 0 && own_pid == getpid() && !has_logged_ending;
 }
 
+static void await_verdicts(void)
+{
+    awaits_verdicts = true;
+    pulse_await();
+}
+
 /* The ending comes first: the pulse needs locks, which the caller may have been holding. */
 static void leave_last_words(const char *how, int status)
 {
     if (has_open_log()) {
         log_ending(how, status);
-        awaits_verdicts = true;
-        pulse_await();
+        await_verdicts();
     }
 }
 
@@ -78,15 +84,25 @@ void process_note_verdicts(void)
     awaits_verdicts = false;
 }
 
-/* An exception that nothing catches is a status of 1. A signal from outside is no failure. */
+/* An exception that nothing catches is a status of 1. A stop signal is no failure. */
 bool process_has_failed(void)
 {
-    return (exit_status & UCHAR_MAX) != 0;
+    return is_aborting || (exit_status & UCHAR_MAX) != 0;
 }
 
 static void note_fatal_signal(int number)
 {
     leave_last_words(ENDING_BY_SIGNAL, STATUS_OF_SIGNALS + number);
+}
+
+/* No ending is logged: to the other ranks it is a crash, and a handler may yet save the job. */
+static void note_abort(void)
+{
+    if (has_open_log()) {
+        is_aborting = true;
+        await_verdicts();
+        is_aborting = false;
+    }
 }
 
 void process_begin(void)
@@ -105,7 +121,7 @@ void process_begin(void)
     trace_begin();
     pulse_write(PULSE_ROUTINE);
     log_flush();
-    stop_signals_watch(note_fatal_signal);
+    stop_signals_watch(note_fatal_signal, note_abort);
     pthread_mutex_unlock(&lock);
 }
 

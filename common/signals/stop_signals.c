@@ -1,9 +1,11 @@
 #include "common/signals/stop_signals.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/loader/libc.h"
@@ -15,10 +17,11 @@ enum {
     STUCK_LOOK_MILLISECONDS = 500
 };
 
-/* Those that launchers and schedulers send. By default each ends a process with no core dump. */
-static const int WATCHED[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2};
+/* Those that launchers and schedulers send, which leave no core dump, and that of abort. */
+static const int WATCHED[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGABRT};
 
 static void (*last_words)(int number);
+static void (*before_abort)(void);
 static _Atomic pid_t owner; /* 0 until the watch begins */
 static _Atomic sighandler_t job_handlers[NSIG];
 static _Atomic int last_number;
@@ -49,12 +52,32 @@ struct stop_signal stop_signal_last(void)
     return (struct stop_signal){number, last_time};
 }
 
+/* By the arguments of tgkill, still in their registers. Only SA_SIGINFO would name the sender. */
+static bool is_raised_by_this_thread(int number, const ucontext_t *context)
+{
+    const greg_t *registers = context->uc_mcontext.gregs;
+    return registers[REG_RDI] == getpid() && registers[REG_RSI] == syscall(SYS_gettid) &&
+           registers[REG_RDX] == number;
+}
+
+static void tell_of_abort(void)
+{
+    int job_errno = errno;
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    before_abort();
+    pthread_setcancelstate(cancel_state, &cancel_state);
+    errno = job_errno;
+}
+
 /* On x86-64 every handler is given all three, so the job's flags can stay as they are. */
 static void relay(int number, siginfo_t *information, void *context)
 {
     struct sigaction job = {.sa_handler = job_handlers[number]};
-    if (owner == getpid()) {
+    if (owner == getpid() && number != SIGABRT) {
         note(number);
+    } else if (owner == getpid() && is_raised_by_this_thread(number, context)) {
+        tell_of_abort(); /* once the handler returns, abort ends the process unseen */
     }
     job.sa_sigaction(number, information, context);
 }
@@ -108,6 +131,32 @@ static void end_by(int number)
     }
 }
 
+/* The signal arrives again as this returns, so a core dump shows the job's own stack. */
+static void end_by_abort(int number, siginfo_t *information, void *context)
+{
+    (void)information;
+    block_all(NULL);
+    if (owner == getpid()) {
+        if (atomic_exchange(&is_dying, true)) {
+            wait_for_death();
+        }
+        tell_of_abort();
+    }
+    LIBC(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    sigdelset(&((ucontext_t *)context)->uc_sigmask, number);
+    raise(number);
+}
+
+static sighandler_t end_by_abort_as_handler(void)
+{
+    return (struct sigaction){.sa_sigaction = end_by_abort}.sa_handler;
+}
+
+static bool stands_for_default(sighandler_t handler)
+{
+    return handler == end_by || handler == end_by_abort_as_handler();
+}
+
 struct handler_swap stop_signal_swap(int number, sighandler_t wanted)
 {
     struct handler_swap swap = {.for_kernel = wanted};
@@ -115,7 +164,7 @@ struct handler_swap stop_signal_swap(int number, sighandler_t wanted)
         return swap;
     }
     swap.former = job_handlers[number];
-    bool is_own = wanted == end_by || wanted == relay_as_handler();
+    bool is_own = stands_for_default(wanted) || wanted == relay_as_handler();
     if (owner == 0 || owner != getpid() || is_own || wanted == SIG_IGN || wanted == SIG_ERR) {
         return swap;
     }
@@ -123,14 +172,14 @@ struct handler_swap stop_signal_swap(int number, sighandler_t wanted)
         job_handlers[number] = wanted;
         swap.for_kernel = relay_as_handler();
     } else if (owner != INIT_PID) { /* a container's first process ignores them by default */
-        swap.for_kernel = end_by;
+        swap.for_kernel = number == SIGABRT ? end_by_abort_as_handler() : end_by;
     }
     return swap;
 }
 
 sighandler_t stop_signal_as_job_set_it(sighandler_t installed, struct handler_swap swap)
 {
-    if (installed == end_by) {
+    if (stands_for_default(installed)) {
         return SIG_DFL;
     }
     return installed == relay_as_handler() ? swap.former : installed;
@@ -163,8 +212,9 @@ static void stand_in_for(int number)
     }
 }
 
-void stop_signals_watch(void (*say_last_words)(int number))
+void stop_signals_watch(void (*say_last_words)(int number), void (*note_abort)(void))
 {
+    before_abort = note_abort;
     last_words = say_last_words;
     owner = getpid();
     pthread_atfork(NULL, NULL, give_back_in_child);

@@ -1,6 +1,7 @@
 /*
  * Sees the signals with which a job is told to stop, so that a cancelled rank is not taken for one
  * that was killed. The kernel calls a stand-in, while the job sets and reads back its own handlers.
+ * SIGABRT is seen in the same way, but is no order to stop.
  * All but stop_signals_watch and stop_signals_free_stuck are safe in a signal handler.
  */
 #ifndef GUARD_STOP_SIGNALS_H
@@ -10,8 +11,8 @@
 
 #include "common/base/support.h"
 
-/* The function runs in a handler, for a signal that then ends the process. It must return. */
-void stop_signals_watch(void (*say_last_words)(int number));
+/* The functions run in a handler, for a signal that then ends the process. They must return. */
+void stop_signals_watch(void (*say_last_words)(int number), void (*note_abort)(void));
 
 struct stop_signal {
     int number; /* 0: none has come */

@@ -1,5 +1,7 @@
 """The table of harms and excuses in docs/values.md, through PyTorch."""
 
+import signal
+
 import pytest
 from trials.launcher import JOBS, Launcher
 
@@ -9,7 +11,7 @@ FAILED = "just before the job failed"
 
 @pytest.fixture(scope="module")
 def launcher():
-    with Launcher(modules=["torch._dynamo"]) as shared:
+    with Launcher(gpus=2, modules=["torch._dynamo"]) as shared:
         yield shared
 
 
@@ -36,6 +38,12 @@ def is_born_at(finding, mark):
         ("factorisation", "error", "held", "share", True),
         ("checked_batch", "error", "test", "upload", True),
         ("quick_exit", "error", "test", "share", True),
+        ("freed_scalar", "error", "loss", "share", False),
+        ("loss_after_freed_scalar", "error", "loss", "share", False),
+        ("reshaped_loss", "error", "loss", "share", False),
+        ("loss_freed_on_other_gpu", "error", "loss", "share", False),
+        ("loss_freed_on_other_default_stream", "error", "loss", "share", False),
+        ("survived_abort_signal", "warning", "host", "share", False),
         ("benign_first", "error", "gradients", "gradient", False),
         ("training_and_evaluation", "error", "host", "root", False),
         ("metric", "warning", "host", "share", False),
@@ -77,3 +85,19 @@ def test_an_excused_value_is_a_note_that_names_its_excuse(launcher, case, excuse
 def test_a_jobs_own_missing_labels_are_not_worth_a_note(launcher):
     run = launcher.run(JOB, "missing_labels", "faulty")
     assert (run.failure, run.findings) == (None, [])
+
+
+@pytest.mark.parametrize("case", ["aborted", "aborted_with_faulthandler", "aborted_with_handler"])
+def test_an_abort_is_a_failure_and_still_ends_the_job(launcher, case):
+    run = launcher.run(JOB, case, "faulty")
+    assert run.statuses == [-signal.SIGABRT]
+    (finding,) = run.alarms
+    assert (finding["severity"], finding["harm"]) == ("error", "test")
+    assert FAILED in finding["message"]
+    assert "faulthandler" not in case or "Fatal Python error: Aborted" in run.stderrs[0]
+
+
+def test_a_rank_that_waits_for_an_aborted_one_adds_no_error(launcher):
+    run = launcher.run(JOB, "aborted_before_collective", "faulty", ranks=2)
+    assert run.statuses[1] == -signal.SIGABRT
+    assert [(alarm["kind"], alarm["rank"]) for alarm in run.alarms] == [("nan", 1)]

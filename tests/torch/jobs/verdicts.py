@@ -3,7 +3,10 @@
 The line that makes the value is marked with the case's name.
 """
 
+import faulthandler
 import os
+import resource
+import signal
 import sys
 
 import torch
@@ -152,6 +155,75 @@ def checked_batch(faulty):
 def quick_exit(faulty):
     if share_of(WIDTH, faulty).isnan().any():
         os._exit(FAILURE)
+
+
+def aborted(faulty):
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if share_of(WIDTH, faulty).isnan().any():
+        os.abort()
+
+
+def aborted_with_faulthandler(faulty):
+    faulthandler.enable()
+    aborted(faulty)
+
+
+def aborted_with_handler(faulty):
+    batch()
+    assert signal.signal(signal.SIGABRT, lambda *_: None) == signal.SIG_DFL
+    aborted(faulty)
+
+
+def aborted_before_collective(faulty):
+    rank = int(os.environ["RANK"])
+    torch.cuda.set_device(rank)
+    torch.distributed.init_process_group("nccl")
+    torch.distributed.all_reduce(batch())
+    torch.cuda.synchronize()
+    aborted(faulty and rank == 1)
+    torch.distributed.all_reduce(batch())
+
+
+def survived_abort_signal(faulty):
+    signal.signal(signal.SIGABRT, lambda *_: None)
+    metric(faulty)
+    os.kill(os.getpid(), signal.SIGABRT)
+
+
+def freed_scalar(faulty):
+    """Only what is computed from the freed one goes unchecked."""
+    weight = batch().requires_grad_()
+    freed = weight.sum()
+    loss = weight.sum() + share_of(WIDTH, faulty).sum()
+    freed.data = torch.empty(1, device="cuda")
+    loss.backward()
+
+
+def loss_after_freed_scalar(faulty):
+    weight = batch().requires_grad_()
+    weight.sum().data = torch.empty(1, device="cuda")
+    (weight.sum() + share_of(WIDTH, faulty).sum()).backward()
+
+
+def reshaped_loss(faulty):
+    loss = batch().requires_grad_().sum() + share_of(WIDTH, faulty).sum()
+    loss.data = loss.data.view(1)
+    loss.backward(torch.ones_like(loss))
+
+
+def loss_freed_on_other_gpu(faulty):
+    with torch.cuda.device(1):
+        torch.cuda.set_stream(torch.cuda.Stream())
+        loss = batch().requires_grad_().sum() + share_of(WIDTH, faulty).sum()
+    loss.data = torch.empty(1, device=loss.device)
+    torch.cuda.synchronize(loss.device)
+
+
+def loss_freed_on_other_default_stream(faulty):
+    with torch.cuda.device(1):
+        loss = batch().requires_grad_().sum() + share_of(WIDTH, faulty).sum()
+    loss.data = torch.empty(1, device=loss.device)
+    torch.cuda.synchronize(loss.device)
 
 
 def metric(faulty):
