@@ -34,8 +34,10 @@ static bool is_mask(const struct origin *origin, const struct harm *harm)
 /* Among many numbers it is the logarithm of a probability of zero, and acts as a mask. */
 static bool is_negative_inf(const struct origin *origin, const struct harm *harm)
 {
-    return origin_is_negative_inf(origin) && harm->as == BAD_INF && !harm->has_positive_inf &&
-           harm->has_finite;
+    bool has_stopped_job =
+        harm->precedes_failure && harm->sink == SINK_TEST && !origin->is_exact_inf;
+    return !has_stopped_job && origin_is_negative_inf(origin) && harm->as == BAD_INF &&
+           !harm->has_positive_inf && harm->has_finite;
 }
 
 /* Costs, distances and limits use inf to lose every comparison. */

@@ -102,7 +102,8 @@ void suspects_follow(const struct pending_op *pending)
     uint32_t forward_index = pending->label.scope.forward_index;
     for (struct suspect *each = suspects; each < suspects + count; each++) {
         struct harm *harm = &each->harm;
-        bool goes_on = forward_index != 0 && pending->index > harm->index &&
+        bool is_gradient = path_traits(harm->path) & TRAIT_GRADIENT;
+        bool goes_on = forward_index != 0 && !is_gradient && pending->index > harm->index &&
                        (int32_t)((uint32_t)harm->index - forward_index) > 0;
         harm->is_left_out |= goes_on || (harm->sink == SINK_TEST && pending->is_unsampled);
     }
