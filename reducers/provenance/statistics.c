@@ -90,7 +90,7 @@ static void add_output(struct op_summary *summary, const struct output *output)
 {
     const struct version *version = output->version;
     if (!dtype_is_float(version->dtype) ||
-        (output_is_unchanged(output) && output->before->is_written)) {
+        (output->before != NULL && output->before->is_written && output_is_unchanged(output))) {
         return;
     }
     struct tensor_summary *tensor = &summary->tensors[summary->tensor_count++];
