@@ -1,8 +1,8 @@
 /* Which op is blamed for a bad value, and which bad values do harm. */
 #include "reducers/order/disputes.h"
 #include "reducers/order/race.h"
-#include "reducers/values/scan_plan.h"
 #include "reducers/values/scaling.h"
+#include "reducers/values/scan_plan.h"
 #include "reducers/values/shadow_map.h"
 #include "tests/unit/tensors.h"
 
