@@ -37,7 +37,8 @@ void make_race(unsigned number)
 {
     set_up();
     clear_by_path(number % PATHS, LEVELS, stream_a);
-    clear_by_path(number / PATHS, LEVELS, stream_b);
+    /* Both sides change each time, or one wait would cure many and they would be one fault. */
+    clear_by_path((number + number / PATHS) % PATHS, LEVELS, stream_b);
     CHECK(cudaDeviceSynchronize());
 }
 
