@@ -79,7 +79,9 @@ def checked(unpacked, tmp_path_factory):
 def test_a_program_built_through_pkg_config_is_checked(unpacked, checked, loader, tmp_path):
     guard = unpacked / "bin/guard"
     outcome = installs.run_job(guard, [*loader, checked], tmp_path, GUARD_HOST_ACCESS=1)
-    assert sorted(finding["check"] for finding in outcome.errors) == ["order", "value"]
+    # One word that is copied to the host may be a flag, so its early read is a guess.
+    verdicts = sorted((finding["check"], finding["severity"]) for finding in outcome.alarms)
+    assert verdicts == [("order", "warning"), ("value", "error")]
     assert "two values" in outcome.stderrs[0]
     assert not loader or outcome.outputs == ["2.28\n"]
 
