@@ -35,11 +35,14 @@ void suspect_remove(struct suspect *suspect)
 /* The last of the least grave goes, so that the first live to see their deadlines. */
 static bool make_room_for(const struct rule *rule)
 {
+    if (count < SUSPECT_LIMIT) {
+        return true;
+    }
     struct suspect *least = suspects;
     for (struct suspect *each = suspects; each < suspects + count; each++) {
         least = each->rule >= least->rule ? each : least;
     }
-    if (count == SUSPECT_LIMIT && rule <= least->rule) {
+    if (rule <= least->rule) {
         suspect_remove(least);
     }
     return count < SUSPECT_LIMIT;

@@ -139,13 +139,9 @@ void verdicts_note_time(void)
     }
 }
 
-/* What the job looked at counts for more than what it only held. */
+/* The rule for what the job only held is the last, so anything that it looked at comes first. */
 static bool explains_failure_better(const struct suspect *a, const struct suspect *b)
 {
-    bool is_only_held = a->harm.sink == SINK_OUTPUT;
-    if (is_only_held != (b->harm.sink == SINK_OUTPUT)) {
-        return !is_only_held;
-    }
     return a->rule != b->rule ? a->rule < b->rule : a->last_index > b->last_index;
 }
 
