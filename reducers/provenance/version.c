@@ -43,7 +43,16 @@ void version_free(struct version *version)
         origin_release(version->origins[badness]);
         path_release(version->paths[badness]);
     }
+    if (version->map != NULL) {
+        heap_free(version->map);
+    }
     pool_give_back(&spare_versions, version);
+}
+
+void version_keep_map(struct version *version, const struct scan_map *map)
+{
+    version->map = version->map != NULL ? version->map : HEAP_NEW(struct scan_map);
+    *version->map = *map;
 }
 
 uint64_t version_element_count(const struct version *version)

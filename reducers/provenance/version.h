@@ -38,6 +38,7 @@ struct version {
     struct value_path *paths[BADNESS_COUNT];
     struct shape shape;
     const struct site *buffer_site;
+    struct scan_map *map; /* or NULL */
     struct scan_result result;
     struct producer producer;
 };
@@ -94,6 +95,7 @@ struct pending_op {
 /* For the access's view, in the shape of its tensor. The caller holds the one reference. */
 struct version *version_create(const struct access *access, enum dtype dtype);
 void version_free(struct version *version);
+void version_keep_map(struct version *version, const struct scan_map *map);
 
 static inline struct version *version_hold(struct version *version)
 {

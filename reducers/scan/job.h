@@ -30,10 +30,25 @@ struct scan_result {
     uint64_t checksum; /* the sum of bits * (2 * index + 1), modulo 2^64 */
 };
 
+enum {
+    SCAN_MAP_BITS = 1024,
+    SCAN_MAP_WORD_BITS = 64,
+    SCAN_MAP_WORDS = SCAN_MAP_BITS / SCAN_MAP_WORD_BITS,
+};
+
+/*
+ * A bit for each stretch of elements that holds a NaN or a +inf. A stretch is as long as the least
+ * power of two that makes them fit. Only one run that starts at a whole vector gets any bits.
+ */
+struct scan_map {
+    uint64_t words[SCAN_MAP_WORDS];
+};
+
 /* In mapped host memory. The result is whole once the sequence word is the job's. */
 struct scan_slot {
     struct scan_result result;
     uint64_t sequence;
+    struct scan_map map; /* written only with a result that has such elements */
 };
 
 /* One view to scan. It is packed, so that a foreach op's tensors fit in one launch. */

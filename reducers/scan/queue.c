@@ -190,6 +190,9 @@ static void drain_stream(struct stream *stream, bool is_abandoned)
         in_flight--;
         coverage_add(MISSED_PENDING_SCANS, -1);
         coverage_add(has_landed ? SEEN_SCANS : MISSED_SCANS, 1);
+        if (has_landed && result.nan_count + result.inf_count > result.negative_inf_count) {
+            version_keep_map(scan->version, scanner_map(scan->scanner, scan->ticket));
+        }
         scanner_return_slot(scan->scanner, scan->ticket);
         version_complete(scan->version, has_landed ? &result : NULL);
         version_release(scan->version);

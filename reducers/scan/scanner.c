@@ -184,6 +184,11 @@ bool scanner_read(const struct scanner *scanner, struct scan_ticket ticket,
     return true;
 }
 
+const struct scan_map *scanner_map(const struct scanner *scanner, struct scan_ticket ticket)
+{
+    return &scanner->ring->slots[ticket.slot].map;
+}
+
 void scanner_return_slot(struct scanner *scanner, struct scan_ticket ticket)
 {
     board_withdraw(scanner->board, ticket.slot);

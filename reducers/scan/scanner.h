@@ -13,10 +13,12 @@ struct scanner;
  */
 struct scanner *scanner_open(void *context_handle);
 
-/* These three make no CUDA call. Calls to them must not overlap. */
+/* These four make no CUDA call. Calls to them must not overlap. */
 bool scanner_take_slot(struct scanner *scanner, struct scan_ticket *ticket);
 bool scanner_read(const struct scanner *scanner, struct scan_ticket ticket,
                   struct scan_result *result);
+/* Of a result that has been read, and has a NaN or a +inf. */
+const struct scan_map *scanner_map(const struct scanner *scanner, struct scan_ticket ticket);
 void scanner_return_slot(struct scanner *scanner, struct scan_ticket ticket);
 
 /* Enqueues one kernel for all the requests, whose entries must fit a batch. It never waits. */
@@ -43,7 +45,7 @@ bool scanner_wait_for_own_stream(struct scanner *scanner);
 
 struct board *scanner_board(const struct scanner *scanner);
 
-/* Posts a scan for a graph's node to run. It counts among the three above. */
+/* Posts a scan for a graph's node to run. It counts among the four above. */
 bool scanner_post(struct scanner *scanner, uint64_t place, const struct view *view,
                   enum dtype dtype, struct scan_ticket ticket);
 

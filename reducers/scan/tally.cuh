@@ -158,6 +158,7 @@ INLINE void reduce_block(tally &own)
 struct scratch {
     tally total;
     unsigned finished_blocks;
+    u64 map[SCAN_MAP_WORDS];
 };
 
 // Loading the module zeroes this, and each scan leaves its slot zeroed again.

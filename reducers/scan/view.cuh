@@ -134,16 +134,74 @@ INLINE void count_view(thread_tally &own, const scan_job &job, const scan_entry 
     }
 }
 
+// Masks are made of -inf, and must cost no second pass.
+INLINE bool has_work_for_map(u64 bads, u64 negative_infs)
+{
+    return bads > negative_infs;
+}
+
+INLINE void mark_in_map(const scan_job &job, u64 index, u64 *map)
+{
+    const unsigned shift =
+        SCAN_MAP_WORD_BITS - __clzll((job.run_elements - u64(1)) / SCAN_MAP_BITS);
+    const unsigned stretch = unsigned(index >> shift);
+    const u64 bit = u64(1) << (stretch % SCAN_MAP_WORD_BITS);
+    u64 *word = map + stretch / SCAN_MAP_WORD_BITS;
+    if ((*static_cast<volatile u64 *>(word) & bit) != 0) {
+        return;
+    }
+    const limits limit = limits_of(job, job.width);
+    const u64 bits = load_element(job.base + index * job.width, job.width);
+    const bool is_nan = (bits & ~limit.sign) >= limit.first_nan;
+    if (is_nan || bits == limit.first_nonfinite) {
+        atomicOr(word, bit);
+    }
+}
+
+// A thread goes through its own vectors again, from its first bad element to its last.
+INLINE void fill_map(const thread_tally &own, const scan_job &job, unsigned threads, u64 *map)
+{
+    if (job.rank > 0 || job.base % SCAN_VECTOR_BYTES != 0) {
+        return;
+    }
+    const u64 in_vector = (SCAN_VECTOR_BYTES >> (__ffs(job.width) - 1)) - 1;
+    const u64 last = own.maxima[LAST_BAD];
+#pragma unroll 1
+    for (u64 index = ~own.maxima[NOT_FIRST_BAD]; index < last; index++) {
+        mark_in_map(job, index, map);
+        if ((index & in_vector) == in_vector) {
+            index += (threads - 1) * (in_vector + 1);
+        }
+    }
+    mark_in_map(job, last, map);
+    __threadfence();
+}
+
+INLINE void publish_map(u64 *map, volatile scan_slot &slot)
+{
+#pragma unroll 1
+    for (unsigned i = 0; i < SCAN_MAP_WORDS; i++) {
+        slot.map.words[i] = atomicExch(&map[i], 0);
+    }
+}
+
 // This block's share of a job that has `blocks` of them. A lone block needs no atomic.
 INLINE void scan(const scan_job &job, const scan_entry *axes, unsigned block, unsigned blocks,
                  volatile scan_slot *slots)
 {
     thread_tally counted = {};
     count_view(counted, job, axes, block * blockDim.x + threadIdx.x, blocks * blockDim.x);
+    if (has_work_for_map(counted.counts[BADS], counted.counts[NEGATIVE_INFS])) {
+        fill_map(counted, job, blocks * blockDim.x, guard_scan_scratch[job.slot].map);
+    }
+    __syncwarp();
     tally own = widen(counted);
     reduce_block(own);
     if (threadIdx.x == 0 &&
         (blocks == 1 || join_blocks(own, guard_scan_scratch[job.slot], blocks))) {
+        if (has_work_for_map(own.sums[BADS], own.sums[NEGATIVE_INFS])) {
+            publish_map(guard_scan_scratch[job.slot].map, slots[job.slot]);
+        }
         publish(own, run_count(job, axes) * job.run_elements, job.sequence, slots[job.slot]);
     }
 }

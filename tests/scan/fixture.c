@@ -139,8 +139,13 @@ struct scan_result check_scan(const struct sample *sample, struct view view)
 {
     struct scan_ticket ticket = start_scan(sample, view, gpu.streams[0]);
     OK(gpu.cuCtxSynchronize());
+    struct scan_map map = *scanner_map(gpu.scanner, ticket);
     struct scan_result found = take_result(ticket);
     expect_reference(sample, view, found);
+    if (found.nan_count + found.inf_count > found.negative_inf_count) {
+        struct scan_map expected = reference_map(sample->format, sample->bytes, &view);
+        ck_assert_mem_eq(&map, &expected, sizeof(map));
+    }
     return found;
 }
 

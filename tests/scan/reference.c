@@ -149,3 +149,25 @@ struct scan_result reference_scan(const struct format *format, const unsigned ch
     visit_axes(&walk, bytes + view->base, view->rank);
     return walk.result;
 }
+
+struct scan_map reference_map(const struct format *format, const unsigned char *bytes,
+                              const struct view *view)
+{
+    struct scan_map map = {0};
+    bool is_mapped = view->rank == 0 && view->base % SCAN_VECTOR_BYTES == 0;
+    uint64_t count = is_mapped ? view->run / format->size : 0;
+    uint64_t length = 1;
+    while (length * SCAN_MAP_BITS < count) {
+        length *= 2;
+    }
+    for (uint64_t index = 0; index < count; index++) {
+        uint64_t bits = 0;
+        memcpy(&bits, bytes + view->base + index * format->size, format->size);
+        enum value_class class = reference_class(format, bits);
+        uint64_t stretch = index / length;
+        if (class == CLASS_NAN || class == CLASS_POSITIVE_INF) {
+            map.words[stretch / SCAN_MAP_WORD_BITS] |= 1ULL << stretch % SCAN_MAP_WORD_BITS;
+        }
+    }
+    return map;
+}

@@ -42,4 +42,7 @@ enum value_class reference_class(const struct format *format, uint64_t bits);
 struct scan_result reference_scan(const struct format *format, const unsigned char *bytes,
                                   const struct view *view);
 
+struct scan_map reference_map(const struct format *format, const unsigned char *bytes,
+                              const struct view *view);
+
 #endif

@@ -97,6 +97,22 @@ START_TEST(random_sizes_and_offsets)
 }
 END_TEST
 
+/* Each thread of the grid meets several, and its first and last do not tell of the others. */
+START_TEST(bad_stretches_are_all_in_the_map)
+{
+    const struct format *format = &FORMATS[_i];
+    srand48(_i);
+    struct sample sample = sample_create(format, (1 << MAX_SIZE_LOG2) - format->size);
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t start = random_below(sample.size / format->size) * format->size;
+        memset(sample.bytes + start, NAN_BYTE, min_u64(sample.size - start, sample.size / ROUNDS));
+    }
+    sample_upload(&sample);
+    ck_assert_uint_gt(check_scan(&sample, view_of_bytes(0, sample.size)).nan_count, 0);
+    sample_destroy(&sample);
+}
+END_TEST
+
 START_TEST(random_strided_views)
 {
     const struct format *format = &FORMATS[_i];
@@ -196,6 +212,7 @@ void add_shape_tests(Suite *suite)
     TCase *tests = add_gpu_case(suite, "shapes");
     tcase_add_loop_test(tests, every_short_length_at_every_offset, 0, FORMAT_COUNT);
     tcase_add_loop_test(tests, random_sizes_and_offsets, 0, FORMAT_COUNT);
+    tcase_add_loop_test(tests, bad_stretches_are_all_in_the_map, 0, FORMAT_COUNT);
     tcase_add_loop_test(tests, random_strided_views, 0, FORMAT_COUNT);
     tcase_add_loop_test(tests, an_empty_view_finds_nothing, 0, FORMAT_COUNT);
     tcase_add_test(tests, repeated_bytes);
