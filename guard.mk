@@ -49,7 +49,7 @@ COMMAND_OWN_OBJECTS := $(call objects,$(call files_under,command,c))
 PAGE_STYLE := $(BUILD)/obj/command/html/style.o
 COMMAND_OBJECTS := $(COMMAND_OWN_OBJECTS) $(PAGE_STYLE) \
 	$(call objects,$(wildcard report/text/*.c) $(BASE_SOURCES)) \
-	$(call objects,$(patsubst %,common/%.c,containers/table model/dtype model/shape model/site \
+	$(call objects,$(patsubst %,common/%.c,containers/table model/control model/dtype model/shape model/site \
 		results/coverage results/lost_hooks results/suppressions system/system))
 
 LIBRARY_DEPS := $(TOOLKIT) nccl cudnn nvtx libunwind

@@ -7,7 +7,8 @@
 
 static const char USAGE[] =
     "Usage: guard run [OPTION]... -- COMMAND [ARGUMENT]...\n"
-    "       guard report DIR [--json | --html FILE]\n"
+    "       guard report DIR [--json | --html FILE] [--follow] [--prometheus FILE]\n"
+    "       guard ctl DIR [--mode full|watch] [--trace] [--steps N]\n"
     "       guard trace DIR [--step N] [--json]\n"
     "       guard compare DIR [DIR] [--step N --step N] [--json]\n"
     "       guard doctor [--nccl] [--python PATH] [--json]\n"
@@ -19,6 +20,7 @@ static const char USAGE[] =
     "\n"
     "  run       run a command with libguard.so preloaded\n"
     "  report    merge the logs of a run\n"
+    "  ctl       have a running job scan or trace every op for some steps\n"
     "  trace     print the ops that a run traced\n"
     "  compare   find where two runs, or two steps, part\n"
     "  doctor    check a machine, or all ranks of a cluster, before training\n"
@@ -32,6 +34,7 @@ static const struct {
 } COMMANDS[] = {
     {"run", command_run},         {"report", command_report}, {"trace", command_trace},
     {"compare", command_compare}, {"doctor", command_doctor}, {"path", command_path},
+    {"ctl", command_ctl},
 };
 
 /* deepspeed puts this before a program's own arguments, and sets LOCAL_RANK too. */

@@ -23,7 +23,7 @@ static void add_identity(struct text *line, const struct identity *identity)
     }
 }
 
-void log_open(const struct identity *identity)
+uint64_t log_open(const struct identity *identity)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof(host) - 1);
@@ -31,6 +31,7 @@ void log_open(const struct identity *identity)
     scoreboards_enter(log_path());
     struct timeval now;
     gettimeofday(&now, NULL);
+    int64_t started_us = now.tv_sec * MICROSECONDS_PER_SECOND + now.tv_usec;
 
     struct text line = record_begin("process");
     record_add_number(&line, "format", LOG_FORMAT);
@@ -46,9 +47,10 @@ void log_open(const struct identity *identity)
     record_add_string(&line, "program", program_invocation_short_name);
     record_add_string(&line, "mode", option_from_environment(OPTION_MODE));
     record_add_number(&line, "started", now.tv_sec);
-    record_add_number(&line, "started_us", now.tv_sec * MICROSECONDS_PER_SECOND + now.tv_usec);
+    record_add_number(&line, "started_us", started_us);
     identity_add_ancestry(&line);
     record_end_as(&line, LOG_ESSENTIAL);
+    return (uint64_t)started_us;
 }
 
 void log_rank(const struct identity *identity)

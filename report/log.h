@@ -19,7 +19,7 @@ enum {
 void log_ending(const char *how, int status);
 
 /* Calls must not overlap. */
-void log_open(const struct identity *identity);
+uint64_t log_open(const struct identity *identity); /* returns the record's "started_us" */
 void log_rank(const struct identity *identity);
 void log_count(uint64_t id, uint64_t count);
 void log_suppression(const char *rule, uint64_t hits);

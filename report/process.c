@@ -18,6 +18,7 @@
 #include "reducers/findings/trace_queue.h"
 #include "report/log.h"
 #include "report/log/budget.h"
+#include "report/records/controls.h"
 #include "report/records/footprints.h"
 #include "report/records/log_collectives.h"
 #include "report/records/log_steps.h"
@@ -37,6 +38,7 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct identity identity;
 static struct membership largest_communicator;
+static uint64_t started_us;
 static _Atomic pid_t own_pid; /* 0 until the log is open */
 static bool aborts_on_error;
 static int abort_status; /* 0: SIGABRT */
@@ -114,7 +116,7 @@ void process_begin(void)
     logs_footprints = option_choice_from_environment(OPTION_FOOTPRINTS) == SWITCH_ON;
     writer_begin();
     budget_begin();
-    log_open(&identity);
+    started_us = log_open(&identity);
     own_pid = getpid();
     on_exit(note_exit_status, NULL);
     identity_log_gpus();
@@ -250,6 +252,9 @@ static void update_log(enum pulse_reason reason)
     identity_log_gpus();
     log_steps(is_error ? STEPS_IN_TROUBLE : STEPS_IN_PASSING);
     log_progress_if_due();
+    if (reason != PULSE_PARTING) {
+        controls_take(identity.rank, started_us);
+    }
     pulse_write(reason);
     log_flush();
     pulse_end_wait();

@@ -94,6 +94,15 @@ static void read_suppression(struct reading *reading, json_t *record)
     json_array_append(json_object_get(reading->process->record, "suppressions"), record);
 }
 
+static void read_control(struct reading *reading, json_t *record)
+{
+    json_t *process = reading->process->record;
+    if (!json_is_array(json_object_get(process, "controls"))) {
+        json_object_set_new(process, "controls", json_array());
+    }
+    json_array_append(json_object_get(process, "controls"), record);
+}
+
 static void read_coverage(struct reading *reading, json_t *record)
 {
     move_field(record, "final", reading->process->record, "finished");
@@ -150,7 +159,7 @@ static void visit(void *context, json_t *record)
         {"pulse", read_pulse},   {"finding", read_finding},         {"count", read_count},
         {"rank", read_rank},     {"suppression", read_suppression}, {"coverage", read_coverage},
         {"ending", read_ending}, {"bad_sends", read_bad_sends},     {"gpu", read_gpu},
-        {"exec", read_exec},     {"weights", read_weights},
+        {"exec", read_exec},     {"weights", read_weights},         {"control", read_control},
     };
     struct reading *reading = context;
     const char *type = string_field(record, "type");

@@ -66,14 +66,35 @@ static bool is_undecided(const struct process *process)
     return process->state == STATE_UNKNOWN && last_seen(process, "time_ms") != 0;
 }
 
+static bool is_long_silent(const struct process *process)
+{
+    return milliseconds_on(CLOCK_REALTIME) - last_seen(process, "time_ms") >
+           SURELY_GONE_MILLISECONDS;
+}
+
+bool may_be_running(const struct process *process)
+{
+    return is_alive(process) || (is_undecided(process) && !is_long_silent(process));
+}
+
+bool is_known_to_be_gone(struct process *process)
+{
+    return state_on_this_machine(process->record, &process->is_suspended) == STATE_KILLED;
+}
+
+bool take_sign_of_life(struct process *process)
+{
+    int64_t old_size = process->log_size;
+    process->log_size = size_of_log(process);
+    return process->log_size != old_size;
+}
+
 void settle_remote_states(struct folder *folder)
 {
     size_t undecided = 0;
-    int64_t now = milliseconds_on(CLOCK_REALTIME);
     for (size_t i = 0; i < folder->processes.count; i++) {
         struct process *process = folder->processes.items[i];
-        if (is_undecided(process) &&
-            now - last_seen(process, "time_ms") > SURELY_GONE_MILLISECONDS) {
+        if (is_undecided(process) && is_long_silent(process)) {
             process->state = STATE_KILLED;
             process->is_only_silent = true;
         }

@@ -1,5 +1,6 @@
 #include "command/text/print_processes.h"
 
+#include "command/control/answers.h"
 #include "command/ranks/draft.h"
 #include "command/shell/console.h"
 #include "report/text/render.h"
@@ -201,6 +202,7 @@ const char *flags_for_all(const struct merged *merged)
 void print_processes(const struct merged *merged, bool shows_all)
 {
     print_unknown_ops(merged->processes);
+    print_past_answers(merged->processes);
     if (shows_all) {
         print_each(merged);
         return;

@@ -294,3 +294,22 @@ void print_report(const struct merged *merged, bool wants_all)
         print_older_runs(merged);
     }
 }
+
+void print_lone_finding(const struct merged *merged, const json_t *finding)
+{
+    print_finding(merged, finding, true);
+}
+
+void print_closing(const struct merged *merged, bool wants_all)
+{
+    bool shows_all = wants_all || json_array_size(merged->processes) <= SMALL_FOLDER;
+    size_t folded = 0;
+    for (size_t i = 0; i < json_array_size(merged->findings); i++) {
+        const json_t *finding = json_array_get(merged->findings, i);
+        folded += is_folded(finding) && !has_field(finding, "folded_under");
+    }
+    print_verdict(merged);
+    print_jobs(merged, shows_all);
+    print_processes(merged, shows_all);
+    print_totals(merged, folded);
+}

@@ -16,6 +16,10 @@ void add_folded_findings(struct text *text, const struct merged *merged, const j
 
 void print_report(const struct merged *merged, bool wants_all);
 
+/* The report in pieces, for --follow: each finding as it comes, and at last all but them. */
+void print_lone_finding(const struct merged *merged, const json_t *finding);
+void print_closing(const struct merged *merged, bool wants_all);
+
 /* Wording that the page shares. "node7, GPU 3 (GPU-...)" */
 void add_place(struct text *line, const json_t *finding);
 

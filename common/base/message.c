@@ -175,12 +175,32 @@ void stderr_print(const char *bytes, size_t size)
     errno = saved_errno;
 }
 
+static bool drops_repeats;
+
+void message_drop_repeats(void)
+{
+    drops_repeats = true;
+}
+
+static bool may_be_said(const char *words)
+{
+    static atomic_uint count;
+    static _Atomic uint64_t said[MAX_MESSAGES];
+    uint64_t key = hash_string(0, words);
+    for (size_t i = 0; drops_repeats && i < MAX_MESSAGES; i++) {
+        if (said[i] == key) {
+            return false;
+        }
+    }
+    unsigned place = count++;
+    if (place < MAX_MESSAGES) {
+        said[place] = key;
+    }
+    return place < MAX_MESSAGES;
+}
+
 void message(const char *format, ...)
 {
-    static atomic_uint printed;
-    if (atomic_fetch_add(&printed, 1) >= MAX_MESSAGES) {
-        return;
-    }
     int saved_errno = errno;
     struct text line = TEXT_OF_SIZE(MESSAGE_SIZE);
     struct text raw = TEXT_OF_SIZE(MESSAGE_SIZE);
@@ -191,7 +211,9 @@ void message(const char *format, ...)
     text_add(&line, "guard: ");
     text_add_printable(&line, raw.bytes);
     text_end_line(&line);
-    stderr_print(line.bytes, line.length);
+    if (may_be_said(line.bytes)) {
+        stderr_print(line.bytes, line.length);
+    }
     errno = saved_errno;
 }
 

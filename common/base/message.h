@@ -11,6 +11,9 @@ enum {
 /* Prints "guard: ..." as one line. The number of such lines is capped. */
 void message(const char *format, ...) PRINTF_LIKE(1);
 
+/* For a command that does the same work again and again. */
+void message_drop_repeats(void);
+
 /*
  * Takes a string, and leaves out what is not printable or a line's end. It prints nothing if the
  * job has closed its stderr, even if another file has the number by now.

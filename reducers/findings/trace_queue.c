@@ -14,6 +14,8 @@ enum {
 
 static const char *steps;
 static uint32_t last_step; /* 0: none */
+static struct step_window asked_steps;
+static atomic_bool was_asked;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct trace_queue waiting;
 
@@ -24,15 +26,23 @@ void trace_begin(void)
     last_step = option_number_from_environment(OPTION_STOP_AFTER);
 }
 
+void trace_turn_up(struct step_span span)
+{
+    was_asked = true;
+    step_window_set(&asked_steps, span);
+}
+
 bool trace_is_on(void)
 {
-    return steps != NULL;
+    return steps != NULL || was_asked;
 }
 
 /* A job that is stopped has begun one more step, which would compare as a different one. */
 bool trace_wants(uint32_t step)
 {
-    return steps != NULL && (last_step == 0 || step <= last_step) && step_list_has(steps, step);
+    bool is_listed = steps != NULL && step_list_has(steps, step);
+    return (is_listed || step_window_has(&asked_steps, step)) &&
+           (last_step == 0 || step <= last_step);
 }
 
 void trace_queue_push(struct trace_queue *queue, struct op_summary *summary)

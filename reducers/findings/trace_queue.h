@@ -2,6 +2,7 @@
 #ifndef GUARD_TRACE_QUEUE_H
 #define GUARD_TRACE_QUEUE_H
 
+#include "common/model/step_window.h"
 #include "common/results/summary.h"
 
 struct trace_queue {
@@ -15,6 +16,10 @@ struct trace_queue {
 };
 
 void trace_begin(void);
+
+/* These steps are traced as well. From any thread. */
+void trace_turn_up(struct step_span span);
+
 bool trace_is_on(void);
 bool trace_wants(uint32_t step);
 

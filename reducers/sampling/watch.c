@@ -15,6 +15,7 @@ enum {
 static bool is_on;
 static uint64_t period; /* ops from one sample to the next; 0 for no samples */
 static struct table known_places;
+static struct step_window asked_steps;
 
 /* Signs come in late, so an alert is counted from the first op that is issued after one. */
 static atomic_bool has_new_sign;
@@ -30,6 +31,11 @@ void watch_begin(uint32_t sampled_percent)
 bool watch_is_on(void)
 {
     return is_on;
+}
+
+void watch_turn_up(struct step_span span)
+{
+    step_window_set(&asked_steps, span);
 }
 
 /* Each period's sample lies a golden section further on, so no length of step can dodge it. */
@@ -68,7 +74,7 @@ static bool wants_every_op(uint64_t index, uint32_t step)
     if (has_new_sign && atomic_exchange(&has_new_sign, false)) {
         raise_alert(index, step);
     }
-    return is_on_alert(index, step) || trace_wants(step);
+    return is_on_alert(index, step) || trace_wants(step) || step_window_has(&asked_steps, step);
 }
 
 bool watch_wants_scans(uint64_t index, uint32_t step)

@@ -3,6 +3,7 @@
 #define GUARD_WATCH_H
 
 #include "common/model/op.h"
+#include "common/model/step_window.h"
 
 enum {
     WATCH_SAMPLE_OPS = 32, /* in a row, so that an origin among them has inputs and frames */
@@ -21,6 +22,9 @@ enum sign {
 /* Until this is called, every op is scanned. */
 void watch_begin(uint32_t sampled_percent);
 bool watch_is_on(void);
+
+/* Every op of these steps is scanned, as in an alert. From any thread. */
+void watch_turn_up(struct step_span span);
 
 /* From any thread, with no lock. */
 bool watch_wants_scans(uint64_t index, uint32_t step);

@@ -11,6 +11,7 @@
 #include "common/base/heap.h"
 #include "common/base/message.h"
 #include "common/system/own_thread.h"
+#include "report/log/control_file.h"
 #include "report/log/log_store.h"
 
 enum {
@@ -27,6 +28,7 @@ enum task {
     TASK_FILL_SLOT,
     TASK_FLUSH,
     TASK_SHED,
+    TASK_READ_CONTROL,
     TASK_SYNC
 };
 
@@ -57,6 +59,7 @@ static atomic_bool was_kept_out;
 static atomic_bool has_shed;
 static _Atomic enum haste haste;
 static char hasty_line[HASTY_LINE_SIZE];
+static char control_line[CONTROL_SIZE];
 
 static void finish(struct errand *errand)
 {
@@ -77,6 +80,9 @@ static void finish(struct errand *errand)
         if (store_shed_old_records()) {
             has_shed = true;
         }
+        break;
+    case TASK_READ_CONTROL:
+        control_file_read(errand->bytes, control_line);
         break;
     case TASK_SYNC:
         store_sync();
@@ -265,6 +271,13 @@ bool log_shed_old_records(void)
         send(TASK_SHED, LOG_PASSING, "", 0);
     }
     return atomic_exchange(&has_shed, false);
+}
+
+const char *log_read_control(void)
+{
+    const char *path = log_path();
+    bool is_read = path != NULL && send(TASK_READ_CONTROL, LOG_PASSING, path, strlen(path) + 1);
+    return is_read ? control_line : "";
 }
 
 void log_sync(void)

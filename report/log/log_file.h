@@ -58,6 +58,9 @@ void log_append_in_haste(const char *line);
  * have gone since it last said so. */
 bool log_shed_old_records(void);
 
+/* What "guard ctl" has left beside the log, or "". It lasts until the next call. */
+const char *log_read_control(void);
+
 /* Waits until the disk, or the file server, has all that was appended. */
 void log_sync(void);
 

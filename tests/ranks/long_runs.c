@@ -1,4 +1,5 @@
 /* Healthy jobs that go on for SECONDS, for measuring what their logs cost. */
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -11,6 +12,7 @@ enum {
     DECIMAL = 10,
     COMMUNICATOR_LIMIT = 256,
     STEP_MICROSECONDS = 2000,
+    STEERED_STEP_MILLISECONDS = 50,
     STEPS_BETWEEN_PAUSES = 100,
     PAUSE_MICROSECONDS = 700000
 };
@@ -65,6 +67,29 @@ SCENARIO(steady)
         bool pauses = has_flag("pauses") && step % STEPS_BETWEEN_PAUSES == 0;
         usleep(pauses ? PAUSE_MICROSECONDS : STEP_MICROSECONDS);
     }
+}
+
+/* A 1 from any rank whose input has ended. */
+static bool has_any_input_ended(void)
+{
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    launch_fill(z, (float)poll(&input, 1, STEERED_STEP_MILLISECONDS), 1, stream_a);
+    CHECK(ncclAllReduce(z, z, 1, ncclFloat, ncclSum, world().communicator, stream_a));
+    return *(const float *)download(z, sizeof(float), stream_a) > 0;
+}
+
+/* It goes on until its input ends. With "stepless" it does not tell of its steps. */
+SCENARIO(steered)
+{
+    world();
+    do {
+        if (!has_flag("stepless")) {
+            guard_step();
+        }
+        for (long i = number("OPS"); i > 0; i--) {
+            launch_scale(x, y, 1, 1, stream_a);
+        }
+    } while (!has_any_input_ended());
 }
 
 /* After STEPS at full speed, rank 1 stops halfway through its communicators. */
