@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "command/control/answers.h"
 #include "command/ranks/jobs.h"
 #include "command/ranks/rank_list.h"
 #include "command/shell/console.h"
+#include "command/text/print_answers.h"
 #include "command/text/print_report.h"
 
 static void group_by_silence(json_t *groups, const struct delivery *delivery)

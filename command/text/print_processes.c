@@ -1,8 +1,8 @@
 #include "command/text/print_processes.h"
 
-#include "command/control/answers.h"
 #include "command/ranks/draft.h"
 #include "command/shell/console.h"
+#include "command/text/print_answers.h"
 #include "report/text/render.h"
 
 enum {

@@ -28,7 +28,7 @@ def test_a_job_that_was_turned_up_names_the_op_and_has_a_trace(tmp_path):
     findings = map(json.loads, follower.communicate()[0].splitlines())
     (error,) = [finding for finding in findings if finding["severity"] != "note"]
     assert (error["kind"], error["rank"], error["operator"]) == ("nan", 1, "aten::div")
-    assert (error["class"], error["echo_ranks"]) == ("Normalise", [0])
+    assert (error["module"], error["class"]) == ("1", "Normalise")
 
     traces = json.loads(guard("trace", job.logs, "--json").communicate()[0])["traces"]
     for trace, process in zip(traces, job.report().processes, strict=True):

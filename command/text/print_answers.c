@@ -1,4 +1,4 @@
-#include "command/control/answers.h"
+#include "command/text/print_answers.h"
 
 #include "command/ranks/rank_list.h"
 #include "command/shell/console.h"

@@ -1,6 +1,6 @@
 /* Prints what ranks have answered to "guard ctl". Those that say the same share a line. */
-#ifndef GUARD_ANSWERS_H
-#define GUARD_ANSWERS_H
+#ifndef GUARD_PRINT_ANSWERS_H
+#define GUARD_PRINT_ANSWERS_H
 
 #include "command/logs/fields.h"
 
