@@ -38,7 +38,7 @@ HOT_SOURCES := $(patsubst %,common/%.c,base/message $(addprefix containers/,cloc
 		$(addprefix order/,backlog disputes flags host_transfers issued_ops order pairs queries sides \
 			streams unseen_waits) sampling/watch \
 		$(addprefix scan/,held queue scans) \
-		$(addprefix values/,arrivals attribution pending_ops propagation scan_plan shadow_map unsampled unwritten)) \
+		$(addprefix values/,arrivals attribution gauges op_ranges pending_ops propagation scan_plan shadow_map unsampled unwritten)) \
 	report/process.c
 HOT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/hot/%.o,$(HOT_SOURCES))
 LINKED_OBJECTS := $(HOT_OBJECTS) $(filter-out $(call objects,$(HOT_SOURCES)),$(LIBRARY_OBJECTS))

@@ -16,6 +16,7 @@
 #include "reducers/sampling/watch.h"
 #include "reducers/scan/held.h"
 #include "reducers/scan/queue.h"
+#include "reducers/values/gauges.h"
 #include "reducers/values/scaling.h"
 #include "reducers/values/shadow_map.h"
 
@@ -212,6 +213,7 @@ bool engine_poll(void)
 
 static void conclude(bool has_failed)
 {
+    gauges_flush();
     if (verdicts_conclude(has_failed, next_op_index())) {
         vitals.fails_after_bad_value = true;
     }

@@ -18,6 +18,7 @@ include tests/footprints/footprints.mk
 include tests/launchers/launchers.mk
 include tests/packages/packages.mk
 include tests/html/html.mk
+include tests/spikes/spikes.mk
 include tests/sanitizers/sanitizers.mk
 include tests/fuzz/fuzz.mk
 -include examples/examples.mk

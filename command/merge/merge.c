@@ -5,6 +5,7 @@
 #include "command/causes/echoes.h"
 #include "command/causes/excuses.h"
 #include "command/causes/replicas.h"
+#include "command/causes/shared_spikes.h"
 #include "command/causes/stalls.h"
 #include "command/merge/folding.h"
 #include "command/merge/read_folder.h"
@@ -60,6 +61,7 @@ static void join_ranks(struct folder *folder)
         find_orders_to_stop(folder->jobs.items[i]);
     }
     trace_echoes(folder);
+    fold_shared_spikes(folder);
     for (size_t i = 0; i < folder->communicators.count; i++) {
         check_agreement(folder, folder->communicators.items[i]);
     }

@@ -288,6 +288,7 @@ struct training {
         TRAINING_SCALES_LOSS,
         TRAINING_LACKS_GRADIENTS,
         TRAINING_NAMES_GRADIENT,
+        TRAINING_SHOWS_GRADIENT_NORM,
     } action;
     union {
         enum job_kind job_kind;
@@ -306,6 +307,10 @@ struct training {
             uint64_t address;
             const char *parameter;
         } gradient;
+        struct {
+            double value;
+            const struct op_label *label;
+        } norm;
     };
 };
 

@@ -109,7 +109,8 @@ enum sink {
     SINK_WEIGHTS,
     SINK_OPTIMIZER_STATE,
     SINK_LOSS_SCALER,
-    SINK_CHECK, /* the job asked for the buffer to be checked */
+    SINK_GRADIENT_NORM, /* it is only read: a bad one is judged by what the job does with it */
+    SINK_CHECK,         /* the job asked for the buffer to be checked */
     /* No op is issued with one of these. They follow from what it turns out to have done. */
     SINK_BUFFERS,   /* of a module */
     SINK_GRADIENTS, /* or their norm */
@@ -118,6 +119,13 @@ enum sink {
     SINK_TEST,      /* only booleans or integers were made of it, as by isnan */
     SINK_DIVISOR,   /* an overflow has turned what it divided into zeros */
     SINK_OUTPUT,    /* it was merely written */
+};
+
+/* The group of a loss that is marked. */
+enum root {
+    ROOT_AS_COMPUTED,
+    ROOT_OF_TRAINING,   /* a backward pass starts from it, so any loss scaler has scaled it */
+    ROOT_OF_DERIVATIVE, /* its gradients go to the job and not to the weights, as for a penalty */
 };
 
 struct race;

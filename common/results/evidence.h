@@ -5,6 +5,7 @@
 #include "common/model/device_fault.h"
 #include "common/model/op.h"
 #include "common/model/shape.h"
+#include "common/results/gauges.h"
 
 enum {
     FINDING_TEXT_SIZE = 512
@@ -158,6 +159,7 @@ enum topic {
     TOPIC_HARMLESS,
     TOPIC_HEADROOM,
     TOPIC_UNDERFLOW,
+    TOPIC_SPIKE,
     TOPIC_UNWRITTEN,
     TOPIC_MIXED_GARBAGE,
     TOPIC_FREED_GRAPH_BUFFER,
@@ -178,6 +180,7 @@ struct evidence {
         struct garbage_evidence garbage;
         struct gradient_evidence gradients;
         struct fault_evidence fault;
+        struct spike_evidence spike;
         enum direction graph_use;
     };
 };

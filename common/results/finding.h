@@ -32,6 +32,7 @@ static inline const char *severity_name(enum severity severity)
 #define ROLE_RACE_OF "race of"
 
 #define DEVICE_FAULT "device-fault"
+#define SPIKE "spike"
 
 enum actor {
     ACTOR_NONE,

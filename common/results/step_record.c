@@ -1,5 +1,7 @@
 #include "common/results/step_record.h"
 
+#include "common/model/site.h"
+
 static void merge_marks(struct step_marks *into, struct step_marks from)
 {
     if (into->count == 0) {
@@ -68,11 +70,43 @@ void step_record_add_peak(struct step_record *record, const struct peak *peak)
     }
 }
 
+static void merge_readings(struct readings *into, struct readings from)
+{
+    if (into->count == 0) {
+        *into = from;
+    } else if (from.count != 0) {
+        into->count += from.count;
+        into->low = from.low < into->low ? from.low : into->low;
+        into->high = from.high > into->high ? from.high : into->high;
+        into->sum += from.sum;
+    }
+}
+
+void step_record_add_course(struct step_record *record, const struct course *course)
+{
+    struct course *kept = record->courses;
+    struct course *end = kept + record->course_count;
+    while (kept < end && kept->site->digest != course->site->digest) {
+        kept++;
+    }
+    if (kept < end) {
+        for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
+            merge_readings(&kept->gauges[gauge], course->gauges[gauge]);
+        }
+    } else if (record->course_count < RECORD_COURSES) {
+        record->courses[record->course_count++] = *course;
+    }
+}
+
 void step_record_merge(struct step_record *into, const struct step_record *from)
 {
     merge_marks(&into->seen, from->seen);
     merge_marks(&into->bad, from->bad);
     merge_marks(&into->skipped, from->skipped);
+    merge_marks(&into->spiked, from->spiked);
+    for (uint32_t i = 0; i < from->course_count; i++) {
+        step_record_add_course(into, &from->courses[i]);
+    }
     into->outputs += from->outputs;
     for (uint32_t i = 0; i < from->gradients.count; i++) {
         step_record_add_peak(into, &from->gradients.items[i]);
@@ -85,7 +119,8 @@ void step_record_merge(struct step_record *into, const struct step_record *from)
 /* Leaves the items alone: they are nearly all of its bytes, and a step may have one op. */
 void step_record_clear(struct step_record *record)
 {
-    record->seen = record->bad = record->skipped = (struct step_marks){0};
+    record->seen = record->bad = record->skipped = record->spiked = (struct step_marks){0};
+    record->course_count = 0;
     record->outputs = 0;
     record->gradients.count = record->others.count = 0;
     record->gradients.floor = record->others.floor = 0;

@@ -4,6 +4,7 @@
 
 #include "common/model/dtype.h"
 #include "common/model/scope.h"
+#include "common/results/gauges.h"
 
 /* A loss scaler keeps gradients near the limit, so they would crowd out the activations. */
 enum {
@@ -47,11 +48,32 @@ struct step_marks {
     uint32_t last;
 };
 
+/* A gauge's finite values. */
+struct readings {
+    uint32_t count;
+    double low;
+    double high;
+    double sum;
+};
+
+/* The steps whose last backward pass starts at one place. A GAN has two such. */
+struct course {
+    const struct site *site;
+    struct readings gauges[GAUGE_COUNT];
+};
+
+enum {
+    RECORD_COURSES = 3
+};
+
 /* A zeroed record is empty. */
 struct step_record {
     struct step_marks seen;
     struct step_marks bad;
     struct step_marks skipped;
+    struct step_marks spiked;
+    struct course courses[RECORD_COURSES];
+    uint32_t course_count;
     uint64_t outputs; /* that were scanned */
     struct peaks gradients;
     struct peaks others;
@@ -59,6 +81,7 @@ struct step_record {
 
 void step_marks_add(struct step_marks *marks, uint32_t step);
 void step_record_add_peak(struct step_record *record, const struct peak *peak);
+void step_record_add_course(struct step_record *record, const struct course *course);
 
 /* For records of different steps. */
 void step_record_merge(struct step_record *into, const struct step_record *from);

@@ -25,7 +25,7 @@ static const char KINDS[][KIND_SIZE] = {
     "host-read-before-copy", "host-write-during-read", "host-write-during-write",
     /* value */
     "overflow", "nan", "uploaded", "filled", "received", "raced", "unwritten", "corrupted",
-    "first-seen", "stuck-loss-scaler", "harmless", "headroom", "underflow", "failed-check",
+    "first-seen", "stuck-loss-scaler", "harmless", "headroom", "underflow", "failed-check", SPIKE,
     /* graph */
     "no-gradient", "freed-graph-buffer", "overwritten-gradient",
     /* device */

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "common/model/op.h"
+#include "common/results/gauges.h"
 
 enum {
     VITALS_MAX_GPUS = 64,
@@ -17,6 +18,11 @@ struct gpu {
     uint64_t capacity; /* in bytes */
 };
 
+struct latest_reading {
+    _Atomic double value;
+    _Atomic uint32_t step; /* 0 while there has been none */
+};
+
 /* A reader may see parts of two ops, which is good enough for "about here". */
 struct vitals {
     _Atomic(const char *) op;
@@ -26,6 +32,8 @@ struct vitals {
     _Atomic uint64_t device_bytes; /* of the allocations that were seen */
     atomic_bool has_several_devices;
     atomic_bool fails_after_bad_value; /* which is an error */
+    struct latest_reading gauges[GAUGE_COUNT];
+    _Atomic uint64_t spikes;
     struct gpu gpus[VITALS_MAX_GPUS];
 };
 

@@ -11,6 +11,7 @@ import sys
 import libguard_bridge as bridge
 import libguard_graphs
 import libguard_modules
+import libguard_norms
 import libguard_scalers
 import libguard_steps
 import torch
@@ -41,5 +42,6 @@ def note_interrupt() -> None:
 atexit.register(note_interrupt)
 libguard_steps.start()
 libguard_scalers.start()
+libguard_norms.start()
 libguard_modules.start()
 libguard_graphs.start()

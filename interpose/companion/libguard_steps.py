@@ -82,12 +82,12 @@ def mark_losses(roots: Iterable[Any]) -> None:
 
 
 @bridge.hidden
-def before_backward(tensors: Any = (), *_: Any, **__: Any) -> None:
+def before_backward(tensors: Any = (), *_: Any, accumulate_grad: bool = True, **__: Any) -> None:
     global _has_gradients, _has_seen_backward
     if torch.compiler.is_compiling():
         return
     _has_gradients = _has_seen_backward = True
-    bridge.begin_backward()
+    bridge.begin_backward(bool(accumulate_grad))
     with contextlib.suppress(Exception):
         mark_losses(tensors if isinstance(tensors, tuple) else ())
     for hook in backward_hooks:

@@ -27,6 +27,7 @@ struct thread {
     struct iterator_snapshot iterator;
     struct operator_stack operators;
     struct autograd_state autograd;
+    enum root root; /* of the backward pass that it began last */
     struct recent_events recent_events;
     uint64_t last_block; /* where PyTorch last allocated on this thread */
     struct range last_pool_allocation;

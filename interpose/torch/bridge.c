@@ -15,6 +15,7 @@
 #include "report/process.h"
 
 #define SCALER_NAME "the loss scaler"
+#define NORM_NAME "the gradient norm"
 
 static void tell(struct training training)
 {
@@ -48,8 +49,11 @@ static void mark(int sink, const struct marked_tensor *tensors, size_t count, vo
     struct op *op = mark_begin(&call, sink, name, stream);
     if (op != NULL) {
         for (size_t i = 0; i < count; i++) {
-            struct view view = view_of_bytes(tensors[i].address, tensors[i].size);
-            op_add_exact(op, view, (enum dtype)tensors[i].dtype, READS);
+            op_add(op, (struct access){.view = view_of_bytes(tensors[i].address, tensors[i].size),
+                                       .dtype = (enum dtype)tensors[i].dtype,
+                                       .direction = READS,
+                                       .certainty = CERTAINTY_EXACT,
+                                       .group = sink == SINK_LOSS ? this_thread()->root : 0});
         }
         mark_end(&call);
     }
@@ -95,9 +99,25 @@ static void note_scaler(uint64_t scaler, double scale, bool is_skipped, bool is_
     }
 }
 
-static void begin_backward(void)
+static void mark_gradient_norm(uint64_t address, int dtype, void *stream)
+{
+    struct view view = view_of_bytes(address, float_format_of(dtype)->size);
+    mark_buffer(SINK_GRADIENT_NORM, NORM_NAME, view, dtype, stream);
+}
+
+/* For one that is on the host. */
+static void note_gradient_norm(double norm)
 {
     if (guard_is_running()) {
+        struct op_label label = {.name = NORM_NAME, .site = site_here(), .step = current_step()};
+        tell((struct training){TRAINING_SHOWS_GRADIENT_NORM, .norm = {norm, &label}});
+    }
+}
+
+static void begin_backward(bool is_training)
+{
+    if (guard_is_running()) {
+        this_thread()->root = is_training ? ROOT_OF_TRAINING : ROOT_OF_DERIVATIVE;
         autograd_note_backward();
     }
 }
@@ -167,7 +187,9 @@ ESCAPABLE_FORM(mark_module_buffer, (uint64_t, address), (uint64_t, size))
 ESCAPABLE_FORM(mark_scaler, (uint32_t, scaler), (const uint64_t *, addresses), (size_t, count), (void *, stream))
 ESCAPABLE_FORM(note_scaler, (uint64_t, scaler), (double, scale), (bool, is_skipped),
                (bool, is_last), (void *, stream))
-ESCAPABLE_FORM(begin_backward)
+ESCAPABLE_FORM(mark_gradient_norm, (uint64_t, address), (int, dtype), (void *, stream))
+ESCAPABLE_FORM(note_gradient_norm, (double, norm))
+ESCAPABLE_FORM(begin_backward, (bool, is_training))
 ESCAPABLE_FORM(end_step)
 ESCAPABLE_FORM(name_module, (const void *, object), (const char *, path),
                (const char *, class_name), (bool, is_aside))
@@ -192,6 +214,8 @@ uint64_t bridge_look_up(const char *name)
         ESCAPABLE_ENTRY(mark_module_buffer),
         ESCAPABLE_ENTRY(mark_scaler),
         ESCAPABLE_ENTRY(note_scaler),
+        ESCAPABLE_ENTRY(mark_gradient_norm),
+        ESCAPABLE_ENTRY(note_gradient_norm),
         ESCAPABLE_ENTRY(begin_backward),
         ESCAPABLE_ENTRY(end_step),
         ESCAPABLE_ENTRY(name_module),

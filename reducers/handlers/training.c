@@ -4,6 +4,7 @@
 #include "reducers/graphs/recording.h"
 #include "reducers/handlers/handlers.h"
 #include "reducers/provenance/verdicts.h"
+#include "reducers/values/gauges.h"
 #include "reducers/values/scaling.h"
 
 void handle_training(struct event *event)
@@ -23,6 +24,9 @@ void handle_training(struct event *event)
         scaling_note_step(training->scaler.step, &label);
         break;
     }
+    case TRAINING_SHOWS_GRADIENT_NORM:
+        gauges_note_gradient_norm(training->norm.value, training->norm.label);
+        break;
     case TRAINING_NAMES_GRADIENT:
         overwrites_note_gradient(training->gradient.address, training->gradient.parameter);
         break;

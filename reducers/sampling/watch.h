@@ -38,7 +38,8 @@ bool watch_wants_state(uint64_t index, uint32_t step);
  */
 bool watch_note_sign(enum sign sign, const struct op_label *op);
 
-/* A step was skipped, or its loss or weights were bad. That always raises the alert. */
+/* A step was skipped, its loss or weights were bad, or it was a spike. That always raises the
+ * alert. */
 void watch_note_harm(void);
 
 #endif

@@ -7,6 +7,7 @@
 #include "reducers/values/arrivals.h"
 #include "reducers/values/attribution.h"
 #include "reducers/values/exchanges.h"
+#include "reducers/values/gauges.h"
 #include "reducers/values/operator_roles.h"
 #include "reducers/values/pending_ops.h"
 #include "reducers/values/range_notes.h"
@@ -293,6 +294,10 @@ bool propagate(struct pending_op *pending)
         scaling_note_step_from(pending);
         return false;
     }
+    if (pending->reads_into == SINK_GRADIENT_NORM) {
+        gauges_note_op(pending);
+        return false;
+    }
     if (pending->kind == PENDING_ALIAS && pending->output_count > 0) {
         const struct version *source = pending->inputs[0].version;
         version_complete(pending->outputs[0].version, source->has_result ? &source->result : NULL);
@@ -317,6 +322,7 @@ bool propagate(struct pending_op *pending)
     }
     arrivals_note(pending);
     step_tally_note(pending);
+    gauges_note_op(pending);
     rounds_note_op(pending);
     weight_samples_note_op(pending);
     return is_kept;

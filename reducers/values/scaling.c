@@ -3,6 +3,7 @@
 #include "reducers/provenance/excuses.h"
 #include "reducers/provenance/spoilt_steps.h"
 #include "reducers/provenance/suspects.h"
+#include "reducers/values/gauges.h"
 #include "reducers/values/step_tally.h"
 
 /*
@@ -99,6 +100,7 @@ static void note_skip(struct scaler_step step, const struct op_label *op)
 
 void scaling_note_step(struct scaler_step step, const struct op_label *op)
 {
+    gauges_note_loss_scale(step.scale, op->step);
     if (step.scale != 1) {
         excuses_note_loss_scaler();
         suspects_note_scaler_step();

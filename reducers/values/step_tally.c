@@ -13,6 +13,7 @@ enum {
     SPAN_DIVISOR = 16,  /* a span covers this part of the steps before it */
     EARLY_EPISODES = 4, /* of inf, NaN or skips; one more whenever the step count doubles */
     ERROR_EPISODES = 8,
+    SPIKE_EPISODES = 16,
     LOCK_WAIT_MILLISECONDS = 2000
 };
 
@@ -34,6 +35,7 @@ static struct step_record late; /* ops of steps that are no longer recent */
 static struct step_records completed;
 static struct episodes mild;
 static struct episodes grave;
+static struct episodes spikes;
 static uint64_t detailed_until;
 
 static void append(struct step_records *records, const struct step_record *record)
@@ -233,6 +235,19 @@ void step_tally_note_skip(uint32_t step)
     pthread_mutex_lock(&lock);
     step_marks_add(&record_of(step)->skipped, step);
     note_mild_trouble(step);
+    announce(STEP_NEWS_ROUTINE);
+    pthread_mutex_unlock(&lock);
+}
+
+void step_tally_note_course(uint32_t step, const struct course *course, bool is_spike)
+{
+    pthread_mutex_lock(&lock);
+    struct step_record *record = record_of(step);
+    step_record_add_course(record, course);
+    if (is_spike) {
+        step_marks_add(&record->spiked, step);
+        note_trouble(&spikes, step, SPIKE_EPISODES);
+    }
     announce(STEP_NEWS_ROUTINE);
     pthread_mutex_unlock(&lock);
 }

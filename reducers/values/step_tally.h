@@ -8,9 +8,10 @@
 #include "common/results/step_record.h"
 #include "reducers/values/pending_ops.h"
 
-/* These two are called with the engine's lock held. The op's outputs must have been judged. */
+/* These are called with the engine's lock held. The op's outputs must have been judged. */
 void step_tally_note(const struct pending_op *pending);
 void step_tally_note_skip(uint32_t step);
+void step_tally_note_course(uint32_t step, const struct course *course, bool is_spike);
 
 struct step_records {
     struct step_record *items;

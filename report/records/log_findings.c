@@ -1,5 +1,6 @@
 #include "report/records/log_findings.h"
 
+#include <float.h>
 #include <inttypes.h>
 
 #include "report/log/record.h"
@@ -126,6 +127,27 @@ static void add_ops(struct text *line, const char *field, const struct described
     text_add(line, "]");
 }
 
+static void add_jump(struct text *line, const char *field, struct jump jump, bool has_low)
+{
+    if (jump.has_jumped) {
+        text_add(line, ",\"%s\":{\"value\":", field);
+        record_add_rounded(line, jump.value, DBL_DECIMAL_DIG);
+        if (has_low) {
+            record_add_real(line, "low", jump.low);
+        }
+        record_add_real(line, "high", jump.high);
+        text_add(line, "}");
+    }
+}
+
+static void add_spike(struct text *line, const struct spike_evidence *spike)
+{
+    for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
+        add_jump(line, gauge_field(gauge), spike->gauges[gauge], true);
+    }
+    add_jump(line, "abs_max", spike->abs_max, false);
+}
+
 static void add_history(struct text *line, const struct described_finding *described)
 {
     const struct finding *finding = described->finding;
@@ -145,6 +167,9 @@ static void add_history(struct text *line, const struct described_finding *descr
     }
     if (finding->knows_last_clean_step) {
         record_add_number(line, "last_clean_step", finding->last_clean_step);
+    }
+    if (finding->evidence.topic == TOPIC_SPIKE) {
+        add_spike(line, &finding->evidence.spike);
     }
     if (finding->share != 0) {
         record_add_real(line, "share", finding->share);

@@ -1,11 +1,14 @@
 #include "report/records/log_steps.h"
 
+#include <math.h>
+
 #include "common/base/heap.h"
 #include "common/containers/table.h"
 #include "reducers/values/step_tally.h"
 #include "report/log/budget.h"
 #include "report/log/log_file.h"
 #include "report/log/record.h"
+#include "report/records/describe.h"
 #include "report/text/described.h"
 
 enum {
@@ -80,6 +83,49 @@ static void add_peaks(struct text *lines, const struct peaks *peaks, bool is_int
     }
 }
 
+/* Logs the place as a series at its first use. Frameworks start every backward pass at one line. */
+static uintptr_t id_of_course(const struct site *site)
+{
+    uintptr_t id = (uintptr_t)table_get(&ids_by_series, site->digest);
+    if (id == 0) {
+        id = ids_by_series.count + 1;
+        table_put(&ids_by_series, site->digest, (void *)id);
+        struct text line = record_begin("series");
+        record_add_number(&line, "id", (int64_t)id);
+        add_name(&line, "line", line_of_site(site));
+        record_add_hexadecimal(&line, "callers", site->digest);
+        record_end_in_batch(&line);
+    }
+    return id;
+}
+
+static void add_readings(struct text *lines, enum gauge gauge, struct readings readings)
+{
+    double figures[] = {readings.low, readings.sum / readings.count, readings.high};
+    if (!isfinite(figures[1])) {
+        return; /* there are none, or they are too large to add up */
+    }
+    text_add(lines, ",\"%s\":", gauge_field(gauge));
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        text_add(lines, i == 0 ? "[" : ",");
+        record_add_rounded(lines, figures[i], PEAK_DIGITS);
+    }
+    text_add(lines, "]");
+}
+
+static void add_courses(struct text *lines, const struct step_record *record)
+{
+    for (uint32_t i = 0; i < record->course_count; i++) {
+        const struct course *course = &record->courses[i];
+        text_add(lines, "%s{\"series\":%zu", i == 0 ? ",\"training\":[" : ",",
+                 id_of_course(course->site));
+        for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
+            add_readings(lines, gauge, course->gauges[gauge]);
+        }
+        text_add(lines, i + 1 == record->course_count ? "}]" : "}");
+    }
+}
+
 static void add_marks(struct text *lines, const char *field, struct step_marks marks)
 {
     if (marks.count != 0) {
@@ -98,6 +144,8 @@ static void add_record(struct text *lines, const struct step_record *record, boo
     record_add_number(lines, "outputs", (int64_t)record->outputs);
     add_marks(lines, "bad", record->bad);
     add_marks(lines, "skipped", record->skipped);
+    add_marks(lines, "spiked", record->spiked);
+    add_courses(lines, record);
     text_add(lines, "%s,\"peaks\":[", is_interim ? ",\"interim\":true" : "");
     if (with_peaks) {
         add_peaks(lines, &record->others, is_interim);

@@ -21,6 +21,7 @@ void word_unexplained_stall(struct words *words);
 void word_harmless(struct words *words);
 void word_headroom(struct words *words);
 void word_underflow(struct words *words);
+void word_spike(struct words *words);
 void word_unwritten(struct words *words);
 void word_mixed_garbage(struct words *words);
 

@@ -12,6 +12,7 @@ static void (*const WORDINGS[])(struct words *) = {
     [TOPIC_HARMLESS] = word_harmless,
     [TOPIC_HEADROOM] = word_headroom,
     [TOPIC_UNDERFLOW] = word_underflow,
+    [TOPIC_SPIKE] = word_spike,
     [TOPIC_UNWRITTEN] = word_unwritten,
     [TOPIC_MIXED_GARBAGE] = word_mixed_garbage,
     [TOPIC_FREED_GRAPH_BUFFER] = word_freed_graph_buffer,
