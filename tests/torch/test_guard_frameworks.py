@@ -45,6 +45,20 @@ def test_a_bucket_refilled_too_early_is_flagged_until_its_fix(run, bad, good, li
     assert fixed.results != racy.results
 
 
+def test_the_newest_zero2_refills_a_bucket_from_a_stream_that_never_waited(run):
+    racy = run("two-streams", "lazy")
+    assert {finding["rank"] for finding in racy.errors} == {0, 1}
+    for finding in racy.errors:
+        reduction, refill = finding["accesses"]
+        assert finding["kind"] in {"write-during-read", "write-during-write"}
+        assert any(frame.endswith(" in reduce_ipg_grads") for frame in reduction["stack"])
+        assert line_of(refill) == f"stage_1_and_2.py:1587 {REFILL}"
+        assert reduction["stream"] != refill["stream"]
+
+    fixed = run("two-streams-awaited", "lazy")
+    assert fixed.alarms == order_findings(fixed) == []
+
+
 def test_the_newest_zero3_gathers_weights_that_the_step_still_writes(run):
     racy = run("hpz", "lazy")
     assert sorted(finding["rank"] for finding in racy.alarms) == [0, 1]

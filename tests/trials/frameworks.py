@@ -51,11 +51,20 @@ def released(release, is_fix=False):
     return Setup("deepspeed", {"stage": 2, "timed": True}, (), release, is_fix)
 
 
+def two_streams(release, is_fix=False):
+    options = {"stage": 2, "two_streams": True, "awaits_reduction": is_fix}
+    return Setup("deepspeed", options, (), release, is_fix)
+
+
 SETUPS = {
     "released-0.14.2": released("0.14.2"),
     "released-0.14.3": released("0.14.3", is_fix=True),
     "released-0.17.4": released("0.17.4"),
     "released-0.17.5": released("0.17.5", is_fix=True),
+    "two-streams-0.19.3": two_streams("0.19.3"),
+    "two-streams-0.19.3-awaited": two_streams("0.19.3", is_fix=True),
+    "two-streams": two_streams(NEWEST),
+    "two-streams-awaited": two_streams(NEWEST, is_fix=True),
     "zero1": zero(1),
     "zero1-offload": zero(1, offload_optimizer=PINNED),
     "zero2": zero(2),

@@ -83,6 +83,9 @@ CASES = {
     "hpz": hpz("hpZ in DeepSpeed 0.13.4, fixed in 0.13.5", "0.13.4", "0.13.5"),
     "0.14": trained("A bucket in 0.14.2, fixed in 0.14.3", "released-0.14.2", "released-0.14.3"),
     "0.17": trained("A bucket in 0.17.4, fixed in 0.17.5", "released-0.17.4", "released-0.17.5"),
+    "two-streams": trained(
+        f"A bucket filled from two streams in {NEWEST}", "two-streams", "two-streams-awaited"
+    ),
     "zero3": trained(f"ZeRO-3's weights in {NEWEST}", "zero3", "zero3-synchronized"),
     "polled": healthy("No bug: a polled event orders two streams", "order_through_a_polled_event"),
     "columns": healthy("No bug: two streams share out a matrix", "column_slices_on_two_streams"),

@@ -30,8 +30,27 @@ class Block(Sequential):
         super().__init__(Linear(WIDTH, WIDTH), LayerNorm(WIDTH), Tanh())
 
 
-def make_model():
-    return Sequential(*(Block() for _ in range(BLOCKS)))
+class SideBlock(Block):
+    """Runs on another stream, with all the waits that this needs. So does its backward pass."""
+
+    def __init__(self, stream):
+        super().__init__()
+        self.stream = stream
+
+    def forward(self, hidden):
+        outer = torch.cuda.current_stream()
+        self.stream.wait_stream(outer)
+        hidden.record_stream(self.stream)
+        with torch.cuda.stream(self.stream):
+            hidden = super().forward(hidden)
+        outer.wait_stream(self.stream)
+        hidden.record_stream(outer)
+        return hidden
+
+
+def make_model(two_streams=False):
+    side = torch.cuda.Stream() if two_streams else None
+    return Sequential(*(SideBlock(side) if side and n % 2 else Block() for n in range(BLOCKS)))
 
 
 class DeepSpeed:
@@ -39,7 +58,9 @@ class DeepSpeed:
 
     dtype = torch.bfloat16
 
-    def __init__(self, accumulated, timed=False, **options):
+    def __init__(
+        self, accumulated, timed=False, two_streams=False, awaits_reduction=False, **options
+    ):
         deepspeed = import_deepspeed()
         deepspeed.init_distributed("nccl")
         config = {
@@ -61,9 +82,13 @@ class DeepSpeed:
             },
         }
         with deepspeed.zero.Init(config_dict_or_path=config, enabled=options["stage"] == 3):
-            model = make_model()
+            model = make_model(two_streams)
         optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE)
         self.model, *_ = deepspeed.initialize(model=model, optimizer=optimizer, config=config)
+        if awaits_reduction:
+            reducer = self.model.optimizer.reduction_stream
+            for weight in model.parameters():
+                weight.register_hook(lambda _: torch.cuda.current_stream().wait_stream(reducer))
 
     def micro_step(self, compute_loss, _is_last):
         loss = compute_loss()
