@@ -1,5 +1,6 @@
-// One pass over views of floats, taken as bit patterns. docs/scans.md has the design and its
-// budget.
+// One pass over views of floats, taken as bit patterns. It is meant to be limited by memory alone:
+// a thread has four 16-byte loads in flight, and looks for NaN and inf only in a turn whose largest
+// magnitude is not finite. "make scan-budget" counts the instructions for each byte.
 #include "reducers/scan/view.cuh"
 
 // Each block looks its job up in the parameter, which lies in the device's constant cache.

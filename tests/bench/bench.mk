@@ -1,4 +1,4 @@
-# The guard's host cost, on the simulator: see docs/cost.md. No test asserts on a time.
+# The guard's host cost, on the simulator: see docs/figures.md. No test asserts on a time.
 
 BENCH_DIR := $(BUILD)/tests/bench
 BENCH_PROGRAMS := $(addprefix $(BENCH_DIR)/,launch_time endurance steady_state stacks scale)

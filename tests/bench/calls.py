@@ -1,4 +1,4 @@
-"""The guard's host time and memory, measured from C on the simulator. See docs/cost.md."""
+"""The guard's host time and memory, measured from C on the simulator. See docs/figures.md."""
 
 import argparse
 import os

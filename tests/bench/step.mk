@@ -1,4 +1,4 @@
-# A PyTorch training step under the guard and its peers: see docs/cost.md. ARGS goes to the harness.
+# A PyTorch training step under the guard and its peers: see docs/figures.md. ARGS goes to the harness.
 
 .PHONY: bench-step
 bench-step: $(GUARD_FILES) $(SIM_FILES) $(SCAN_STAND_IN) $(call dep,torch)

@@ -1,4 +1,4 @@
-"""Times a launch-bound Llama step bare, under the guard and under its peers. See docs/cost.md."""
+"""Times a launch-bound Llama step bare, under the guard and its peers. See docs/figures.md."""
 
 import argparse
 import json

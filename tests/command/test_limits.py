@@ -1,4 +1,4 @@
-"""Input past a limit of docs/hardening.md is refused with a message, and the rest is still read."""
+"""Input past a bound of docs/architecture.md is refused with a message, and the rest is read."""
 
 import json
 import resource

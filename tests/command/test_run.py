@@ -1,6 +1,5 @@
 """'guard run' and the options."""
 
-import re
 import signal
 import subprocess
 import sys
@@ -88,13 +87,6 @@ def test_bad_usage_gets_a_clear_error(shell, arguments, status, complaint):
     result = shell.guard(*arguments)
     assert result.returncode == status
     assert complaint in result.stderr
-
-
-def test_the_manual_lists_every_option_that_help_does(shell):
-    options = set(re.findall(r"GUARD_\w+|--[a-z-]+", shell.guard("run", "--help").stdout))
-    assert {"GUARD_DIR", "GUARD_MODE", "GUARD_ON_ERROR", "GUARD_SUPPRESS", "--sim"} <= options
-    manual = (guarded.ROOT / "docs" / "usage.md").read_text()
-    assert [option for option in options if option not in manual] == []
 
 
 def test_a_bad_variable_warns_and_keeps_the_default(shell):

@@ -1,8 +1,5 @@
 """Rules for modules, ignored regions, and what they must not hide."""
 
-import re
-
-import guarded
 import pytest
 from script import op, sight
 
@@ -115,15 +112,3 @@ def test_a_misspelt_kind_gets_a_warning(shell, pattern, nearest):
     assert (printed.startswith(warning), printed.count("silences nothing")) == (True, 1)
     assert outcome(shell)[1]["kernel:a"] == 1
     assert shell.guard("report", "--suppress", "rules").stderr == warning
-
-
-def documented_kinds():
-    for page in (guarded.ROOT / "docs").glob("*.md"):
-        for table in re.findall(r"^\| (?:Kind|Note) \|.*\n((?:\|.*\n)+)", page.read_text(), re.M):
-            yield from re.findall(r"^\| `([a-z-]+)`", table, re.M)
-
-
-def test_every_documented_kind_is_known(shell):
-    kinds = set(documented_kinds())
-    assert {"block-reuse", "host-read-before-copy", "harmless", "no-gradient", "killed"} < kinds
-    assert "silences nothing" not in shell.play("", "".join(f"kind:{k}\n" for k in kinds)).stderr

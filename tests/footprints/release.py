@@ -1,4 +1,4 @@
-"""Prints a row of the table of releases in docs/footprints.md, and fails if it falls short.
+"""Prints how much of a PyTorch release's work is scanned, and fails if it falls short.
 
 Usage: python -m footprints.release RELEASE PYTHON
 """

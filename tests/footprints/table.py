@@ -1,4 +1,4 @@
-"""Prints the table in docs/footprints.md, and fails if a row falls short."""
+"""Prints how much of each job is scanned, and fails if a row falls short."""
 
 import sys
 

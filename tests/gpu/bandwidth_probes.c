@@ -1,6 +1,9 @@
 /*
  * The device's time for a scan of each element width and for a copy, as JSON: seconds by size.
- * BANDWIDTH_BYTES gives the largest size. docs/scans.md has the method.
+ * BANDWIDTH_BYTES gives the largest size.
+ *
+ * Calls are queued behind a held stream and timed by events, and the quickest round counts. Each
+ * call reads another part of a pool, so that the L2 cache does not serve it.
  */
 #include <inttypes.h>
 #include <stdio.h>

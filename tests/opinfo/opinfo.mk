@@ -1,4 +1,4 @@
-# PyTorch's own database of operators under the guard: see docs/footprints.md.
+# PyTorch's own database of operators under the guard: see docs/figures.md.
 
 OPINFO_ENVIRONMENT := $(if $(PYPI),torch-$(PYPI),torch)
 

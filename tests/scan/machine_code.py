@@ -1,6 +1,7 @@
 """Reads the scans' machine code, and prints what their main loops ask of an H100.
 
-Usage: machine_code.py FATBIN. docs/scans.md explains the sum.
+Usage: machine_code.py FATBIN. It counts the slots that one turn of a loop takes in each pipe, for
+each byte. That leaves out stalls, and what a block does before and after its loop.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""The table of harms and excuses in docs/values.md, through PyTorch."""
+"""The table of harms and excuses in docs/nans.md, through PyTorch."""
 
 import signal
 

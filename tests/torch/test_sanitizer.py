@@ -1,4 +1,4 @@
-"""A sample of "make sanitizer", which must give the rows that docs/frameworks.md shows."""
+"""A sample of "make sanitizer", which must give the rows that docs/figures.md shows."""
 
 import guarded
 import pytest
@@ -6,7 +6,7 @@ from trials import sanitizer
 
 pytestmark = guarded.needs_simulator
 
-PAGE = guarded.ROOT / "docs" / "frameworks.md"
+PAGE = guarded.ROOT / "docs" / "figures.md"
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""A sample of each trial of docs/trials.md."""
+"""A sample of each trial of docs/figures.md."""
 
 import math
 import os

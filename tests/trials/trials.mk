@@ -1,4 +1,4 @@
-# Measurements of the guard on the simulator: see docs/trials.md. ARGS goes to the harness.
+# Measurements of the guard on the simulator: see docs/figures.md. ARGS goes to the harness.
 
 RECENT_DEEPSPEED := deepspeed-0.20.3
 TRIAL := $(PYTEST_ENVIRONMENT) PYTHONPATH=tests $(DEPS)/torch/bin/python -m
@@ -13,13 +13,13 @@ healthy: $(TRIAL_INPUTS) $(call dep,$(RECENT_DEEPSPEED))
 
 test-torch: $(call dep,$(RECENT_DEEPSPEED))
 
-# See docs/frameworks.md.
 BUCKET_RELEASES := $(addprefix deepspeed-,0.14.2 0.14.3 0.17.4 0.17.5)
 
 .PHONY: frameworks sanitizer
 frameworks sanitizer: $(TRIAL_INPUTS) $(call dep,$(RECENT_DEEPSPEED) $(BUCKET_RELEASES))
 	$(Q)$(TRIAL) trials.$@ $(ARGS)
 
+frameworks: $(call dep,deepspeed-0.19.3)
 sanitizer: $(call dep,$(DEEPSPEED_RELEASES))
 
 test-torch: $(call dep,$(BUCKET_RELEASES))

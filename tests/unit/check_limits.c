@@ -1,4 +1,4 @@
-/* Input past a limit of docs/hardening.md is refused, and input at the limit is still read. */
+/* Input past a limit of docs/architecture.md is refused, and input at the limit is still read. */
 #include <elf.h>
 #include <pthread.h>
 #include <stdio.h>

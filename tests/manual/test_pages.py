@@ -1,0 +1,75 @@
+"""The manual's links lead somewhere, and its reference lists what the code has."""
+
+import re
+import subprocess
+
+import guarded
+import pytest
+from manual.pages import DOCS, PAGES, anchors, prose
+
+REFERENCE = (DOCS / "reference.md").read_text()
+PRODUCT_FOLDERS = ["command", "common", "interpose", "python", "reducers", "report"]
+OTHER_FOLDERS = ["examples", "scripts", "sim", "tests"]
+
+
+def sources(folders):
+    for folder in folders:
+        for path in (guarded.ROOT / folder).rglob("*"):
+            if path.is_file() and "__pycache__" not in path.parts:
+                yield path.read_text(errors="replace")
+
+
+def help_of(*command):
+    return subprocess.check_output([guarded.GUARD, *command, "--help"], text=True)
+
+
+def resolves(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.is_file() and (not anchor or anchor in anchors(target))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_anchors_resolve(page):
+    links = re.findall(r"\]\((?!https:)([^)]+)\)", prose(page))
+    assert links
+    assert [link for link in links if not resolves(page, link)] == []
+
+
+def test_the_readme_leads_to_every_page():
+    named = re.findall(r"docs/([\w-]+\.md)", (guarded.ROOT / "README.md").read_text())
+    assert set(named) == {page.name for page in DOCS.glob("*.md")}
+
+
+def test_the_code_names_only_pages_that_exist():
+    texts = sources(PRODUCT_FOLDERS + OTHER_FOLDERS)
+    named = {name for text in texts for name in re.findall(r"\bdocs/([\w-]+\.md)", text)}
+    assert named
+    assert [name for name in named if not (DOCS / name).exists()] == []
+
+
+def test_the_reference_has_every_variable():
+    texts = sources(PRODUCT_FOLDERS)
+    variables = {name for text in texts for name in re.findall(r'"(GUARD_[A-Z_]+)"', text)}
+    assert {"GUARD_DIR", "GUARD_LAUNCH"} < variables
+    assert [name for name in variables if f"`{name}`" not in REFERENCE] == []
+
+
+def test_the_reference_has_every_command_with_its_flags():
+    commands = re.findall(r"^  ([a-z]+)  ", help_of(), re.MULTILINE)
+    assert {"run", "report", "path"} < set(commands)
+    sections = re.split(r"^#+ ", REFERENCE, flags=re.MULTILINE)
+    for command in commands:
+        heading = f".*guard {command}" + ("|Options" if command == "run" else "")
+        text = "".join(section for section in sections if re.match(heading, section))
+        flags = set(re.findall(r"^  (--[a-z-]+)", help_of(command), re.MULTILINE))
+        assert text, command
+        assert flags - set(re.findall(r"--[a-z-]+", text)) == set(), command
+
+
+def test_one_table_has_exactly_the_kinds_of_finding():
+    source = (guarded.ROOT / "common/results/suppressions.c").read_text()
+    source = re.search(r"KINDS\[\].*?};", source, re.DOTALL)[0]
+    known = re.findall(r'"([a-z-]+)"', source.replace("DEVICE_FAULT", '"device-fault"'))
+    (table,) = re.findall(r"^\| Kind \|.*\n((?:\|.*\n)+)", REFERENCE, re.MULTILINE)
+    assert sorted(re.findall(r"^\| `([a-z-]+)`", table, re.MULTILINE)) == sorted(known)
