@@ -70,6 +70,9 @@ def test_the_reference_has_every_command_with_its_flags():
 def test_one_table_has_exactly_the_kinds_of_finding():
     source = (guarded.ROOT / "common/results/suppressions.c").read_text()
     source = re.search(r"KINDS\[\].*?};", source, re.DOTALL)[0]
-    known = re.findall(r'"([a-z-]+)"', source.replace("DEVICE_FAULT", '"device-fault"'))
+    header = (guarded.ROOT / "common/results/finding.h").read_text()
+    for macro, value in re.findall(r'#define (\w+) (".*")', header):
+        source = source.replace(macro, value)
+    known = re.findall(r'"([a-z-]+)"', source)
     (table,) = re.findall(r"^\| Kind \|.*\n((?:\|.*\n)+)", REFERENCE, re.MULTILINE)
     assert sorted(re.findall(r"^\| `([a-z-]+)`", table, re.MULTILINE)) == sorted(known)
