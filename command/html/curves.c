@@ -1,16 +1,14 @@
 #include "command/html/curves.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "common/base/heap.h"
 #include "common/containers/table.h"
 
-enum {
-    READ_PROCESSES = 32
-};
-
 /* Each outweighs any share of the limit. */
 static const double URGENCY_OF_BIRTH = 1;
+static const double URGENCY_OF_SPIKE = 2;
 static const double URGENCY_OF_ERROR = 4;
 
 struct gathering {
@@ -74,42 +72,13 @@ static void add_peak(void *context, struct stretch stretch, json_t *series, cons
     size_t last_bad = axis_column_of(axis, stretch.bad.last);
     size_t end = axis_column_of(axis, stretch.last) + 1;
     for (size_t column = axis_column_of(axis, stretch.first); column < end; column++) {
-        curve->is_known[column] = curve->is_known[column] || has_finite;
-        curve->abs_max[column] =
-            abs_max > curve->abs_max[column] ? abs_max : curve->abs_max[column];
+        struct levels *levels = &curve->abs_max;
+        levels->is_known[column] = levels->is_known[column] || has_finite;
+        levels->values[column] = fmax(levels->values[column], abs_max);
         if (first_bad <= column && column <= last_bad) {
             curve->health[column] = (uint8_t)max_u64(curve->health[column], health_of(peak));
         }
     }
-}
-
-/* Processes with a finding that is no race come first, gravest first, and then an even spread. */
-static bool *choose_processes(const struct page *page, size_t *chosen_count)
-{
-    const json_t *processes = page->ranks;
-    size_t count = json_array_size(processes);
-    bool *chosen = heap_allocate(count * sizeof(*chosen));
-    for (size_t i = 0; i < json_array_size(page->groups); i++) {
-        const json_t *finding = group_leader(page->groups, i);
-        bool is_wanted = !is_race(finding);
-        for (size_t j = 0; is_wanted && j < count && *chosen_count < READ_PROCESSES / 2; j++) {
-            const json_t *process = json_array_get(processes, j);
-            if (!chosen[j] && rank_of(process) == rank_of(finding) &&
-                number_field(process, "pid") == number_field(finding, "pid")) {
-                chosen[j] = true;
-                ++*chosen_count;
-            }
-        }
-    }
-    size_t unchosen = count - *chosen_count;
-    size_t wanted = min_u64(READ_PROCESSES - *chosen_count, unchosen);
-    for (size_t i = 0, seen = 0; i < count; i++) {
-        if (!chosen[i]) {
-            chosen[i] = seen++ * wanted % unchosen < wanted;
-        }
-    }
-    *chosen_count += wanted;
-    return chosen;
 }
 
 static bool is_series_of(const json_t *series, const json_t *finding)
@@ -120,17 +89,17 @@ static bool is_series_of(const json_t *series, const json_t *finding)
 
 static double urgency_of(const struct page *page, const struct curve *curve)
 {
-    double share = curve->peak / curve->limit;
-    if (memchr(curve->health, HEALTH_BORN, MAX_COLUMNS) == NULL) {
-        return share;
-    }
+    bool has_birth = memchr(curve->health, HEALTH_BORN, MAX_COLUMNS) != NULL;
+    double urgency = has_birth ? URGENCY_OF_BIRTH : 0;
     for (size_t i = 0; i < min_u64(json_array_size(page->groups), SHOWN_GROUPS); i++) {
         const json_t *finding = group_leader(page->groups, i);
-        if (is_origin(finding) && is_series_of(curve->series, finding)) {
-            return share + URGENCY_OF_ERROR;
+        if (has_birth && is_origin(finding) && is_series_of(curve->series, finding)) {
+            urgency = URGENCY_OF_ERROR;
+        } else if (has_field(finding, "abs_max") && is_series_of(curve->series, finding)) {
+            urgency = fmax(urgency, URGENCY_OF_SPIKE);
         }
     }
-    return share + URGENCY_OF_BIRTH;
+    return urgency + curve->peak / curve->limit;
 }
 
 static int compare_curves(const void *left, const void *right)
@@ -144,13 +113,11 @@ struct curves curves_of(const struct page *page)
 {
     struct gathering gathering = {.axis = &page->axis};
     struct curves *curves = &gathering.curves;
-    bool *chosen = choose_processes(page, &curves->process_count);
     for (size_t i = 0; i < json_array_size(page->ranks); i++) {
-        if (chosen[i]) {
-            read_peaks(page->paths[i], add_peak, &gathering);
+        if (page->is_charted[i]) {
+            read_series_items(page->paths[i], "peaks", add_peak, &gathering);
         }
     }
-    heap_free(chosen);
     heap_free(gathering.by_name.slots);
     for (size_t i = 0; i < curves->all.count; i++) {
         curves->all.items[i]->urgency = urgency_of(page, curves->all.items[i]);

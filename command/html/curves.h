@@ -2,14 +2,13 @@
 #ifndef GUARD_HTML_CURVES_H
 #define GUARD_HTML_CURVES_H
 
-#include "command/html/page.h"
+#include "command/html/plot.h"
 #include "common/containers/array.h"
 
 struct curve {
     json_t *series;
     double limit; /* of its type */
-    bool is_known[MAX_COLUMNS];
-    double abs_max[MAX_COLUMNS];
+    struct levels abs_max;
     uint8_t health[MAX_COLUMNS];
     double peak;
     double urgency;
@@ -18,7 +17,6 @@ struct curve {
 
 struct curves {
     ARRAY_OF(struct curve *) all; /* the most urgent first */
-    size_t process_count;         /* that were read */
 };
 
 struct curves curves_of(const struct page *page);

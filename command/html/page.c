@@ -72,12 +72,14 @@ static bool has_troubled_set_up(const struct stretches *stretches)
     return false;
 }
 
-/* The axis is at its finest around the first origin, or else at the end. */
+/* The axis is at its finest around the first origin, or else the first spike, or else at the end.
+ */
 static void choose_axis(struct page *page)
 {
     uint32_t first = 1;
     uint32_t last = 0;
     uint32_t focus = UINT32_MAX;
+    uint32_t spike = UINT32_MAX;
     for (size_t i = 0; i < json_array_size(page->ranks); i++) {
         page->has_step_records = page->has_step_records || page->stretches[i].all.count > 0;
         first = has_troubled_set_up(&page->stretches[i]) ? 0 : first;
@@ -92,8 +94,11 @@ static void choose_axis(struct page *page)
         }
         if (is_origin(finding)) {
             focus = (uint32_t)min_u64(focus, step);
+        } else if (field_is(finding, "kind", SPIKE)) {
+            spike = (uint32_t)min_u64(spike, step);
         }
     }
+    focus = focus != UINT32_MAX ? focus : spike;
     page->axis = axis_over((uint32_t)min_u64(first, last), last, (uint32_t)min_u64(focus, last));
 }
 
@@ -109,6 +114,7 @@ static void put_page(const struct page *page)
     put(page->out, "</style></head><body><main>\n");
     put_verdict(page);
     put_rank_map(page);
+    put_gauge_charts(page);
     put_peak_charts(page);
     put_races(page);
     put_findings(page);
@@ -130,12 +136,14 @@ char *page_render(const struct merged *merged, const char *folder, size_t *size)
     page.stretches = heap_allocate(process_count * sizeof(*page.stretches));
     for_each_log(process_count, read_rank, &page);
     choose_axis(&page);
+    page.is_charted = choose_processes(&page, &page.charted_count);
     put_page(&page);
 
     for (size_t i = 0; i < process_count; i++) {
         heap_free(page.stretches[i].all.items);
     }
     heap_free(page.stretches);
+    heap_free(page.is_charted);
     heap_free((void *)page.paths);
     json_decref(page.groups);
     json_decref(page.ranks);

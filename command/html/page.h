@@ -24,6 +24,8 @@ struct page {
     json_t *findings;            /* its findings */
     struct stretches *stretches; /* one for each of `ranks` */
     const char **paths;          /* likewise, of their logs */
+    bool *is_charted;            /* likewise */
+    size_t charted_count;
     bool has_step_records;
     struct step_axis axis;
 };
@@ -36,8 +38,13 @@ static inline bool is_finished(const json_t *process)
 /* The caller frees the page's bytes with free. */
 char *page_render(const struct merged *merged, const char *folder, size_t *size);
 
+/* Whether the charts read each of its ranks. The caller frees the result. */
+bool *choose_processes(const struct page *page, size_t *chosen_count);
+void put_chosen_processes(const struct page *page);
+
 void put_verdict(const struct page *page);
 void put_rank_map(const struct page *page);
+void put_gauge_charts(const struct page *page);
 void put_peak_charts(const struct page *page);
 void put_races(const struct page *page);
 void put_findings(const struct page *page);

@@ -1,4 +1,4 @@
-/* Abs max by module over steps: a small chart for each, whose top is its type's limit. */
+/* Abs max by module over steps: a small chart for each, on a scale that fits it. */
 #include <math.h>
 
 #include "command/html/curves.h"
@@ -10,52 +10,23 @@ enum {
 };
 
 static const double PERCENT = 100;
-static const double HEIGHT = 100;
-static const double DECADE = 10;
-static const double LOWEST_BOTTOM = 1e-6;
-static const double HIGHEST_BOTTOM = 1;
 static const double SMALLEST_PERCENTAGE = 0.1;
+static const double NEAR_THE_LIMIT = 0.1;
+static const double NARROWEST_SCALE = 4; /* so that noise does not look like an event */
+static const double FOOT = 0.05;         /* of the height, below the lowest value */
 
-/* A power of ten, shared by the charts of one type so that they can be compared. */
-static double bottom_for(const struct curves *curves, double limit)
+/* It ends at the type's limit only if that is near. */
+static struct scale scale_for(const struct curve *curve)
 {
-    double bottom = HIGHEST_BOTTOM;
-    for (size_t i = 0; i < min_u64(curves->all.count, SHOWN_CHARTS); i++) {
-        const struct curve *curve = curves->all.items[i];
-        while (curve->limit == limit && curve->peak > 0 && curve->peak <= bottom &&
-               bottom / 2 > LOWEST_BOTTOM) {
-            bottom /= DECADE;
+    double top = curve->peak >= NEAR_THE_LIMIT * curve->limit ? curve->limit : curve->peak;
+    double bottom = top / NARROWEST_SCALE;
+    for (size_t column = 0; column < MAX_COLUMNS; column++) {
+        if (curve->abs_max.values[column] > 0) {
+            bottom = fmin(bottom, curve->abs_max.values[column]);
         }
     }
-    return bottom;
-}
-
-static double depth_of(double magnitude, double limit, double bottom)
-{
-    double shown = fmin(fmax(magnitude, bottom), limit);
-    return HEIGHT * (log(limit) - log(shown)) / (log(limit) - log(bottom));
-}
-
-/* A level for each column, with gaps where the log has none. The area is closed along the bottom.
- */
-static void put_path(const struct page *page, const struct curve *curve, double bottom,
-                     bool is_area)
-{
-    put(page->out, "<path class=\"%s\" d=\"", is_area ? "area" : "line");
-    for (size_t column = 0; column < page->axis.count; column++) {
-        if (!curve->is_known[column]) {
-            continue;
-        }
-        double depth = depth_of(curve->abs_max[column], curve->limit, bottom);
-        if (column == 0 || !curve->is_known[column - 1]) {
-            put(page->out, "M%zu %.1f", column, is_area ? HEIGHT : depth);
-        }
-        put(page->out, "V%.1fH%zu", depth, column + 1);
-        if (is_area && (column + 1 == page->axis.count || !curve->is_known[column + 1])) {
-            put(page->out, "V%.0fZ", HEIGHT);
-        }
-    }
-    put(page->out, "\"/>");
+    return (struct scale){top > 0 ? bottom * pow(bottom / top, FOOT) : 0, top,
+                          .is_logarithmic = true};
 }
 
 static void put_health(const struct page *page, const struct curve *curve)
@@ -92,8 +63,12 @@ static void put_label(FILE *out, const struct curve *curve)
 {
     const char *phase = string_field(curve->series, "phase");
     double percentage = PERCENT * (curve->peak / curve->limit);
-    put(out, "<div class=\"label\"><b>%s</b><span>%s%s%s · max ", name_of(curve->series), phase,
-        phase[0] != '\0' ? " · " : "", string_field(curve->series, "dtype"));
+    put(out, "<div class=\"label\"><b>%s</b><span>", name_of(curve->series));
+    if (string_field(curve->series, "module")[0] != '\0' && has_field(curve->series, "class")) {
+        put(out, "<bdi>%s</bdi> · ", string_field(curve->series, "class"));
+    }
+    put(out, "%s%s%s · max ", phase, phase[0] != '\0' ? " · " : "",
+        string_field(curve->series, "dtype"));
     put_magnitude(out, curve->peak);
     if (percentage >= SMALLEST_PERCENTAGE) {
         put(out, " (%.3g%%)", percentage);
@@ -104,20 +79,16 @@ static void put_label(FILE *out, const struct curve *curve)
 static void put_chart(const struct page *page, const struct curves *curves, size_t index)
 {
     const struct curve *curve = curves->all.items[index];
-    double bottom = bottom_for(curves, curve->limit);
+    struct scale scale = scale_for(curve);
     put(page->out, "<div class=\"row chart\">");
     put_label(page->out, curve);
-    put(page->out,
-        "<div class=\"plot\"><svg viewBox=\"0 0 %zu %.0f\" preserveAspectRatio=\"none\" "
-        "role=\"img\" aria-label=\"abs max over steps\">",
-        page->axis.count, HEIGHT);
-    put_path(page, curve, bottom, true);
-    put_path(page, curve, bottom, false);
-    put(page->out, "</svg>");
+    put_plot_start(page, scale.top == curve->limit ? "limited" : "", "abs max");
+    put_area(page, scale, &curve->abs_max, NULL);
+    put_line(page, scale, &curve->abs_max);
+    put_plot_end(page);
     put_health(page, curve);
-    put(page->out, "</div><div class=\"scale\"><span>");
-    put_magnitude(page->out, curve->limit);
-    put(page->out, "</span><span>%g</span></div></div>\n", bottom);
+    put_scale(page, scale);
+    put(page->out, "</div>\n");
 }
 
 static void put_charts(const struct page *page, const struct curves *curves)
@@ -149,15 +120,10 @@ static void put_charts(const struct page *page, const struct curves *curves)
 
 static void put_note(const struct page *page, const struct curves *curves)
 {
-    size_t process_count = json_array_size(page->ranks);
-    put(page->out, "<p class=\"note\">The largest finite output of ");
-    if (curves->process_count < process_count) {
-        put(page->out, "%zu of the %'zu processes (those with findings, and an even spread)",
-            curves->process_count, process_count);
-    } else {
-        put(page->out, "any rank");
-    }
-    put(page->out, ", on a log scale. A log keeps the modules nearest the limit, and one maximum "
+    put(page->out, "<p class=\"note\">The largest finite output over ");
+    put_chosen_processes(page);
+    put(page->out, ", each on a log scale of its own. A log keeps the modules nearest the limit, "
+                   "and one maximum "
                    "for a span of steps; a gap means that it has none.");
     if (curves->all.count > SHOWN_CHARTS) {
         put(page->out, " The %u nearest of %'zu are shown.", SHOWN_CHARTS, curves->all.count);

@@ -14,6 +14,7 @@ static const struct {
     [CELL_UNGUARDED] = {"unguarded", "rank not guarded"},
     [CELL_BAD] = {"bad", "inf or NaN seen"},
     [CELL_SKIPPED] = {"skipped", "skipped by the loss scaler"},
+    [CELL_SPIKE] = {"spike", "spike"},
     [CELL_ORIGIN] = {"origin", "origin of an error"},
 };
 
@@ -84,7 +85,8 @@ static bool has_vague_span(const struct page *page)
         const struct stretches *stretches = &page->stretches[i];
         for (size_t j = 0; j < stretches->all.count; j++) {
             const struct step_marks marks[] = {stretches->all.items[j].bad,
-                                               stretches->all.items[j].skipped};
+                                               stretches->all.items[j].skipped,
+                                               stretches->all.items[j].spiked};
             for (size_t k = 0; k < COUNT_OF(marks); k++) {
                 if (marks[k].count > 2 && marks[k].count <= marks[k].last - marks[k].first) {
                     return true;

@@ -59,6 +59,7 @@ static void paint_process(struct rank_row *row, const struct step_axis *axis,
         }
         paint_marks(row, axis, stretch->bad, CELL_BAD);
         paint_marks(row, axis, stretch->skipped, CELL_SKIPPED);
+        paint_marks(row, axis, stretch->spiked, CELL_SPIKE);
     }
 }
 

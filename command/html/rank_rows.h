@@ -13,6 +13,7 @@ enum cell {
     CELL_UNGUARDED,
     CELL_BAD,
     CELL_SKIPPED,
+    CELL_SPIKE,
     CELL_ORIGIN,
     CELL_COUNT
 };

@@ -4,10 +4,11 @@
 #include "common/base/heap.h"
 #include "common/containers/table.h"
 
-struct peak_reading {
+struct item_reading {
     struct table series_by_id;
     json_t *series; /* holds them */
-    peak_visitor *visit;
+    const char *field;
+    item_visitor *visit;
     void *context;
 };
 
@@ -32,12 +33,14 @@ static struct stretch stretch_from(const json_t *record)
         .is_scanned = number_field(record, "outputs") > 0,
         .bad = marks_from(json_object_get(record, "bad")),
         .skipped = marks_from(json_object_get(record, "skipped")),
+        .spiked = marks_from(json_object_get(record, "spiked")),
     };
 }
 
 static bool is_quiet(const struct stretch *stretch)
 {
-    return stretch->is_scanned && stretch->bad.count == 0 && stretch->skipped.count == 0;
+    return stretch->is_scanned && stretch->bad.count == 0 && stretch->skipped.count == 0 &&
+           stretch->spiked.count == 0;
 }
 
 static void add_stretch(void *context, json_t *record)
@@ -69,33 +72,35 @@ struct stretches read_stretches(const char *path, const json_t *process)
 
 static void add_series(void *context, json_t *record)
 {
-    struct peak_reading *reading = context;
+    struct item_reading *reading = context;
     table_put(&reading->series_by_id, (uint64_t)number_field(record, "id"), record);
     json_array_append(reading->series, record);
 }
 
-static void visit_peaks(void *context, json_t *record)
+static void visit_items(void *context, json_t *record)
 {
-    const struct peak_reading *reading = context;
-    const json_t *peaks = json_object_get(record, "peaks");
+    const struct item_reading *reading = context;
+    const json_t *items = json_object_get(record, reading->field);
     struct stretch stretch = stretch_from(record);
-    for (size_t i = 0; i < json_array_size(peaks); i++) {
-        const json_t *peak = json_array_get(peaks, i);
-        json_t *series = table_get(&reading->series_by_id, (uint64_t)number_at(peak, 0));
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        const json_t *item = json_array_get(items, i);
+        json_int_t id = json_is_array(item) ? number_at(item, 0) : number_field(item, "series");
+        json_t *series = table_get(&reading->series_by_id, (uint64_t)id);
         if (series != NULL) {
-            reading->visit(reading->context, stretch, series, peak);
+            reading->visit(reading->context, stretch, series, item);
         }
     }
 }
 
 /* Series come first, since an interim record may use one that stands later in the log. */
-void read_peaks(const char *path, peak_visitor *visit, void *context)
+void read_series_items(const char *path, const char *field, item_visitor *visit, void *context)
 {
-    struct peak_reading reading = {.series = json_array(), .visit = visit, .context = context};
+    struct item_reading reading = {
+        .series = json_array(), .field = field, .visit = visit, .context = context};
     read_records(path, (struct record_reader){
                            .visit = add_series, .only_type = "series", .context = &reading});
     read_records(path, (struct record_reader){
-                           .visit = visit_peaks, .only_type = "step", .context = &reading});
+                           .visit = visit_items, .only_type = "step", .context = &reading});
     heap_free(reading.series_by_id.slots);
     json_decref(reading.series);
 }

@@ -13,6 +13,7 @@ struct stretch {
     bool is_scanned;
     struct step_marks bad;
     struct step_marks skipped;
+    struct step_marks spiked;
 };
 
 /* They may overlap. A log of an earlier release has none. */
@@ -24,10 +25,10 @@ struct stretches {
 /* The caller frees the items. */
 struct stretches read_stretches(const char *path, const json_t *process);
 
-/* `series` is the record that the peak's id names, and `peak` its array. */
-typedef void peak_visitor(void *context, struct stretch stretch, json_t *series,
-                          const json_t *peak);
-void read_peaks(const char *path, peak_visitor *visit, void *context);
+/* Visits each item of the records' "peaks" or "training", with the series that it names. */
+typedef void item_visitor(void *context, struct stretch stretch, json_t *series,
+                          const json_t *item);
+void read_series_items(const char *path, const char *field, item_visitor *visit, void *context);
 
 /* A step that the log gives as a number; 0 for anything else. */
 uint32_t step_field(const json_t *object, const char *field);

@@ -12,8 +12,8 @@ static const char *const ADVICE[] = {
 static void add_jump(struct words *words, enum gauge gauge, bool is_first)
 {
     const struct jump *jump = &words->evidence->spike.gauges[gauge];
-    text_add(&words->message, is_first ? "the %s jumped to %.4g" : " and the %s to %.4g",
-             gauge_name(gauge), jump->value);
+    text_add(&words->message, "%sthe %s %sfrom at most %.3g to %.5g", is_first ? "" : " and ",
+             gauge_name(gauge), is_first ? "jumped " : "", jump->high, jump->value);
     text_add(&words->buffer, "%sthe %s had been %.3g to %.3g", is_first ? "" : "; ",
              gauge_name(gauge), jump->low, jump->high);
 }
@@ -23,11 +23,13 @@ static void add_beginning(struct words *words)
     const struct jump *abs_max = &words->evidence->spike.abs_max;
     struct finding_access *first = &words->finding->accesses[0];
     const char *path = module_path_of(&first->scope);
-    bool has_path = path != NULL && path[0] != '\0';
     struct text detail = TEXT_IN(first->detail);
-    text_add(&words->message, ", starting in module %s",
-             has_path ? path : module_class_of(&first->scope));
-    text_add(&detail, "to abs max %.4g from at most %.3g", abs_max->value, abs_max->high);
+    if (path != NULL && path[0] != '\0') {
+        text_add(&words->message, ", starting in %s (%s)", path, module_class_of(&first->scope));
+    } else {
+        text_add(&words->message, ", starting in %s", module_class_of(&first->scope));
+    }
+    text_add(&detail, "abs max from at most %.3g to %.5g", abs_max->high, abs_max->value);
 }
 
 void word_spike(struct words *words)

@@ -11,6 +11,7 @@ LETTERS = {
     "clean": ".",
     "bad": "!",
     "skipped": "s",
+    "spike": "^",
     "origin": "O",
     "unreached": "-",
     "unguarded": "x",
@@ -100,12 +101,12 @@ def write_log(logs, rank, *records, finished=True, **fields):
     (logs / f"{rank}.jsonl").write_text("\n".join(lines) + "\n")
 
 
-def step(first, last=None, *, outputs=9, peaks=(), **marks):
+def step(first, last=None, *, outputs=9, peaks=(), training=(), **marks):
     """A mark is (steps, first, last)."""
     record = {"type": "step", "first": first, "last": last or first, "outputs": outputs}
     for name, mark in marks.items():
         record[name] = dict(zip(["steps", "first", "last"], mark, strict=True))
-    return {**record, "peaks": list(peaks)}
+    return {**record, "training": list(training), "peaks": list(peaks)}
 
 
 def access(role, stream, op="kernel", **fields):

@@ -17,6 +17,7 @@ LOGGING_RANK = 3
 DRIFTING_RANK = 2
 DRIFT_START = 12
 DRIFT_PER_STEP = 1.45
+LARGEST_NORM = 10.0
 
 
 class Block(nn.Module):
@@ -54,6 +55,8 @@ def main():
                 total += latest
         optimizer.zero_grad()
         scaler.scale(loss).backward()
+        scaler.unscale_(optimizer)
+        nn.utils.clip_grad_norm_(model.parameters(), LARGEST_NORM)
         scaler.step(optimizer)
         scaler.update()
     distributed.destroy_process_group()

@@ -20,7 +20,6 @@ from pages import (
 )
 
 FORMATS = guarded.ROOT / "tests" / "command" / "formats"
-FLOAT_LIMIT = 3.4028e38
 MIDDLE = "(box => [box.x + box.width / 2, box.y + box.height / 2])(e.getBoundingClientRect())"
 ARROW = """(() => {
     const box = e.ownerSVGElement.getBoundingClientRect();
@@ -65,7 +64,7 @@ def test_a_job_is_drawn_as_it_ran(browser, faulty_job, width, scheme):
     assert rank_map(browser) == {"rank 0": ".r....!!", "rank 1": ".r....O!", "rank 2": ".r....!!"}
 
     grown = [1e6**number for number in range(1, 7)] + [2**7, 2**8]
-    expected = [math.log(value) / math.log(FLOAT_LIMIT) for value in grown]
+    expected = [1 - math.log(1e36 / value) / math.log(1e36 / 2**7) / 1.05 for value in grown]
     assert heights(browser)["grow"] == pytest.approx(expected, abs=0.01)
     assert browser.each("#peaks > .chart i.born", "e.title") == ["step 7: made inf or NaN"]
 
@@ -104,7 +103,8 @@ def test_a_job_with_no_steps_has_one_column(browser, logs):
     show(browser, run_job(logs, "no_steps", ranks=2), 1)
     assert rank_map(browser) == {"rank 0": "!", "rank 1": "O"}
     assert "steps are not known" in browser.texts("#map .note")[0]
-    assert heights(browser)["grow"] == pytest.approx([36 / math.log10(FLOAT_LIMIT)], abs=0.01)
+    assert heights(browser)["grow"] == pytest.approx([1], abs=0.01)
+    assert browser.texts("#peaks .scale span")[0] == "1e+36"
 
 
 @pytest.mark.parametrize("name", ["1", "1-traced"])
@@ -114,6 +114,7 @@ def test_logs_of_earlier_releases_open(browser, logs, name):
     show(browser, logs, report(logs).returncode)
     findings = json.loads(report(logs, "--json").stdout)["findings"]
     assert browser.texts(".finding summary b") == [each["message"] for each in findings]
+    assert browser.texts("#training") == []
     assert "no step records" in browser.texts("#map .note")[0]
     assert "." not in "".join(rank_map(browser).values())
 
@@ -139,6 +140,51 @@ def test_each_state_has_its_cell_and_its_own_look(browser, logs):
     )
     looks = browser.each("#map .legend i", "getComputedStyle(e).background")
     assert len(set(looks)) == 7
+
+
+def course(series, loss, norm=None):
+    figures = {"loss": loss, "gradient_norm": norm}
+    return {"series": series} | {name: [each] * 3 for name, each in figures.items() if each}
+
+
+def test_a_spike_on_one_rank_fills_its_charts(browser, logs):
+    series = [
+        {"type": "series", "id": 1, "line": "/job/train.py:9 in main", "callers": "a"},
+        {"type": "series", "id": 2, "dtype": "fp32", "module": "odd", "phase": "forward"},
+        {"type": "series", "id": 3, "dtype": "fp32", "module": "large", "phase": "forward"},
+    ]
+    usual = {"training": [course(1, 2, 0.5)], "peaks": [[2, 3], [3, 1e9]]}
+    spike = {"training": [course(1, 18000, 0.75)], "peaks": [[2, 27000]], "spiked": (1, 45, 45)}
+    found = finding("value", "spike", "warning", step=45, module="odd", phase="forward", abs_max={})
+    write_log(logs, 0, *series, step(1, 1000, **usual))
+    steps = [step(1, 44, **usual), step(45, **spike), step(46, 1000, **usual)]
+    write_log(logs, 1, *series, *steps, found)
+    show(browser, logs, 0)
+    column = rank_map(browser)["rank 1"].index("^")
+    assert "^" not in rank_map(browser)["rank 0"]
+    assert browser.texts("#training b") == ["loss", "gradient norm"]
+    assert browser.texts("#training .scale span") == ["18,000", "2", "0.75", "0.5"]
+    spikes = browser.each("#training .cells .spike", "e.title")
+    assert spikes == ["step 45: 2 to 1.8e+04", "step 45: 0.5 to 0.75"]
+    assert min(browser.each("#training .area", "e.getBoundingClientRect().height")) > 60
+    assert browser.texts("#peaks b") == ["odd", "large"]
+    odd = heights(browser)["odd"]
+    assert odd[column] - odd[column - 1] > 0.95
+
+
+def test_each_loss_has_its_own_chart_and_may_be_negative(browser, logs):
+    series = [
+        {"type": "series", "id": line, "line": f"/job/gan.py:{line} in f", "callers": str(line)}
+        for line in (1, 2)
+    ]
+    losses = [(1, -300), (2, 0.5), (1, 40), (2, 0.75)]
+    steps = [step(number, training=[course(*loss)]) for number, loss in enumerate(losses, 1)]
+    write_log(logs, 0, *series, *steps)
+    show(browser, logs, 0)
+    labels = ["gan.py:1 in f · last 40", "gan.py:2 in f · last 0.75"]
+    assert browser.texts("#training .label span") == labels
+    assert browser.texts("#training .scale span") == ["40", "-300", "0.75", "0.5"]
+    assert "No gradient norm was seen" in browser.texts("#training .note")[0]
 
 
 def test_a_rank_that_died_before_its_first_step_record(browser, logs):
