@@ -172,6 +172,7 @@ int command_run(int count, char **arguments)
     }
     make_absolute(OPTION_DIR);
     make_absolute(OPTION_SUPPRESS);
+    make_absolute(OPTION_CAPTURE);
     struct text name = TEXT_OF_SIZE(LAUNCH_NAME_SIZE);
     name_launch(&name);
     if (error_status == 0) {

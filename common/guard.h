@@ -63,6 +63,18 @@ enum libguard_request_kind {
     LIBGUARD_SKIP_CHECK = 7 /* the detail is the reason, as a string */
 };
 
+/* Requests whose detail is a struct libguard_answer. */
+enum libguard_question {
+    LIBGUARD_FINDINGS = 64,
+    LIBGUARD_METRICS = 65
+};
+
+/* Room for a string of JSON. One that fills it was cut short. */
+struct libguard_answer {
+    char *bytes;
+    size_t capacity;
+};
+
 /* The detail of a check. */
 struct libguard_array {
     const void *data;

@@ -16,6 +16,7 @@
 #include "reducers/sampling/watch.h"
 #include "reducers/scan/held.h"
 #include "reducers/scan/queue.h"
+#include "reducers/values/arrivals.h"
 #include "reducers/values/gauges.h"
 #include "reducers/values/scaling.h"
 #include "reducers/values/shadow_map.h"
@@ -211,6 +212,13 @@ bool engine_poll(void)
     return is_busy;
 }
 
+void engine_take_results(void)
+{
+    lock();
+    scan_queue_drain();
+    unlock();
+}
+
 static void conclude(bool has_failed)
 {
     gauges_flush();
@@ -294,6 +302,16 @@ enum weight_state engine_weight_state(struct range weight, uint64_t gradient, ui
     enum weight_state state = weight_state_since(weight, gradient, since);
     unlock();
     return state;
+}
+
+uint64_t engine_settle_step(bool has_failed)
+{
+    lock();
+    scan_queue_drain();
+    verdicts_conclude(has_failed, next_op_index());
+    uint64_t index = arrivals_last_bad_norm();
+    unlock();
+    return index;
 }
 
 /* Where a block is freed matters only to a race, which takes a second stream, and to a graph. */

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,6 +19,7 @@
 #include "reducers/findings/trace_queue.h"
 #include "report/log.h"
 #include "report/log/budget.h"
+#include "report/on_error.h"
 #include "report/records/controls.h"
 #include "report/records/footprints.h"
 #include "report/records/log_collectives.h"
@@ -40,8 +42,7 @@ static struct identity identity;
 static struct membership largest_communicator;
 static uint64_t started_us;
 static _Atomic pid_t own_pid; /* 0 until the log is open */
-static bool aborts_on_error;
-static int abort_status; /* 0: SIGABRT */
+static int abort_status;      /* 0: SIGABRT */
 static bool logs_footprints;
 static atomic_bool has_ended;
 static atomic_bool has_logged_ending;
@@ -49,6 +50,7 @@ static atomic_bool has_new_error;
 static atomic_int exit_status;
 static atomic_bool awaits_verdicts;
 static atomic_bool is_aborting;
+static atomic_bool is_leaving;
 
 static void note_exit_status(int status, void *unused)
 {
@@ -111,7 +113,7 @@ void process_begin(void)
 {
     pthread_mutex_lock(&lock);
     identity = identity_now(largest_communicator);
-    aborts_on_error = option_choice_from_environment(OPTION_ON_ERROR) == ON_ERROR_ABORT;
+    on_error_begin();
     abort_status = (int)option_number_from_environment(OPTION_ABORT_STATUS);
     logs_footprints = option_choice_from_environment(OPTION_FOOTPRINTS) == SWITCH_ON;
     writer_begin();
@@ -152,10 +154,10 @@ void process_note_communicator(int rank, int size)
 
 static void write_findings(bool is_final)
 {
-    uint64_t errors = writer_error_count();
+    uint64_t errors = writer_total(SEVERITY_ERROR);
     identity_log_gpus();
     writer_write_findings(identity.rank, is_final);
-    if (writer_error_count() > errors) {
+    if (writer_total(SEVERITY_ERROR) > errors) {
         has_new_error = true;
     }
 }
@@ -206,27 +208,53 @@ static void end_on_error(void)
     has_ended = true;
     write_ending(ENDING_BY_GUARD, abort_status);
     log_sync();
+    if (!is_leaving) {
+        abort_await_files(); /* the job has run on meanwhile */
+    }
     if (abort_status != 0) {
         _exit(abort_status);
     }
     abort();
 }
 
+/* Bounded: the writer needs the loader's list of objects, which a caller may have locked. */
+static bool lock_soon(void)
+{
+    struct timespec deadline = deadline_in(WRITER_WAIT_MILLISECONDS);
+    return pthread_mutex_timedlock(&lock, &deadline) == 0;
+}
+
 void process_write_findings(void)
 {
-    if (!ledger_has_unwritten()) {
-        return;
-    }
-    /* Bounded: the writer needs the loader's list of objects, which a caller may have locked. */
-    struct timespec deadline = deadline_in(WRITER_WAIT_MILLISECONDS);
-    if (pthread_mutex_timedlock(&lock, &deadline) != 0) {
+    if (!ledger_has_unwritten() || !lock_soon()) {
         return;
     }
     write_findings(false);
-    if (aborts_on_error && writer_error_count() > 0) {
+    if (writer_total(SEVERITY_ERROR) > 0) {
+        on_error_note();
+    }
+    if (abort_may_land()) {
         end_on_error();
     }
     pthread_mutex_unlock(&lock);
+}
+
+void process_abort(void)
+{
+    if (!is_leaving) {
+        abort_await_files();
+    }
+    if (lock_soon()) {
+        end_on_error();
+    }
+}
+
+void process_tell(void (*add)(struct text *), struct text *text)
+{
+    if (lock_soon()) {
+        add(text);
+        pthread_mutex_unlock(&lock);
+    }
 }
 
 /* For the sake of a killed process, and ever more rarely. */
@@ -281,6 +309,9 @@ void process_write_progress(void)
     if (awaits_verdicts) {
         return;
     }
+    if (abort_may_land() || (abort_is_due() && is_leaving)) {
+        process_abort();
+    }
     bool has_trace = trace_is_due();
     bool is_in_trouble = has_new_error || log_steps_is_urgent();
     if (reason == PULSE_NOT_DUE && !has_trace && !is_in_trouble &&
@@ -316,6 +347,11 @@ void process_write_footprint(const struct op *op)
 void process_end(void)
 {
     stop_signals_yield();
+    if (abort_is_due()) {
+        is_leaving = true;
+        fcloseall(); /* as exit was about to */
+        process_abort();
+    }
     struct timespec deadline = deadline_in(WRITER_WAIT_MILLISECONDS + LOG_STALL_MILLISECONDS);
     if (pthread_mutex_timedlock(&lock, &deadline) == 0) {
         has_ended = true;
@@ -340,6 +376,7 @@ void process_note_quick_exit(int status)
         pthread_sigmask(SIG_SETMASK, &all, NULL);
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
         exit_status = status;
+        is_leaving = true;
         leave_last_words(ENDING_BY_QUICK_EXIT, status);
     }
 }

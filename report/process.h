@@ -2,6 +2,7 @@
 #ifndef GUARD_PROCESS_H
 #define GUARD_PROCESS_H
 
+#include "common/base/text.h"
 #include "common/model/op.h"
 
 #define ENDING_BY_SIGNAL "signal"
@@ -16,6 +17,12 @@ void process_write_findings(void);
 
 /* Writes the trace, and now and then what would explain a hang or a kill. */
 void process_write_progress(void);
+
+/* Ends the process as GUARD_ON_ERROR=abort does, once no other thread is writing a file. */
+void process_abort(void);
+
+/* Calls a function that reads the writer's state, unless the writer is stuck. */
+void process_tell(void (*add)(struct text *), struct text *text);
 
 /* Logs the op's footprint, if the user asked for that. */
 void process_write_footprint(const struct op *op);

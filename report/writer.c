@@ -26,6 +26,7 @@ struct shown {
     struct shown *next;
     uint64_t count;
     uint64_t logged_count;
+    const char *fields; /* of its record, for the job to ask for */
 };
 
 /* The race that was told in full for a fault. */
@@ -43,6 +44,7 @@ static size_t shown_count;
 static struct table shown_by_key;
 static struct table races_by_fault;
 static uint64_t totals[SEVERITY_COUNT];
+static uint64_t error_sightings;
 
 void writer_begin(void)
 {
@@ -52,7 +54,7 @@ void writer_begin(void)
 }
 
 /* Frames may outweigh all the room that is kept for errors, or for the first of each kind. */
-static bool log_what_fits(struct described_finding *described, int rank)
+static char *log_what_fits(struct described_finding *described, int rank)
 {
     static const enum log_class CLASSES[SEVERITY_COUNT] = {
         [SEVERITY_ERROR] = LOG_ERROR,
@@ -61,12 +63,13 @@ static bool log_what_fits(struct described_finding *described, int rank)
     };
     const struct finding *finding = described->finding;
     enum log_class class = CLASSES[finding->severity];
-    if (log_finding(described, shown_count + 1, rank, class)) {
-        return true;
+    char *fields = log_finding(described, shown_count + 1, rank, class);
+    if (fields != NULL) {
+        return fields;
     }
     bool is_first = quota_used(&kinds, finding) == 0;
     if (!is_first && (class != LOG_ERROR || described->frame_count == 0)) {
-        return false;
+        return NULL;
     }
     described->frame_count = 0;
     return log_finding(described, shown_count + 1, rank, is_first ? LOG_FIRST_OF_KIND : class);
@@ -116,7 +119,8 @@ static struct shown *show(struct finding *finding, uint64_t key, int rank)
     word_finding(finding);
     struct described_finding whole = describe_finding(finding);
     struct described_finding described = whole;
-    if (!log_what_fits(&described, rank)) {
+    const char *fields = log_what_fits(&described, rank);
+    if (fields == NULL) {
         described_finding_free(&whole);
         return NULL;
     }
@@ -126,6 +130,7 @@ static struct shown *show(struct finding *finding, uint64_t key, int rank)
     shown_count++;
     quota_use(&kinds, finding);
     newest->logged_count = 1;
+    newest->fields = fields;
     table_put(&shown_by_key, key, newest);
     tell(&described, rank);
     described_finding_free(&whole);
@@ -133,7 +138,7 @@ static struct shown *show(struct finding *finding, uint64_t key, int rank)
 }
 
 /* Returns where the entry's sightings are to be counted. */
-static uint64_t *write_entry(const struct entry *entry, int rank)
+static uint64_t *write_entry(struct entry *entry, int rank)
 {
     struct finding *finding = entry->finding;
     if (is_in_ignored_region(finding)) {
@@ -144,6 +149,7 @@ static uint64_t *write_entry(const struct entry *entry, int rank)
     if (rule != NULL) {
         return &rule->hits;
     }
+    entry->is_heard_error = finding->severity == SEVERITY_ERROR;
     /* At once: it may find no room in the log, and the process may not live to another update. */
     if (finding->severity != SEVERITY_NOTE) {
         scoreboards_mark(finding->severity == SEVERITY_ERROR ? MARK_ERROR : MARK_WARNING);
@@ -180,18 +186,24 @@ void writer_write_findings(int rank, bool is_final)
     }
 }
 
-void writer_log_counts(void)
+static void tally_sightings(void)
 {
     for (struct entry *entry = ledger_first(); entry != NULL && entry->finding == NULL;
          entry = entry->next) {
         uint64_t growth = entry->count - entry->tallied_count;
         entry->tallied_count += growth;
+        error_sightings += entry->is_heard_error ? growth : 0;
         if (entry->tally != NULL) {
             *entry->tally += growth;
         } else {
             coverage_add(MISSED_FINDINGS, (int64_t)growth);
         }
     }
+}
+
+void writer_log_counts(void)
+{
+    tally_sightings();
     uint64_t id = 1;
     for (struct shown *shown = oldest_shown; shown != NULL; shown = shown->next, id++) {
         if (shown->count != shown->logged_count) {
@@ -217,7 +229,24 @@ void writer_sum_up(struct text *line)
     }
 }
 
-uint64_t writer_error_count(void)
+uint64_t writer_total(enum severity severity)
 {
-    return totals[SEVERITY_ERROR];
+    return totals[severity];
+}
+
+uint64_t writer_error_sightings(void)
+{
+    tally_sightings();
+    return error_sightings;
+}
+
+void writer_list_findings(struct text *text)
+{
+    tally_sightings();
+    text_add(text, "[");
+    for (const struct shown *shown = oldest_shown; shown != NULL; shown = shown->next) {
+        text_add(text, "[{%s},%" PRIu64 "]%s", shown->fields, shown->count,
+                 shown->next != NULL ? "," : "");
+    }
+    text_add(text, "]");
 }

@@ -312,6 +312,9 @@ accelerate) provide_portable accelerate==1.15.0 ;;
 trainers) # for the tests of Lightning and of LoRA
     provide_portable lightning==2.6.6 lightning-utilities==0.15.3 torchmetrics==1.9.0 peft==0.21.3
     ;;
+tensorboard) # what it takes to write and read event files
+    provide_portable tensorboard==2.22.0 absl-py==2.5.1 protobuf==7.37.1
+    ;;
 opinfo) provide_portable expecttest==0.3.0 ;;
 xdist) provide_portable pytest-xdist==3.9.0 execnet==2.1.2 ;;
 deepspeed-*) provide_deepspeed "${name#deepspeed-}" ;;

@@ -45,7 +45,7 @@ test: $(GUARD_FILES) $(SIM_FILES) $(CHECK_SUITES) $(TEST_INPUTS) $(call dep,pyte
 		tests $(addprefix --ignore tests/,torch gpu launchers html packages) $(WAITING_SIDE_BY_SIDE)
 
 test-torch: $(INTERFACE_FILES) $(GUARD_FILES) $(SIM_FILES) $(SAFE_POINT_PROBE) \
-		$(call dep,torch xdist accelerate megatron trainers $(DEEPSPEED_RELEASES) $(PYTHONS))
+		$(call dep,torch xdist accelerate megatron trainers tensorboard $(DEEPSPEED_RELEASES) $(PYTHONS))
 	$(Q)$(PYTEST_ENVIRONMENT) PYTHONPATH=$(abspath $(DEPS)/xdist/site) \
 		$(DEPS)/torch/bin/python -m pytest -q tests/torch $(FILES_SIDE_BY_SIDE)
 

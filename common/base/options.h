@@ -13,6 +13,7 @@ enum option_id {
     OPTION_SAMPLE,
     OPTION_ON_ERROR,
     OPTION_ABORT_STATUS,
+    OPTION_CAPTURE,
     OPTION_SUPPRESS,
     OPTION_RUN,
     OPTION_FRAMES,
@@ -34,7 +35,8 @@ enum mode {
 };
 enum on_error {
     ON_ERROR_CONTINUE,
-    ON_ERROR_ABORT
+    ON_ERROR_ABORT,
+    ON_ERROR_RAISE
 };
 enum nvtx_use {
     NVTX_USE_ON,

@@ -110,15 +110,15 @@ enum sink {
     SINK_OPTIMIZER_STATE,
     SINK_LOSS_SCALER,
     SINK_GRADIENT_NORM, /* it is only read: a bad one is judged by what the job does with it */
+    SINK_GRADIENTS,     /* or their norm; as a mark, those that are about to be applied */
     SINK_CHECK,         /* the job asked for the buffer to be checked */
     /* No op is issued with one of these. They follow from what it turns out to have done. */
-    SINK_BUFFERS,   /* of a module */
-    SINK_GRADIENTS, /* or their norm */
-    SINK_DECISION,  /* elements were chosen by it, as by argmax */
-    SINK_INTEGERS,  /* it was cast to them */
-    SINK_TEST,      /* only booleans or integers were made of it, as by isnan */
-    SINK_DIVISOR,   /* an overflow has turned what it divided into zeros */
-    SINK_OUTPUT,    /* it was merely written */
+    SINK_BUFFERS,  /* of a module */
+    SINK_DECISION, /* elements were chosen by it, as by argmax */
+    SINK_INTEGERS, /* it was cast to them */
+    SINK_TEST,     /* only booleans or integers were made of it, as by isnan */
+    SINK_DIVISOR,  /* an overflow has turned what it divided into zeros */
+    SINK_OUTPUT,   /* it was merely written */
 };
 
 /* The group of a loss that is marked. */

@@ -1,15 +1,13 @@
-/* Serves the requests of guard.h and the Python module. */
+#include "interpose/by_hand/by_hand.h"
+
 #include <errno.h>
 
 #include "common/base/escape.h"
-#include "common/guard.h"
+#include "interpose/by_hand/answers.h"
 #include "interpose/by_hand/checks.h"
 #include "interpose/callsite/regions.h"
 #include "interpose/callsite/steps.h"
 #include "interpose/core/stage.h"
-
-/* guard.h reaches this through the note in by_hand_note.S. */
-libguard_entry by_hand_serve;
 
 static void serve(int kind, const char *text, const void *detail)
 {
@@ -35,6 +33,12 @@ static void serve(int kind, const char *text, const void *detail)
         break;
     case LIBGUARD_IGNORE_END:
         region_end_ignoring();
+        break;
+    case LIBGUARD_FINDINGS:
+        answer_findings(detail);
+        break;
+    case LIBGUARD_METRICS:
+        answer_metrics(detail);
         break;
     default:
         break;

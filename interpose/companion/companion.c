@@ -16,16 +16,19 @@ enum {
 
 /* The files in companion/, embedded by the build. Each may import those before it. */
 extern const char libguard_bridge[], libguard_holders[], libguard_modules[], libguard_steps[],
-    libguard_scalers[], libguard_norms[], libguard_graphs[], libguard_companion[];
+    libguard_scalers[], libguard_norms[], libguard_graphs[], libguard_checks[], libguard_capture[],
+    libguard_refusals[], libguard_companion[];
 
 static const struct {
     const char *name;
     const char *source;
 } MODULES[] = {
-    {"libguard_bridge", libguard_bridge},   {"libguard_holders", libguard_holders},
-    {"libguard_modules", libguard_modules}, {"libguard_steps", libguard_steps},
-    {"libguard_scalers", libguard_scalers}, {"libguard_graphs", libguard_graphs},
-    {"libguard_norms", libguard_norms},     {"libguard_companion", libguard_companion},
+    {"libguard_bridge", libguard_bridge},       {"libguard_holders", libguard_holders},
+    {"libguard_modules", libguard_modules},     {"libguard_steps", libguard_steps},
+    {"libguard_scalers", libguard_scalers},     {"libguard_graphs", libguard_graphs},
+    {"libguard_norms", libguard_norms},         {"libguard_checks", libguard_checks},
+    {"libguard_capture", libguard_capture},     {"libguard_refusals", libguard_refusals},
+    {"libguard_companion", libguard_companion},
 };
 
 /* The functions of the last module that answer requests. */

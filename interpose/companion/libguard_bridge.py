@@ -4,6 +4,7 @@ import array
 import ctypes
 import functools
 import operator
+import os
 from collections.abc import Callable, Iterable
 from ctypes import (
     POINTER,
@@ -35,6 +36,15 @@ def constant(name: str) -> int:
 
 def function(name: str, *parameters: Any) -> Callable[..., None]:
     return ctypes.CFUNCTYPE(None, *parameters)(constant(name))
+
+
+def option(name: str) -> str | None:
+    value = ctypes.PYFUNCTYPE(c_char_p, c_int)(constant("option_from_environment"))(constant(name))
+    return None if value is None else os.fsdecode(value)
+
+
+def say(text: str) -> None:
+    function("say", c_char_p)(text.encode(errors="replace"))
 
 
 _mark = function("mark", c_int, c_void_p, c_size_t, c_void_p)

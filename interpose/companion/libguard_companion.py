@@ -12,6 +12,7 @@ import libguard_bridge as bridge
 import libguard_graphs
 import libguard_modules
 import libguard_norms
+import libguard_refusals
 import libguard_scalers
 import libguard_steps
 import torch
@@ -45,3 +46,4 @@ libguard_scalers.start()
 libguard_norms.start()
 libguard_modules.start()
 libguard_graphs.start()
+libguard_refusals.start()

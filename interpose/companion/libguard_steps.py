@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import itertools
 import math
 import sys
 import types
@@ -16,6 +17,7 @@ LAST_NODE_NUMBER = 2**64 - 1
 
 # Called at the start of each backward pass.
 backward_hooks: list[Callable[[], None]] = []
+loss_hooks: list[Callable[[Any], None]] = []
 _has_gradients = False
 _has_seen_backward = False
 
@@ -79,6 +81,8 @@ def mark_losses(roots: Iterable[Any]) -> None:
     if losses:
         bridge.note_loss()
         bridge.mark(bridge.LOSS, losses)
+    for hook, loss in itertools.product(loss_hooks, losses):
+        hook(loss)
 
 
 @bridge.hidden

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "common/base/message.h"
+#include "common/system/open_files.h"
+#include "interpose/by_hand/by_hand.h"
 #include "interpose/call/marks.h"
 #include "interpose/callsite/losses.h"
 #include "interpose/callsite/modules.h"
@@ -12,6 +15,7 @@
 #include "interpose/operators/tensor.h"
 #include "interpose/torch/autograd.h"
 #include "interpose/torch/placeholders.h"
+#include "report/on_error.h"
 #include "report/process.h"
 
 #define SCALER_NAME "the loss scaler"
@@ -172,6 +176,27 @@ static void name_gradient(uint64_t address, const char *parameter)
     tell((struct training){TRAINING_NAMES_GRADIENT, .gradient = {address, parameter}});
 }
 
+static uint64_t settle_step(bool has_failed)
+{
+    uint64_t bad_norm = 0;
+    if (guard_is_running()) {
+        ESCAPABLE(bad_norm = engine_settle_step(has_failed); process_write_findings());
+    }
+    return bad_norm;
+}
+
+static void abort_job(void)
+{
+    if (guard_is_running()) {
+        ESCAPABLE(process_abort());
+    }
+}
+
+static void say(const char *text)
+{
+    message("%s", text);
+}
+
 /* The companion calls these in place of the functions whose work may have to be cut short. */
 // clang-format off
 #define ESCAPABLE_FORM(name, ...) \
@@ -244,6 +269,21 @@ uint64_t bridge_look_up(const char *name)
         ESCAPABLE_ENTRY(name_gradient),
         ENTRY(engine_first_replay),
         ENTRY(next_op_index),
+        ENTRY(settle_step),
+        ENTRY(abort_job),
+        ENTRY(say),
+        ENTRY(by_hand_serve),
+        ENTRY(job_has_emptied_file),
+        ENTRY(on_error_note_companion),
+        ENTRY(on_error_leave_to_steps),
+        ENTRY(option_from_environment),
+        ENTRY(OPTION_ON_ERROR),
+        ENTRY(OPTION_CAPTURE),
+        ENTRY(LIBGUARD_FINDINGS),
+        ENTRY(LIBGUARD_METRICS),
+        ENTRY(LIBGUARD_IGNORE_BEGIN),
+        ENTRY(LIBGUARD_IGNORE_END),
+        ENTRY(SINK_GRADIENTS),
         ENTRY(WEIGHT_TRAINED),
         ENTRY(WEIGHT_WITHOUT_GRADIENT),
     };

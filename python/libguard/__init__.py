@@ -8,16 +8,19 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
-__all__ = ["Scope", "check", "ignore", "region", "step"]
+__all__ = ["Error", "Scope", "check", "findings", "ignore", "metrics", "region", "step"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # These numbers and _Array follow guard.h.
 _CHECK, _STEP, _REGION_BEGIN, _REGION_END, _IGNORE_BEGIN, _IGNORE_END, _SKIP_CHECK = range(1, 8)
+_FINDINGS, _METRICS = 64, 65
+_FIRST_ANSWER_SIZE = 4096
 _TYPES = {
     "torch.float64": 1,
     "torch.float32": 2,
@@ -40,6 +43,21 @@ class _Array(ctypes.Structure):
         ("rank", ctypes.c_int32),
         ("type", ctypes.c_int32),
     )
+
+
+class _Answer(ctypes.Structure):
+    _fields_ = (("bytes", ctypes.c_void_p), ("capacity", ctypes.c_size_t))
+
+
+class Error(Exception):
+    """What GUARD_ON_ERROR=raise raises in place of a bad step.
+
+    `findings` are this rank's errors behind it. Unless `is_recoverable`, the job must not drop the
+    batch and go on: its weights may be bad already, or other ranks may have taken the step.
+    """
+
+    findings: Sequence[dict[str, Any]] = ()
+    is_recoverable = False
 
 
 def _find_entry() -> Callable[[int, bytes | None, Any], None] | None:
@@ -161,6 +179,8 @@ def _call_within(scope: Scope, function: Callable[..., Any]) -> Callable[..., An
 def _hide_from_compiler() -> None:
     for function in check, step, region, ignore, Scope.__enter__, Scope.__exit__, _send_check:
         _keep_uncompiled(function, with_callees=True)
+    for question in findings, metrics:
+        _keep_uncompiled(question, with_callees=True)
     # All decorated functions share this code.
     _keep_uncompiled(_call_within(Scope(_REGION_BEGIN, _REGION_END), print), with_callees=False)
 
@@ -184,6 +204,29 @@ def step() -> None:
         _note_tracing()
     else:
         _send(_STEP)
+
+
+def _ask(question: int) -> Any:
+    """None if the library is not at work."""
+    size = _FIRST_ANSWER_SIZE
+    while True:
+        room = ctypes.create_string_buffer(size)
+        _send(question, detail=ctypes.byref(_Answer(ctypes.addressof(room), size)))
+        if len(room.value) < size - 1:
+            return json.loads(room.value or b"null")
+        size *= 4
+
+
+def findings() -> list[dict[str, Any]]:
+    """This process's findings so far, oldest first: the log's records, without their frames."""
+    pairs = None if _is_traced() else _ask(_FINDINGS)
+    return [{**record, "count": count} for record, count in pairs or ()]
+
+
+def metrics() -> dict[str, float]:
+    """A few numbers for a dashboard, each named "guard/...". One that is not known is left out."""
+    numbers = None if _is_traced() else _ask(_METRICS)
+    return {f"guard/{name}": number for name, number in (numbers or {}).items()}
 
 
 class Scope:

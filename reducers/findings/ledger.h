@@ -20,6 +20,7 @@ struct entry {
     /* The writer's own. */
     uint64_t *tally; /* where its sightings are added up; NULL past the limit on findings */
     uint64_t tallied_count;
+    bool is_heard_error;
 };
 
 /* To be called before the first finding. The rules may be NULL. */

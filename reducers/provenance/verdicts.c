@@ -54,7 +54,7 @@ static void give_verdict(struct origin *origin, const struct rule *rule, struct 
     if (ruins_step(harm.sink) || harm.sink == SINK_GRADIENTS) {
         step_spoil(harm.op.step);
     }
-    if (ruins_step(harm.sink) && !origin_is_silenced(origin)) {
+    if ((ruins_step(harm.sink) || rule->sink == SINK_GRADIENTS) && !origin_is_silenced(origin)) {
         step_ruin(&harm);
     }
     if (!is_echo) {

@@ -5,6 +5,17 @@
 #include "reducers/provenance/verdicts.h"
 #include "reducers/values/operator_roles.h"
 
+enum {
+    MOST_NORMS = 16 /* anything larger is a buffer, whose padding may be garbage */
+};
+
+static uint64_t last_bad_norm;
+
+uint64_t arrivals_last_bad_norm(void)
+{
+    return last_bad_norm;
+}
+
 static bool does_arithmetic(const struct pending_op *pending)
 {
     return pending->kind == PENDING_OP &&
@@ -178,6 +189,10 @@ static void note_output(const struct pending_op *pending, const struct version *
         version->producer.cause == CAUSE_COMPUTED) {
         nan->became_nan = true;
         nan->nan_producer = pending->label;
+    }
+    if (pending->effect == EFFECT_REDUCE && pending->label.scope.phase == PHASE_OPTIMIZER &&
+        version_element_count(version) <= MOST_NORMS) {
+        last_bad_norm = max_u64(last_bad_norm, pending->index);
     }
     arrive(pending, version, SINK_OUTPUT);
     if (version->is_module_buffer) {

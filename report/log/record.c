@@ -64,16 +64,21 @@ void record_add_number(struct text *line, const char *field, int64_t value)
 }
 
 /* The job's locale may have a decimal comma. */
-void record_add_rounded(struct text *line, double value, int digits)
+void text_add_rounded(struct text *line, double value, int digits)
 {
     static locale_t plain;
     if (plain == NULL) {
         plain = newlocale(LC_ALL_MASK, "C", NULL);
     }
-    make_room(line, 0);
     locale_t previous = uselocale(plain);
     text_add(line, "%.*g", digits, value);
     uselocale(previous);
+}
+
+void record_add_rounded(struct text *line, double value, int digits)
+{
+    make_room(line, 0);
+    text_add_rounded(line, value, digits);
 }
 
 void record_add_real(struct text *line, const char *field, double value)

@@ -19,6 +19,9 @@ void record_add_real(struct text *line, const char *field, double value);
 /* A number with no field. */
 void record_add_rounded(struct text *line, double value, int digits);
 
+/* The same for a text that is no record, and must not be moved. */
+void text_add_rounded(struct text *line, double value, int digits);
+
 /* As a string, since not every reader of JSON keeps 64 bits. */
 void record_add_hexadecimal(struct text *line, const char *field, uint64_t value);
 

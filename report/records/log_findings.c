@@ -3,6 +3,7 @@
 #include <float.h>
 #include <inttypes.h>
 
+#include "common/base/heap.h"
 #include "report/log/record.h"
 
 static void add_stack(struct text *line, const char *field, const struct site *site)
@@ -179,12 +180,24 @@ static void add_history(struct text *line, const struct described_finding *descr
     add_ops(line, "frames", described->frames, described->frame_count, add_op);
 }
 
-bool log_finding(const struct described_finding *described, uint64_t id, int rank,
-                 enum log_class class)
+/* The frames are most of a record. Inside a string, their field's quotes would be escaped. */
+static char *copy_without_frames(const char *record)
+{
+    const char *frames = strstr(record, ",\"frames\":[");
+    size_t length = frames != NULL ? (size_t)(frames - record) : strlen(record);
+    char *copy = heap_allocate(length + 1);
+    memcpy(copy, record, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+char *log_finding(const struct described_finding *described, uint64_t id, int rank,
+                  enum log_class class)
 {
     const struct finding *finding = described->finding;
     struct scope scope = scope_of_finding(finding);
     struct text line = record_begin("finding");
+    size_t fields_start = line.length + strlen(",");
     record_add_number(&line, "id", (int64_t)id);
     record_add_string(&line, "check", finding->check);
     record_add_string(&line, "kind", finding->kind);
@@ -212,5 +225,10 @@ bool log_finding(const struct described_finding *described, uint64_t id, int ran
     if (!is_order_finding(finding)) {
         add_history(&line, described);
     }
-    return record_end_as(&line, class);
+    char *fields = copy_without_frames(line.bytes + fields_start);
+    if (!record_end_as(&line, class)) {
+        heap_free(fields);
+        return NULL;
+    }
+    return fields;
 }

@@ -6,9 +6,9 @@
 #include "report/log/log_file.h"
 #include "report/text/described.h"
 
-/* False if the log's limit kept it out. */
-bool log_finding(const struct described_finding *described, uint64_t id, int rank,
-                 enum log_class class);
+/* Returns a copy of its fields but the frames, or NULL if the log's limit kept it out. */
+char *log_finding(const struct described_finding *described, uint64_t id, int rank,
+                  enum log_class class);
 
 /* It joins a batch, which the caller flushes. */
 void log_op(const struct described_op *op);

@@ -134,6 +134,20 @@ SCENARIO(endless_names)
     race();
 }
 
+/* The error comes in the middle of the file. With "fixed" the program leaves it open, and exits. */
+SCENARIO(error_while_writing)
+{
+    set_up();
+    FILE *file = fopen(getenv("CHECKPOINT"), "w");
+    EXPECT(file != NULL && fputs("first half, ", file) >= 0);
+    race();
+    EXPECT(fputs("second half", file) >= 0);
+    if (!is_fixed()) {
+        EXPECT(fclose(file) == 0);
+        pause();
+    }
+}
+
 SCENARIO(forked_child)
 {
     set_up();
