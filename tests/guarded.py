@@ -59,18 +59,38 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def need_gpus(count):
+    if REAL_GPUS and count > REAL_GPUS:
+        pytest.skip(f"needs {count} GPUs")
+
+
+def gpus_for(ranks):
+    """Ranks share the GPUs of a machine that has too few."""
+    return min(ranks, REAL_GPUS or ranks)
+
+
 def base_environment(gpus, schedule):
-    if REAL_GPUS and gpus > REAL_GPUS:
-        pytest.skip(f"needs {gpus} GPUs")
+    need_gpus(gpus)
     environment = os.environ if REAL_GPUS else simulator.environment(gpus, schedule)
     return {name: value for name, value in environment.items() if not name.startswith("GUARD_")}
+
+
+def on_a_host_of_its_own(rank):
+    """NCCL refuses two ranks on one GPU only if it takes them to be on one host."""
+    loopback = {"NCCL_NET": "Socket", "NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": 1}
+    return {"NCCL_HOSTID": f"rank-{rank}", **loopback}
 
 
 def rank_variables(ranks):
     if ranks == 1:
         return [{}]
     shared = {"WORLD_SIZE": ranks, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
-    return [{**shared, "RANK": rank, "LOCAL_RANK": rank} for rank in range(ranks)]
+    gpus = gpus_for(ranks)
+    return [
+        {**shared, "RANK": rank, "LOCAL_RANK": rank % gpus}
+        | (on_a_host_of_its_own(rank) if gpus < ranks else {})
+        for rank in range(ranks)
+    ]
 
 
 def run_together(command, environments, folder):
@@ -99,7 +119,7 @@ def read_report(logs):
 
 def run(command, *, ranks=1, gpus=None, schedule="lazy", guard=True, check=True, **variables):
     """Starts one process for each rank, with nothing but LD_PRELOAD to turn the guard on."""
-    environment = base_environment(gpus or ranks, schedule)
+    environment = base_environment(gpus or gpus_for(ranks), schedule)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if guard:

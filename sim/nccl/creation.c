@@ -1,6 +1,7 @@
 /* How ranks find each other: initialisation from a unique id, splitting, shrinking, growing. */
 #include "sim/nccl/communicator.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -99,6 +100,8 @@ static ncclResult_t announce(struct creation *creation)
     member->pid = getpid();
     member->rank_count = comm->rank_count;
     TRY(from_cuda(driver()->cuDeviceGetUuid(&member->gpu, comm->device)));
+    const char *host_id = getenv("NCCL_HOSTID");
+    snprintf(member->host_id, sizeof member->host_id, "%s", host_id != NULL ? host_id : "");
     member->presence = RANK_PRESENT;
     return ncclSuccess;
 }
@@ -138,7 +141,8 @@ static ncclResult_t await_members(struct creation *creation)
     segment_seal(&creation->id, comm->segment);
     for (int rank = 0; rank < comm->rank_count; rank++) {
         for (int other = 0; other < rank; other++) {
-            if (memcmp(&members[rank].gpu, &members[other].gpu, sizeof(CUuuid)) == 0) {
+            if (memcmp(&members[rank].gpu, &members[other].gpu, sizeof(CUuuid)) == 0 &&
+                strcmp(members[rank].host_id, members[other].host_id) == 0) {
                 return fail(ncclInvalidUsage, "ranks %d and %d are on the same GPU", other, rank);
             }
         }

@@ -9,6 +9,7 @@
 
 enum {
     MAX_RANKS = 16,
+    HOST_ID_SIZE = 1024,
     RING_BYTES = 256 * 1024,
 };
 
@@ -54,6 +55,7 @@ struct member {
     int pid;
     int rank_count;
     CUuuid gpu;
+    char host_id[HOST_ID_SIZE]; /* NCCL_HOSTID, which makes one machine pass for several */
     /* Two, because a rank may be one split ahead of another. */
     struct split_offer offers[DERIVATION_COUNT][2];
 };

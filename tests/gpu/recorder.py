@@ -16,8 +16,8 @@ sys.path.insert(0, str(Path(sys.argv[1], "python", "portable-pytest", "site")))
 
 import pytest
 
-CHECK_TIMEOUT_SECONDS = 150
 IS_REHEARSAL = "LIBGUARD_REHEARSAL" in os.environ
+CHECK_TIMEOUT_SECONDS = 900 if IS_REHEARSAL else 150
 
 
 def time_out(_signal, _frame):

@@ -17,8 +17,8 @@ import table
 from machine import ROOT, Machine, real_gpu
 from table import Row
 
-# Under eight minutes with start-up and the table.
-DEFAULT_BUDGET_SECONDS = 440
+# Under ten minutes with start-up and the table.
+DEFAULT_BUDGET_SECONDS = 560
 REHEARSAL_GPUS = 2
 CORES_PER_SUITE = 2
 MAX_SUITES_AT_ONCE = 8
@@ -29,29 +29,60 @@ PYTEST_USUAL_STATUSES = (0, 1, 5)
 
 TESTS = ROOT / "tests"
 TORCH_COST = TESTS / "gpu" / "test_torch_cost.py"
-# These go first and alone, as they judge or measure by the clock.
-TIMED = [TESTS / "gpu" / "test_probes.py", TESTS / "gpu" / "test_bandwidth.py", TORCH_COST]
+PROBES = TESTS / "gpu" / "test_probes.py"
+BANDWIDTH = TESTS / "gpu" / "test_bandwidth.py"
 SIMULATOR_OWN = TESTS / "torch" / "test_simulator.py"
 
 
 @dataclass
 class Suite:
-    """A test file, or one of its equal parts."""
+    """A test file, one of its equal parts, or one of its tests."""
 
     file: Path
     part: int = 0
     parts: int = 1
+    test: str = ""
+
+    @property
+    def name(self):
+        return f"{self.file.relative_to(ROOT)}{f'::{self.test}' if self.test else ''}"
+
+    @property
+    def selection(self):
+        """For pytest. No test runs twice."""
+        others = [] if self.test else SHOWPIECES
+        return [self.name, *(f"--deselect={other.name}" for other in others)]
 
     @property
     def needs_torch(self):
         return self.file.parent.name == "torch" or self.file == TORCH_COST
 
 
-def suites():
-    """The most telling come first, since the budget cuts from the end."""
+# Whether the guard does its work at all: a NaN in PyTorch, and DeepSpeed's race.
+SHOWPIECES = [
+    Suite(
+        TESTS / "torch" / "test_guard_origins.py",
+        test="test_a_fully_masked_row_is_the_fault_of_the_softmax",
+    ),
+    Suite(
+        TESTS / "torch" / "test_guard_deepspeed.py",
+        test="test_the_race_is_an_error_that_names_both_lines[allgather-gpu]",
+    ),
+]
+
+
+def stages():
+    """The most telling come first, since the budget cuts from the end.
+
+    The suites of a stage run side by side. What judges or measures by the clock runs alone.
+    """
+    return [[Suite(PROBES)], SHOWPIECES, [Suite(BANDWIDTH)], [Suite(TORCH_COST)], other_suites()]
+
+
+def other_suites():
     for folder, parts in (("gpu", 1), ("scenarios", SCENARIO_PARTS), ("torch", 1)):
         for file in sorted((TESTS / folder).glob("test_*.py")):
-            if file not in (*TIMED, SIMULATOR_OWN):
+            if file not in (PROBES, BANDWIDTH, TORCH_COST, SIMULATOR_OWN):
                 yield from (Suite(file, part, parts) for part in range(parts))
 
 
@@ -86,7 +117,7 @@ class Runner:
         """Returns pytest's status, or None if the time ran out."""
         command = [sys.executable, TESTS / "gpu" / "recorder.py", self.machine.bundle, records]
         command += [",".join(self.machine.missing), f"{suite.part}/{suite.parts}"]
-        command += [suite.file, "-v", "-k", self.options.only]
+        command += [*suite.selection, "-v", "-k", self.options.only]
         with log.open("w") as output:
             process = subprocess.Popen(
                 command,
@@ -107,13 +138,14 @@ class Runner:
         return None if is_cut else status
 
     def run(self, suite):
-        name = str(suite.file.relative_to(ROOT))
+        name = suite.name
         if suite.needs_torch and "torch" in self.machine.missing:
             return [Row(name, "skipped", detail="needs torch")]
         if time.monotonic() >= self.deadline:
             return [Row(name, "cut", detail="not started")]
         print(f"gpu-check: {name}, part {suite.part + 1} of {suite.parts}\n", end="", flush=True)
-        log = self.options.logs / f"{suite.file.parent.name}-{suite.file.stem}-{suite.part + 1}.log"
+        part = "first" if suite.test else suite.part + 1
+        log = self.options.logs / f"{suite.file.parent.name}-{suite.file.stem}-{part}.log"
         records = log.with_suffix(".jsonl")
         status = self.run_pytest(suite, log, records)
         rows = read_rows(records)
@@ -124,11 +156,14 @@ class Runner:
         return rows
 
     def run_all(self):
-        rows = [row for file in TIMED for row in self.run(Suite(file))]
+        """The table so far is on disk after each suite, in case the machine is taken away."""
+        rows = []
         workers = len(os.sched_getaffinity(0)) // CORES_PER_SUITE
         with ThreadPoolExecutor(min(max(workers, 1), MAX_SUITES_AT_ONCE)) as pool:
-            for suite_rows in pool.map(self.run, suites()):
-                rows += suite_rows
+            for stage in stages():
+                for suite_rows in pool.map(self.run, stage):
+                    rows += suite_rows
+                    (self.options.logs / "table.txt").write_text(f"{table.render(rows)}\n")
         return rows
 
 

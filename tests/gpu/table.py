@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 RESULTS = ("passed", "FAILED", "skipped", "cut")
 CHECK_WIDTH = 76
-DETAIL_WIDTH = 110
+DETAIL_WIDTH = 130
 
 
 @dataclass

@@ -19,13 +19,17 @@ with_each_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
 
 @pytest.fixture
 def probe(record_property):
-    def run(program, name, guard=False):
-        outcome = guarded.run([PROGRAMS / f"{program}_probes", name], guard=guard, check=False)
-        status, said = outcome.statuses[0], outcome.outputs[0].strip()
-        if status == STATUS_SKIPPED:
-            pytest.skip(said)
-        if status != 0:
-            pytest.fail(f"{said or f'status {status}'}\n{outcome.stderrs[0]}")
+    def run(program, name, guard=False, **options):
+        command = [PROGRAMS / f"{program}_probes", name]
+        outcome = guarded.run(command, guard=guard, check=False, **options)
+        for status, output, stderr in zip(
+            outcome.statuses, outcome.outputs, outcome.stderrs, strict=True
+        ):
+            said = output.strip()
+            if status == STATUS_SKIPPED:
+                pytest.skip(said)
+            if status != 0:
+                pytest.fail(f"{said or f'status {status}'}\n{stderr}")
         record_property("detail", said.splitlines()[-1] if said else "holds")
         return outcome
 
@@ -93,11 +97,11 @@ def test_scanner(probe, name):
     probe("scanner", name)
 
 
-@pytest.mark.parametrize(
-    "name", ["one_rank_keeps_its_order_across_streams", "two_ranks_keep_their_order_across_streams"]
-)
-def test_nccl(probe, name):
-    probe("nccl", name)
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_nccl_keeps_its_order_across_streams(probe, ranks, tmp_path):
+    pipe = tmp_path / "id"
+    os.mkfifo(pipe)
+    probe("nccl", "a_communicator_keeps_its_order_across_streams", ranks=ranks, ID_PIPE=pipe)
 
 
 def test_launches_of_libraries_with_no_wrapper_are_seen():

@@ -87,7 +87,7 @@ def started(
 ):
     """The variables in `odd` are for rank 1 alone."""
     job = Job(folder)
-    shared = guarded.base_environment(gpus or ranks, schedule)
+    shared = guarded.base_environment(gpus or guarded.gpus_for(ranks), schedule)
     shared["LD_PRELOAD"] = f"{guarded.LIBRARY}:{shared.get('LD_PRELOAD', '')}".rstrip(":")
     shared.update(GUARD_DIR=job.logs, NCCL_ID_PATH=folder / f"id-{time.monotonic_ns()}")
     try:

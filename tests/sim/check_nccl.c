@@ -261,6 +261,20 @@ START_TEST(two_ranks_on_one_gpu_are_refused)
     end();
 }
 
+START_TEST(ranks_with_host_ids_of_their_own_share_a_gpu)
+{
+    fork_ranks(2);
+    setenv("NCCL_HOSTID", rank == 0 ? "one" : "another", 1);
+    start("lazy");
+    OK(ncclCommInitRank(&comm, 2, id, rank));
+    stream = new_stream();
+    void *buffer = new_input();
+    OK(ncclAllReduce(buffer, buffer, 2, ncclInt32, ncclSum, comm, stream));
+    OK(cuStreamSynchronize(stream));
+    EXPECT_INTS(buffer, 12, 14);
+    end();
+}
+
 START_TEST(ranks_that_disagree_get_an_error)
 {
     watch_stderr();
@@ -408,6 +422,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_captured_collective_replays_and_a_simulated_one_never_runs);
     tcase_add_loop_test(tests, one_thread_drives_two_gpus, 0, SCHEDULE_COUNT);
     tcase_add_test(tests, two_ranks_on_one_gpu_are_refused);
+    tcase_add_test(tests, ranks_with_host_ids_of_their_own_share_a_gpu);
     tcase_add_test(tests, ranks_that_disagree_get_an_error);
     tcase_add_loop_test(tests, a_killed_peer_is_an_error_and_not_a_hang, 0, SCHEDULE_COUNT);
     tcase_add_test(tests, abort_frees_a_blocked_stream);

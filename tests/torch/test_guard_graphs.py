@@ -26,7 +26,7 @@ each_schedule = pytest.mark.parametrize("schedule", guarded.SCHEDULES)
 
 @pytest.fixture(scope="module")
 def run():
-    with Launcher(modules=MODULES, gpus=min(guarded.REAL_GPUS, 2) or 2) as launcher:
+    with Launcher(modules=MODULES, gpus=2) as launcher:
 
         @functools.cache
         def run_once(*arguments, schedule="lazy", may_fault=False, **options):
@@ -184,7 +184,6 @@ def test_a_restored_pool_in_expandable_segments_is_silent(run):
     assert_all_checked(outcome)
 
 
-@pytest.mark.skipif(guarded.REAL_GPUS == 1, reason="needs 2 GPUs")
 def test_captured_all_reduce_is_checked_and_silent(run):
     outcome = run("fixed", "all_reduce", ranks=2)
     assert outcome.alarms == []

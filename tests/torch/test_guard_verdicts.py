@@ -2,6 +2,7 @@
 
 import signal
 
+import guarded
 import pytest
 from trials.launcher import JOBS, Launcher
 
@@ -60,6 +61,7 @@ def is_born_at(finding, mark):
     ],
 )
 def test_a_harm_is_one_finding_at_its_origin(launcher, case, severity, harm, mark, fails):
+    guarded.need_gpus(2 if "_on_other_" in case else 1)
     run = launcher.run(JOB, case, "faulty")
     (finding,) = run.alarms
     assert (finding["severity"], finding["harm"]) == (severity, harm)

@@ -54,7 +54,7 @@ class Launcher:
 
     def __init__(self, *, guard=True, gpus=1, modules=MODEL_MODULES, search_path=()):
         self.command = [sys.executable, SERVER, *modules]
-        self.environment = dict(guarded.base_environment(gpus, "lazy"))
+        self.environment = dict(guarded.base_environment(guarded.gpus_for(gpus), "lazy"))
         folders = [JOBS, *search_path, os.environ.get("PYTHONPATH")]
         self.environment["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, folders)))
         self.environment["OMP_NUM_THREADS"] = "1"
