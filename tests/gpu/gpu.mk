@@ -71,7 +71,7 @@ gpu-check-bundle: $(BUNDLED_FILES) demo-files \
 HAS_ONLY_BUNDLE = $(and $(wildcard $(BUNDLE_STAMP)),$(if $(realpath $(DEPS)/$(TOOLKIT)/include),,yes))
 
 PYTHON ?= python3
-GPU_CHECK = $(PYTHON) -B tests/gpu/run.py $(BUNDLE) --logs $(BUILD)/gpu-check-logs $(GPU_CHECK_FLAGS)
+GPU_CHECK = $(PYTHON) -B tests/gpu/run.py $(BUNDLE) --logs $(BUILD)/gpu-check-logs
 UPDATE_BUNDLE = $(if $(HAS_ONLY_BUNDLE), \
 	echo "gpu-check: there is no $(DEPS)/$(TOOLKIT): using $(BUNDLE) as it is", \
 	$(MAKE) --no-print-directory gpu-check-bundle)
@@ -80,8 +80,8 @@ gpu-check:
 	$(Q)$(PYTHON) -B scripts/real_gpu.py gpus >/dev/null || { \
 		echo "gpu-check needs a real GPU; 'make gpu-check-rehearsal' uses the simulator" >&2; exit 1; }
 	+$(Q)$(UPDATE_BUNDLE)
-	$(Q)$(GPU_CHECK)
+	$(Q)$(GPU_CHECK) $(GPU_CHECK_FLAGS)
 
 gpu-check-rehearsal:
 	+$(Q)$(UPDATE_BUNDLE)
-	$(Q)$(GPU_CHECK) --rehearsal
+	$(Q)$(GPU_CHECK) --rehearsal $(GPU_CHECK_FLAGS)

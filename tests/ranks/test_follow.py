@@ -98,6 +98,25 @@ def test_a_later_rank_repeats_nothing_and_the_verdict_comes_last(tmp_path, alive
     assert closing.endswith("3 errors, 0 warnings, 0 notes in 2 processes\n")
 
 
+def test_an_echo_that_is_logged_just_before_its_origin_is_not_told(tmp_path, alive):
+    """The follower complains during its first look, and then waits for a reader of its metrics."""
+    folder, gate = tmp_path / "logs", tmp_path / "gate"
+    os.mkfifo(gate)
+    receiver = Log(0, 2, **alive).join().echo(3).pulse()
+    receiver.lines.append("damaged\n")
+    receiver.write(folder)
+    with following(folder, "--json", "--prometheus", gate) as follower:
+        assert "is damaged" in follower.stderr.readline()
+        sender = Log(1, 2, **alive, host="other").join().bad_sends(3).pulse()
+        sender.finding("nan", "the origin", origin_key="a").write(folder)
+        with gate.open() as first_metrics:
+            gate.unlink()
+            assert 'kind="received"' in first_metrics.read()
+        eventually(gate.exists)
+        finding = json.loads(follower.stdout.readline())
+    assert (finding["message"], finding["echo_ranks"]) == ("the origin", [0])
+
+
 @guarded.needs_simulator
 def test_a_hang_is_told_once_and_in_the_metrics_while_the_job_runs(tmp_path):
     file = tmp_path / "guard.prom"
