@@ -327,7 +327,8 @@ bool engine_wants_site_of_wait(const struct stream *stream)
 
 bool engine_wants_optimizer_state(void)
 {
-    return watch_wants_state(next_op_index(), current_step());
+    /* Each replay decides for itself. */
+    return recordings_are_open() || watch_wants_state(next_op_index(), current_step());
 }
 
 bool engine_has_open_capture(void)

@@ -25,12 +25,19 @@ struct captured_op {
     struct captured_op *next_in_group;
 };
 
+/* Watch mode scans these outside its samples too. */
+static inline bool captured_op_is_always_judged(const struct captured_op *captured)
+{
+    return captured->is_mark || captured->op.reads_into != SINK_NONE;
+}
+
 typedef ARRAY_OF(struct graph_node *) node_list;
 
 struct graph_node {
     CUgraphNode handle;
     CUgraphNodeType type;
     size_t index; /* in the order that the driver lists them */
+    size_t rank;  /* in the order in which an update pairs the nodes of two graphs */
     node_list dependencies;
     node_list dependents;
     bool leads_overlap; /* a programmatic edge starts here */
@@ -47,6 +54,7 @@ struct topology {
     struct graph_node *nodes;
     size_t count;
     node_list sorted; /* each behind its dependencies */
+    node_list ranked;
     struct table by_handle;
     bool is_read; /* if not, only what it says of the outside holds */
     bool takes_scan_nodes;

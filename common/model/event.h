@@ -289,6 +289,7 @@ struct training {
         TRAINING_LACKS_GRADIENTS,
         TRAINING_NAMES_GRADIENT,
         TRAINING_SHOWS_GRADIENT_NORM,
+        TRAINING_PLACES_WEIGHT,
     } action;
     union {
         enum job_kind job_kind;
@@ -311,6 +312,10 @@ struct training {
             double value;
             const struct op_label *label;
         } norm;
+        struct {
+            uint64_t address;
+            const struct module *block; /* or NULL */
+        } placed;
     };
 };
 

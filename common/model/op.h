@@ -46,6 +46,7 @@ struct access {
     bool is_scanned;         /* set once the op is issued: its output gets a result */
     /* In a graph. The buffer is as it was at capture, and may be read only during the replay. */
     bool is_first_use;
+    bool is_out_of_reach; /* of the graph's scan nodes */
     enum flow flow;
     const struct buffer *captured_in;
     struct view view; /* from its axes on, the rest is seldom read */

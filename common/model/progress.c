@@ -18,6 +18,11 @@ struct stamp stamp_at(struct place place)
     return (struct stamp){place, current_step(), ++last_index};
 }
 
+uint64_t count_ops(uint64_t count)
+{
+    return atomic_fetch_add(&last_index, count) + 1;
+}
+
 uint64_t next_op_index(void)
 {
     return last_index + 1;

@@ -28,6 +28,9 @@ static inline void op_stamp(struct op *op, struct stamp stamp)
     op->index = stamp.index;
 }
 
+/* Counts the ops of a replay, which share its step. Returns the index of the first. */
+uint64_t count_ops(uint64_t count);
+
 /* No op so far has this index or a later one. */
 uint64_t next_op_index(void);
 uint32_t current_step(void);

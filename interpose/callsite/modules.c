@@ -73,6 +73,14 @@ void modules_forget(const void *object)
     pthread_mutex_unlock(&lock);
 }
 
+const struct module *module_named(const void *object)
+{
+    pthread_mutex_lock(&lock);
+    const struct module *module = object != NULL ? table_get(&by_object, (uintptr_t)object) : NULL;
+    pthread_mutex_unlock(&lock);
+    return module;
+}
+
 static const struct module *stand_in_for(const void *object, const struct site *site)
 {
     const char *class_name = python_type_name(object);

@@ -26,6 +26,9 @@ static inline void modules_note_gradients(const struct module *module)
 
 void modules_forget(const void *object);
 
+/* NULL unless the object has been named. */
+const struct module *module_named(const void *object);
+
 /* It rises with each function that is watched. */
 size_t modules_watched_count(void);
 

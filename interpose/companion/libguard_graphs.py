@@ -2,10 +2,11 @@
 
 import contextlib
 import ctypes
+import sys
 import weakref
 from collections import Counter
 from collections.abc import Callable
-from ctypes import c_char_p, c_int, c_size_t, c_uint64
+from ctypes import c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from typing import Any
 
 import libguard_bridge as bridge
@@ -32,6 +33,7 @@ next_op = ctypes.PYFUNCTYPE(c_uint64)(bridge.constant("next_op_index"))
 weight_state = ctypes.CFUNCTYPE(c_int, *[c_uint64] * 4)(bridge.constant("weight_state"))
 report_weights = bridge.function("report_weights", c_uint64, c_size_t, c_char_p)
 name_gradient = bridge.function("name_gradient", c_uint64, c_char_p)
+place_weight = bridge.function("place_weight", c_uint64, c_void_p)
 mark_pool = bridge.function("mark_pool", c_uint64, c_uint64)
 
 
@@ -146,6 +148,27 @@ def mark_segments_of(pool: tuple[int, int]) -> None:
             mark_pool(segment["address"], segment["total_size"])
 
 
+@bridge.hidden
+def place_weights(module: Any, block: Any, seen: set[int]) -> None:
+    """A block is the outermost module with a number for its name, as a ModuleList gives."""
+    if module is None or id(module) in seen:
+        return
+    seen.add(id(module))
+    for weight in bridge.plain_tensors(dict.values(vars(module)["_parameters"])):
+        place_weight(weight.data_ptr(), None if block is None else id(block))
+    for key, child in vars(module)["_modules"].items():
+        place_weights(child, child if block is None and key.isdigit() else block, seen)
+
+
+@bridge.hidden
+def place_running_weights() -> None:
+    """Compiled code is captured inside the call of its model, and calls no module itself."""
+    seen: set[int] = set()
+    with torch._C.DisableTorchFunction():
+        for module in libguard_modules.modules_below(sys._getframe())[:1]:
+            place_weights(module, None, seen)
+
+
 def watch_captures() -> None:
     """A graph's pool may hold tensors from before its capture, as torch.compile's inputs are."""
     original: Callable[..., Any] = torch.cuda.CUDAGraph.capture_begin
@@ -154,6 +177,8 @@ def watch_captures() -> None:
     def capture_begin(graph: Any, *arguments: Any, **keywords: Any) -> Any:
         global _looks_left
         _looks_left = LOOKS_AFTER_CAPTURE
+        with contextlib.suppress(Exception):
+            place_running_weights()
         pool = arguments[0] if arguments else keywords.get("pool")
         if pool is not None and pool != DEFAULT_POOL:
             with contextlib.suppress(Exception):

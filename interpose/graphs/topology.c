@@ -118,11 +118,38 @@ static bool sort(struct topology *topology)
     return sorted->count == topology->count;
 }
 
+/* The driver goes by the order of the last nodes, and of each node's dependencies. */
+static void rank(struct topology *topology)
+{
+    node_list *ranked = &topology->ranked;
+    bool *is_met = heap_allocate(topology->count * sizeof(bool));
+    for (size_t i = 0; i < topology->count; i++) {
+        if (topology->nodes[i].dependents.count == 0) {
+            APPEND(*ranked, &topology->nodes[i]);
+        }
+    }
+    for (size_t i = 0; i < ranked->count; i++) {
+        struct graph_node *node = ranked->items[i];
+        node->rank = i;
+        for (size_t j = 0; j < node->dependencies.count; j++) {
+            struct graph_node *earlier = node->dependencies.items[j];
+            if (!is_met[earlier->index]) {
+                is_met[earlier->index] = true;
+                APPEND(*ranked, earlier);
+            }
+        }
+    }
+    heap_free(is_met);
+}
+
 void topology_read(struct topology *topology, CUgraph graph)
 {
     *topology = (struct topology){0};
     topology->is_read =
         read_nodes(topology, graph) && read_edges(topology, graph) && sort(topology);
+    if (topology->is_read) {
+        rank(topology);
+    }
 }
 
 void topology_free(struct topology *topology)
@@ -133,5 +160,6 @@ void topology_free(struct topology *topology)
     }
     heap_free(topology->nodes);
     heap_free(topology->sorted.items);
+    heap_free(topology->ranked.items);
     heap_free(topology->by_handle.slots);
 }

@@ -197,6 +197,13 @@ static void say(const char *text)
     message("%s", text);
 }
 
+static void place_weight(uint64_t address, const void *block)
+{
+    if (guard_is_running()) {
+        tell((struct training){TRAINING_PLACES_WEIGHT, .placed = {address, module_named(block)}});
+    }
+}
+
 /* The companion calls these in place of the functions whose work may have to be cut short. */
 // clang-format off
 #define ESCAPABLE_FORM(name, ...) \
@@ -219,6 +226,7 @@ ESCAPABLE_FORM(end_step)
 ESCAPABLE_FORM(name_module, (const void *, object), (const char *, path),
                (const char *, class_name), (bool, is_aside))
 ESCAPABLE_FORM(forget_module, (const void *, object))
+ESCAPABLE_FORM(place_weight, (uint64_t, address), (const void *, block))
 ESCAPABLE_FORM(mark_pool, (uint64_t, address), (uint64_t, size))
 ESCAPABLE_FORM(report_weights, (uint64_t, first), (size_t, count), (const char *, names))
 ESCAPABLE_FORM(name_gradient, (uint64_t, address), (const char *, parameter))
@@ -263,6 +271,7 @@ uint64_t bridge_look_up(const char *name)
         ENTRY(DTYPE_F32),
         ENTRY(DTYPE_F16),
         ENTRY(DTYPE_BF16),
+        ESCAPABLE_ENTRY(place_weight),
         ESCAPABLE_ENTRY(mark_pool),
         ENTRY(weight_state),
         ESCAPABLE_ENTRY(report_weights),

@@ -2,6 +2,7 @@
 
 #include "common/model/device_fault.h"
 #include "reducers/order/backlog.h"
+#include "reducers/order/repeats.h"
 #include "reducers/scan/queue.h"
 
 /* A stream runs its ops and their scans in order, so the scans bound it on both sides. */
@@ -27,6 +28,7 @@ issued_op_array fault_candidates(const struct device_failure *failure, uint64_t 
     issued_op_array ops = {0};
     issued_ops_list(&ops);
     backlog_list_ops(&ops);
+    repeats_list_ops(&ops);
     if (failure->launch != NULL) {
         const struct stream *stream = failure->launch->stream;
         struct moment next = clock_last(&stream->clock, stream->lane);

@@ -9,7 +9,7 @@
 /* From the start of an instantiation or an update until the driver has answered. */
 struct change {
     struct executable *executable;
-    struct plan *plan;
+    struct program program;
     struct outside_order outside;
     struct scan_nodes nodes; /* with no graph if it gets none */
     bool had_nodes;
@@ -23,6 +23,33 @@ static struct executable *retired;
 struct executable *executable_for(const void *handle)
 {
     return table_get(&executables, (uintptr_t)handle);
+}
+
+static void free_program(struct program *program)
+{
+    short_cut_free(program->short_cut);
+    outline_free(program->outline);
+    graph_flow_free(program->flow);
+    plan_free(program->plan);
+    *program = (struct program){0};
+}
+
+/* A new executable graph gets its layout here, and keeps it through all updates. */
+static struct program program_of(struct executable *executable,
+                                 const struct executable_change *asked)
+{
+    struct program program = {.plan =
+                                  plan_create(recording_of_graph(asked->graph), asked->topology)};
+    if (program.plan == NULL || !watch_is_on()) {
+        return program;
+    }
+    plan_cut_into_stretches(program.plan);
+    if (executable->layout.numbers == NULL) {
+        executable->layout = scan_layout_for(program.plan);
+    }
+    program.flow = graph_flow_create(program.plan, &executable->layout);
+    program.outline = outline_create(program.plan, program.flow);
+    return program;
 }
 
 static void free_finished(void)
@@ -39,6 +66,7 @@ static void free_finished(void)
             board_return_channel(scanner_board(executable->context->scanner), executable->channel);
         }
         *place = executable->next_retired;
+        heap_free(executable->layout.numbers);
         heap_free(executable);
     }
 }
@@ -46,7 +74,7 @@ static void free_finished(void)
 static void retire(struct executable *executable)
 {
     if (executable != NULL) {
-        plan_free(executable->plan);
+        free_program(&executable->program);
         event_destroy((uintptr_t)executable);
         executable->next_retired = retired;
         retired = executable;
@@ -57,7 +85,7 @@ static void retire(struct executable *executable)
 static void take_channel(struct executable *executable, const struct plan *plan)
 {
     executable->context = plan->recording->stand_in.context;
-    if (!watch_is_on() && executable->context->scanner != NULL) {
+    if (executable->context->scanner != NULL) {
         free_finished();
         executable->channel = board_take_channel(scanner_board(executable->context->scanner));
     }
@@ -72,21 +100,22 @@ static struct change *begin_change(struct executable *executable,
     change->executable = executable;
     change->outside = topology->outside;
     if (topology->is_read && given_up_because() == NULL) {
-        change->plan = plan_create(recording_of_graph(asked->graph), topology);
+        change->program = program_of(executable, asked);
     }
     if (!topology->is_read || !topology->takes_scan_nodes ||
         graph_is_being_captured(asked->graph)) {
         return change;
     }
     bool needs_nodes = executable->has_scan_nodes;
-    if (asked->may_scan && change->plan != NULL) {
-        take_channel(executable, change->plan);
+    if (asked->may_scan && change->program.plan != NULL) {
+        take_channel(executable, change->program.plan);
         needs_nodes = executable->channel != NULL;
     }
     if (needs_nodes) {
         change->nodes = (struct scan_nodes){.graph = asked->graph,
                                             .scanner = executable->context->scanner,
-                                            .channel = executable->channel};
+                                            .channel = executable->channel,
+                                            .layout = &executable->layout};
     }
     return change;
 }
@@ -97,10 +126,13 @@ void executable_add_scan_nodes(const struct executable_change *asked)
     if (change == NULL || change->nodes.graph == NULL) {
         return;
     }
-    change->had_nodes = scan_nodes_add(&change->nodes, asked->topology, change->plan);
+    const struct program *program = &change->program;
+    change->had_nodes =
+        scan_nodes_add(&change->nodes, asked->topology, program->plan, program->flow);
     /* Without its scan nodes the job's update would be refused. */
     if (!change->had_nodes && change->executable->has_scan_nodes) {
-        change->had_nodes = scan_nodes_add(&change->nodes, asked->topology, change->plan);
+        change->had_nodes =
+            scan_nodes_add(&change->nodes, asked->topology, program->plan, program->flow);
     }
 }
 
@@ -120,9 +152,9 @@ static void end_change(const struct executable_change *asked, bool has_succeeded
 {
     struct change *change = asked->change;
     struct executable *executable = change->executable;
-    plan_free(has_succeeded ? executable->plan : change->plan);
+    free_program(has_succeeded ? &executable->program : &change->program);
     if (has_succeeded) {
-        executable->plan = change->plan;
+        executable->program = change->program;
         executable->outside = change->outside;
         executable->has_scan_nodes = change->had_nodes;
     }
@@ -148,8 +180,7 @@ void handle_executable(struct event *event)
         retire(table_remove(&executables, (uintptr_t)asked->handle));
     } else if (known != NULL && asked->action == EXECUTABLE_EDITED) {
         /* With nothing posted for them, its scan nodes read no memory. */
-        plan_free(known->plan);
-        known->plan = NULL;
+        free_program(&known->program);
     } else if (known != NULL && event->when == BEFORE_CALL) {
         asked->change = begin_change(known, asked);
     }

@@ -10,6 +10,7 @@
 struct graph_buffer {
     struct buffer as_captured;
     size_t references;
+    bool has_captured_writer;
     const char *freed_by;
     const struct site *free_site;
     struct graph_read last_read;
@@ -30,6 +31,7 @@ static struct intervals addresses; /* of the same buffers; the lives of one addr
 static struct interval_list found;
 static atomic_size_t buffer_count;
 static atomic_uint_fast64_t first_replay;
+static uint64_t free_count = 1;
 
 static struct graph_buffer *hold(const struct buffer *buffer)
 {
@@ -63,6 +65,7 @@ static struct graph_use *use_of(struct graph_uses *uses, const struct buffer *bu
 
 static void note_access(struct graph_use *use, const struct op *op, const struct access *access)
 {
+    use->buffer->has_captured_writer |= access->direction & WRITES && !access->may_only_read;
     if (access->certainty < use->certainty) {
         use->op = label_of(op);
         use->direction = access->may_only_read ? READS : access->direction;
@@ -122,6 +125,7 @@ void graph_uses_free(struct graph_uses *uses)
         heap_free(uses->all.items[i]);
     }
     heap_free(uses->all.items);
+    heap_free(uses->notable.items);
     heap_free(uses->writes.items);
     heap_free(uses->by_serial.slots);
 }
@@ -180,21 +184,35 @@ struct op_label label_in_replay(struct op_label captured, const struct op *launc
     return captured;
 }
 
-void graph_uses_replay(const struct graph_uses *uses, const struct op *launch)
+/* Most are a pool's, and of no interest until that is released. */
+static void list_notable(struct graph_uses *uses)
+{
+    uses->notable.count = 0;
+    uses->notable_as_of = free_count;
+    for (size_t i = 0; i < uses->all.count; i++) {
+        struct graph_use *use = uses->all.items[i];
+        bool is_input = use->read.start < use->read.end && !use->buffer->as_captured.is_pooled;
+        if (use->certainty != CERTAINTY_UNKNOWN && (is_input || use->buffer->free_site != NULL)) {
+            APPEND(uses->notable, use);
+        }
+    }
+}
+
+void graph_uses_replay(struct graph_uses *uses, const struct op *launch)
 {
     if (first_replay == 0) {
         first_replay = launch->index;
     }
-    for (size_t i = 0; i < uses->all.count; i++) {
-        const struct graph_use *use = uses->all.items[i];
-        if (use->certainty == CERTAINTY_UNKNOWN) {
-            continue;
-        }
+    if (uses->notable_as_of != free_count) {
+        list_notable(uses);
+    }
+    for (size_t i = 0; i < uses->notable.count; i++) {
+        const struct graph_use *use = uses->notable.items[i];
         struct op_label op = label_in_replay(use->op, launch);
         if (use->buffer->free_site != NULL) {
             report_freed(use, &op, uses->capture_site);
             last_freed_use = is_heard_as_error(use, &op) ? launch->index : last_freed_use;
-        } else if (use->read.start < use->read.end && !use->buffer->as_captured.is_pooled) {
+        } else {
             use->buffer->last_read =
                 (struct graph_read){launch->index, use->read, op, uses->capture_site};
         }
@@ -242,8 +260,15 @@ void graph_note_free(const struct buffer *buffer, const char *name, const struct
         if (is_lost_with(held, buffer)) {
             held->freed_by = name;
             held->free_site = site;
+            free_count++;
         }
     }
+}
+
+bool graphs_write_to(const struct buffer *captured_in)
+{
+    return captured_in != NULL &&
+           CONTAINER_OF(captured_in, const struct graph_buffer, as_captured)->has_captured_writer;
 }
 
 const struct graph_read *graph_last_read(const struct buffer *buffer)

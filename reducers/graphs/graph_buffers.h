@@ -39,6 +39,9 @@ struct graph_uses {
     struct table by_serial;
     ARRAY_OF(struct graph_use *) all;
     ARRAY_OF(struct graph_write) writes; /* outside the forward pass */
+    /* Those that a replay has to look at, as of that many frees from under any graph. */
+    ARRAY_OF(struct graph_use *) notable;
+    uint64_t notable_as_of;
 };
 
 /* Sets each access's captured_in, which stays valid until the uses are freed. */
@@ -46,7 +49,7 @@ void graph_uses_add(struct graph_uses *uses, struct op *op, bool is_mark);
 void graph_uses_free(struct graph_uses *uses);
 
 /* Reports the buffers that have been freed. `launch` gives the replay's stream, site and step. */
-void graph_uses_replay(const struct graph_uses *uses, const struct op *launch);
+void graph_uses_replay(struct graph_uses *uses, const struct op *launch);
 
 struct op_label label_in_replay(struct op_label captured, const struct op *launch);
 
@@ -56,6 +59,9 @@ bool graph_buffers_exist(void);
 /* Whether it matters to a graph that the buffer is freed. */
 bool graph_needs(const struct buffer *buffer);
 void graph_note_free(const struct buffer *buffer, const char *name, const struct site *site);
+
+/* Whether an op of any graph writes to the buffer that an access was captured in. */
+bool graphs_write_to(const struct buffer *captured_in);
 
 /* NULL if no replay has read the buffer. */
 const struct graph_read *graph_last_read(const struct buffer *buffer);

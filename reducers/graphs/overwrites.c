@@ -68,14 +68,16 @@ static struct buffer *live_buffer_of(const struct graph_write *write)
     return buffer != NULL && buffer->serial == write->captured_in->serial ? buffer : NULL;
 }
 
-void overwrites_before_replay(const struct graph_uses *uses, const struct op *launch)
+void overwrites_before_replay(struct graph_uses *uses, const struct op *launch)
 {
+    size_t live_count = 0;
     for (size_t i = 0; i < uses->writes.count; i++) {
         const struct graph_write *write = &uses->writes.items[i];
         const struct buffer *buffer = live_buffer_of(write);
         if (buffer == NULL) {
             continue;
         }
+        uses->writes.items[live_count++] = *write;
         struct graph_output *output = graph_output_in(buffer);
         output->writer = label_in_replay(write->op, launch);
         output->capture_site = uses->capture_site;
@@ -84,6 +86,7 @@ void overwrites_before_replay(const struct graph_uses *uses, const struct op *la
             note_overwrite(buffer, output);
         }
     }
+    uses->writes.count = live_count;
 }
 
 void overwrites_after_replay(const struct graph_uses *uses)

@@ -8,7 +8,7 @@
 void overwrites_note_gradient(uint64_t address, const char *parameter);
 
 /* Before a replay's ops, and after them. `launch` gives the replay's stream, site and step. */
-void overwrites_before_replay(const struct graph_uses *uses, const struct op *launch);
+void overwrites_before_replay(struct graph_uses *uses, const struct op *launch);
 void overwrites_after_replay(const struct graph_uses *uses);
 
 /* Whether an op of the backward pass has one tensor for both of its inputs. */

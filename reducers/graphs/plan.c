@@ -97,6 +97,7 @@ static bool find_ends_of_spans(struct planner *planner)
         struct span *span = notes->owner;
         if (span == NULL) {
             plan->waits_for_unseen |= node->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT;
+            plan->lets_outside_in |= node->type != CU_GRAPH_NODE_TYPE_EMPTY;
             if (node_does_work(node)) {
                 return false;
             }
@@ -222,6 +223,16 @@ static void place_marks(const struct planner *planner)
     heap_free(nodes.items);
 }
 
+static void count_ticks(struct plan *plan)
+{
+    uint32_t ticks[MAX_BRANCHES] = {0};
+    for (size_t i = 0; i < plan->op_count; i++) {
+        struct planned_op *planned = &plan->ops[i];
+        ticks[planned->branch] += planned->runs && !plan->recording->ops.items[i]->is_mark;
+        planned->ticks = ticks[planned->branch];
+    }
+}
+
 struct plan *plan_create(struct recording *recording, const struct topology *topology)
 {
     if (recording == NULL || recording->is_unknown) {
@@ -243,6 +254,7 @@ struct plan *plan_create(struct recording *recording, const struct topology *top
     planner->spans = heap_allocate(recording->ops.count * sizeof(struct span));
     if (claim_all_nodes(planner) && find_ends_of_spans(planner) && place_spans(planner)) {
         place_marks(planner);
+        count_ticks(plan);
     } else {
         plan_free(plan);
         plan = NULL;

@@ -5,16 +5,16 @@
 #include "common/containers/array.h"
 #include "reducers/graphs/recording.h"
 #include "reducers/graphs/scan_positions.h"
-
-enum {
-    MAX_BRANCHES = 64
-};
+#include "reducers/order/repeats.h"
 
 struct planned_op {
     bool runs; /* false for a call that left no node */
     uint32_t position_before;
     uint32_t position_after;
     uint32_t branch;
+    uint32_t ticks;   /* the ops of its branch, up to and with it; a mark is none */
+    uint32_t stretch; /* in watch mode */
+    bool ends_stretch;
     ARRAY_OF(uint32_t) waits; /* ops of other branches that come first, by index */
     bool is_awaited;
     bool precedes_host; /* it is the last of its branch that some host node waits for */
@@ -28,10 +28,18 @@ struct plan {
     uint32_t position_count;
     bool waits_for_unseen;
     bool calls_host;
+    bool lets_outside_in; /* other work may be ordered against a part of it */
 };
 
 /* NULL if the captured ops do not account for the graph. */
 struct plan *plan_create(struct recording *recording, const struct topology *topology);
 void plan_free(struct plan *plan);
+
+static inline struct repeated_op plan_op(const struct plan *plan, size_t number)
+{
+    const struct planned_op *planned = &plan->ops[number];
+    return (struct repeated_op){&plan->recording->ops.items[number]->op, (uint32_t)number,
+                                planned->branch, planned->ticks};
+}
 
 #endif

@@ -46,6 +46,9 @@ void captured_op_describe(struct captured_op *captured, const struct op *op)
 
 static void append(struct recording *recording, struct captured_op *captured)
 {
+    if (!captured->is_mark) {
+        blocks_place_op(&recording->trail, &captured->op);
+    }
     graph_uses_add(&recording->uses, &captured->op, captured->is_mark);
     if (!captured->is_mark) {
         memory_note_op(&captured->op); /* later footprints depend on which tensors are fresh */
@@ -53,6 +56,7 @@ static void append(struct recording *recording, struct captured_op *captured)
     if (captured->communicator != 0) {
         recording->stand_in.last_kernel = NULL;
     }
+    recording->has_forward_ops |= captured->op.scope.phase == PHASE_FORWARD;
     APPEND(recording->ops, captured);
     captured_op_count++;
 }

@@ -4,6 +4,7 @@
 
 #include "common/containers/array.h"
 #include "common/launch/graph.h"
+#include "reducers/graphs/blocks.h"
 #include "reducers/graphs/graph_buffers.h"
 
 struct recording {
@@ -11,6 +12,7 @@ struct recording {
     ARRAY_OF(struct captured_op *) ops;
     struct graph_uses uses;
     struct stream stand_in; /* its ops' stream, until they are replayed on a real one */
+    bool has_forward_ops;
     bool ends_step;
     bool is_unknown; /* the job has edited a node, or not all of its ops could be kept */
 
@@ -20,6 +22,7 @@ struct recording {
     uint64_t id;
     CUstream origin;
     uint64_t thread_serial;
+    struct block_trail trail;
 
     struct frontier nodes; /* all of them, once it has ended */
 };

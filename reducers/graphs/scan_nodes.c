@@ -24,6 +24,10 @@ static bool remember(struct scan_nodes *nodes, CUgraphNode added, CUgraphNode be
 static bool add_between(struct scan_nodes *nodes, struct scan_node_spec spec, node_list later,
                         CUgraphNode beside)
 {
+    spec.position = scan_layout_node(nodes->layout, spec.position);
+    if (spec.position == NO_POSITION) {
+        return true;
+    }
     CUgraphNode added = scanner_add_scan_node(nodes->scanner, nodes->graph, nodes->channel, spec);
     bool is_linked = remember(nodes, added, beside);
     for (size_t i = 0; i < later.count && is_linked; i++) {
@@ -79,19 +83,20 @@ static void note_largest(uint64_t *bytes, uint32_t position, const struct op *op
 }
 
 bool scan_nodes_add(struct scan_nodes *nodes, const struct topology *topology,
-                    const struct plan *plan)
+                    const struct plan *plan, const struct graph_flow *flow)
 {
     uint64_t *bytes = heap_allocate(position_count(topology) * sizeof(uint64_t));
     for (size_t i = 0; plan != NULL && i < plan->op_count; i++) {
         const struct op *op = &plan->recording->ops.items[i]->op;
         if (plan->ops[i].runs) {
-            note_largest(bytes, plan->ops[i].position_before, op, READS);
-            note_largest(bytes, plan->ops[i].position_after, op, WRITES);
+            struct op_reach reach = reach_of(plan, flow, i);
+            note_largest(bytes, reach.position_before, op, READS);
+            note_largest(bytes, reach.position_after, op, WRITES);
         }
     }
     bool is_added = add_at_start(nodes, topology, bytes);
     for (size_t i = 0; i < topology->count && is_added; i++) {
-        is_added = add_around(nodes, &topology->nodes[i], bytes);
+        is_added = add_around(nodes, topology->ranked.items[i], bytes);
     }
     heap_free(bytes);
     if (!is_added) {

@@ -24,7 +24,7 @@ uint32_t position_after(const struct graph_node *node)
     if (!node_does_work(node) || node->leads_overlap) {
         return NO_POSITION;
     }
-    return is_scanned_after_graph(node) ? AFTER_GRAPH : (uint32_t)(2 * node->index + 2);
+    return is_scanned_after_graph(node) ? AFTER_GRAPH : (uint32_t)(2 * node->rank + 2);
 }
 
 static uint32_t shared_position_before(const struct graph_node *node)
@@ -40,7 +40,7 @@ uint32_t own_position_before(const struct graph_node *node)
 {
     bool needs_own = node_does_work(node) && !node->follows_overlap &&
                      shared_position_before(node) == NO_POSITION;
-    return needs_own ? (uint32_t)(2 * node->index + 1) : NO_POSITION;
+    return needs_own ? (uint32_t)(2 * node->rank + 1) : NO_POSITION;
 }
 
 uint32_t position_before(const struct graph_node *node)

@@ -13,8 +13,8 @@ enum {
 };
 
 /*
- * Scan nodes are numbered by position. Which exist depends on nothing but the graph's shape, so two
- * graphs that cuGraphExecUpdate takes for alike are still alike with them.
+ * Positions and their numbers depend on nothing but the graph's shape. So two graphs that
+ * cuGraphExecUpdate takes for alike are still alike with scan nodes at the same positions.
  */
 uint32_t position_count(const struct topology *topology);
 uint32_t position_after(const struct graph_node *node);

@@ -25,6 +25,7 @@ static void forget_buffers(struct range range, enum memory_kind kind)
 void handle_allocation(struct event *event)
 {
     const struct allocation *made = &event->allocation;
+    order_note_new_memory(made->range);
     if (made->kind == MEMORY_BLOCK) {
         forget_contents(made->range);
     } else {

@@ -34,6 +34,7 @@ void work_commit(const struct work *work, struct awaited *awaited);
 
 /* Parts of the latter, for ops that no one call issues. */
 const struct race *work_check_order(const struct op *op);
+void work_note_uses(const struct op *op); /* all of the above but the check itself */
 void work_count(const struct op *op, enum counter counter);
 
 #endif

@@ -1,22 +1,29 @@
 /* A graph launch counts as the ops that were captured in it. */
 #include "reducers/collectives/collective_calls.h"
 #include "reducers/graphs/executables.h"
+#include "reducers/graphs/outline_walk.h"
 #include "reducers/graphs/overwrites.h"
 #include "reducers/handlers/handlers.h"
 #include "reducers/order/cuda_events.h"
+#include "reducers/sampling/watch.h"
 #include "reducers/scan/board.h"
-#include "reducers/scan/held.h"
 #include "reducers/scan/queue.h"
 #include "reducers/scan/scans.h"
 #include "reducers/values/shadow_map.h"
 
 struct run {
+    struct program *program;
     const struct plan *plan;
-    struct op launch;
-    struct stream *branches[MAX_BRANCHES]; /* the first is the stream of the launch */
+    struct repeat repeat;
+    struct scan_poster poster;
     struct clock *before_host_nodes;
-    struct replay *replay;
+    bool is_outlined; /* watch mode follows only a few of its values */
+    struct outline_walk walk;
+    bool takes_short_cut;
+    bool has_race;
 };
+
+static struct scan_list requests;
 
 /* Branches are kept for each launching stream: shared ones would order unrelated replays. */
 static struct stream *fork_branch(struct stream *trunk, uint32_t number)
@@ -40,45 +47,43 @@ static struct stream *fork_branch(struct stream *trunk, uint32_t number)
 
 static void fork_branches(struct run *run)
 {
-    struct stream *trunk = run->launch.stream;
+    struct stream *trunk = run->poster.stream;
     if (run->plan->waits_for_unseen) {
         stream_wait_for_unseen(trunk);
     }
-    stream_advance(trunk);
+    run->poster.tick_of_launch = stream_advance(trunk).tick;
     if (run->plan->calls_host) {
         clock_join(run->before_host_nodes, &trunk->clock);
     }
-    run->branches[0] = trunk;
-    for (uint32_t number = 1; number < run->plan->branch_count; number++) {
-        run->branches[number] = fork_branch(trunk, number);
+    run->repeat.branch_count = run->plan->branch_count;
+    for (uint32_t number = 0; number < run->plan->branch_count; number++) {
+        struct stream *branch = number == 0 ? trunk : fork_branch(trunk, number);
+        run->repeat.branches[number] =
+            (struct repeat_branch){branch, clock_last(&branch->clock, branch->lane).tick};
     }
 }
 
 static void join_branches(const struct run *run)
 {
-    const struct plan *plan = run->plan;
-    for (uint32_t number = 1; number < plan->branch_count; number++) {
-        clock_join(&run->launch.stream->clock, &run->branches[number]->clock);
-    }
-    for (size_t i = 0; i < plan->op_count; i++) {
-        if (plan->ops[i].is_awaited) {
-            event_destroy((uintptr_t)&plan->ops[i]);
-        }
+    for (uint32_t number = 1; number < run->plan->branch_count; number++) {
+        clock_join(&run->poster.stream->clock, &run->repeat.branches[number].stream->clock);
     }
 }
 
-static void scan_at(const struct run *run, uint32_t position,
-                    void (*plan_scans)(const struct op *, struct scan_list *), const struct op *op)
+static void forget_event_of(const struct planned_op *planned)
 {
-    static struct scan_list requests;
-    uint64_t first = run->replay->first_place;
-    bool has_place = first != SCAN_NO_PLACE && position != NO_POSITION;
-    plan_scans(op, &requests);
-    if (position == AFTER_GRAPH) {
-        held_scans_add(run->launch.stream, &requests);
-        return;
+    if (planned->is_awaited) {
+        event_destroy((uintptr_t)planned);
     }
-    scan_queue_post(run->launch.stream, &requests, has_place ? first + position : SCAN_NO_PLACE);
+}
+
+/* Lets that many of the branch's ops have gone by. */
+static void skip_ops(const struct repeat_branch *branch, uint32_t ticks)
+{
+    struct moment moment = {branch->stream->lane, branch->start + ticks};
+    if (!clock_has_passed(&branch->stream->clock, moment)) {
+        clock_set(&branch->stream->clock, moment);
+    }
 }
 
 /* The allocator does not run in a replay, so a pool's block keeps its last tenant's versions. */
@@ -94,62 +99,112 @@ static void forget_earlier_tenants(const struct op *op)
     }
 }
 
-static void stamp(const struct run *run, struct op *op, struct place place)
+/* With accesses of its own, on which the plan of scans makes notes. */
+static struct op *op_in_replay(const struct run *run, size_t number)
 {
-    op_stamp(op, stamp_at(place));
-    if (op->scope.phase == PHASE_FORWARD) {
-        run->replay->forward_step = op->step;
+    static struct op op;
+    struct op storage = op;
+    op = repeat_op(&run->repeat, plan_op(run->plan, number));
+    const struct op captured = op;
+    op.accesses = storage.accesses;
+    op.access_capacity = storage.access_capacity;
+    op.access_count = 0;
+    for (size_t i = 0; i < captured.access_count; i++) {
+        op_add(&op, captured.accesses[i]);
+    }
+    return &op;
+}
+
+static void note_reach(const struct run *run, size_t number, struct op *op, bool is_before)
+{
+    const struct graph_flow *flow = run->program->flow;
+    for (size_t i = 0; flow != NULL && i < op->access_count; i++) {
+        const struct link *link = &flow->links.items[flow->ops[number].first_link + i];
+        op->accesses[i].is_out_of_reach =
+            !(is_before ? link->is_ready_before : link->is_intact_after);
     }
 }
 
-static struct op *op_in_replay(const struct run *run, size_t index)
+static void scan_inputs(struct run *run, size_t number, struct op *op)
 {
-    const struct op *captured = &run->plan->recording->ops.items[index]->op;
-    static struct op replayed;
-    struct op *op = &replayed;
-    struct op storage = *op;
-    *op = *captured;
-    op->accesses = storage.accesses;
-    op->access_capacity = storage.access_capacity;
-    op->access_count = 0;
-    for (size_t i = 0; i < captured->access_count; i++) {
-        op_add(op, captured->accesses[i]);
+    if (run->is_outlined) {
+        outline_walk_to(&run->walk, number);
     }
-    struct scope scope = scope_in_replay(captured->scope, run->launch.scope, run->launch.site);
-    stamp(run, op, (struct place){captured->site, scope});
-    op->stream = run->branches[run->plan->ops[index].branch];
-    return op;
+    forget_earlier_tenants(op);
+    note_reach(run, number, op, true);
+    plan_input_scans(op, &requests);
+    scan_poster_post(&run->poster, reach_of(run->plan, run->program->flow, number).position_before,
+                     &requests);
+}
+
+static void scan_outputs(const struct run *run, size_t number, struct op *op)
+{
+    note_reach(run, number, op, false);
+    plan_output_scans(op, &requests);
+    scan_poster_post(&run->poster, reach_of(run->plan, run->program->flow, number).position_after,
+                     &requests);
+}
+
+static bool is_judged(const struct run *run, const struct captured_op *captured)
+{
+    if (captured->op.reads_into == SINK_OPTIMIZER_STATE) {
+        return watch_wants_state(run->repeat.first_index, run->repeat.launch.step);
+    }
+    return !run->is_outlined || captured_op_is_always_judged(captured);
+}
+
+static void check_order(struct run *run, struct op *op)
+{
+    if (run->takes_short_cut) {
+        stream_advance(op->stream);
+        work_note_uses(op);
+    } else {
+        op->race = work_check_order(op);
+        run->has_race |= op->race != NULL;
+    }
 }
 
 /* The same for the collectives that were captured as one group, and new in each replay. */
-static uint64_t group_in_replay(const struct run *run, size_t index)
+static uint64_t group_in_replay(const struct run *run, size_t number)
 {
-    while (index > 0 && run->plan->recording->ops.items[index]->joins_previous) {
-        index--;
+    while (number > 0 && run->plan->recording->ops.items[number]->joins_previous) {
+        number--;
     }
-    return hash_mix(hash_mix(0, run->launch.index), index);
+    return hash_mix(hash_mix(0, run->repeat.launch.index), number);
 }
 
-static void replay_op(const struct run *run, size_t index)
+static void replay_op(struct run *run, size_t number)
 {
-    const struct planned_op *planned = &run->plan->ops[index];
-    const struct captured_op *captured = run->plan->recording->ops.items[index];
-    struct op *op = op_in_replay(run, index);
+    const struct planned_op *planned = &run->plan->ops[number];
+    const struct captured_op *captured = run->plan->recording->ops.items[number];
+    bool has_values = is_judged(run, captured);
+    if (captured->is_mark && !has_values) {
+        return;
+    }
+    struct op *op = op_in_replay(run, number);
+    op->is_unsampled = run->is_outlined;
+    if (run->takes_short_cut) {
+        skip_ops(&run->repeat.branches[planned->branch], planned->ticks - !captured->is_mark);
+    }
     for (size_t i = 0; i < planned->waits.count; i++) {
         event_wait((uintptr_t)&run->plan->ops[planned->waits.items[i]], op->stream,
                    WAIT_OF_LIBRARY);
     }
     if (captured->communicator != 0) {
         event_wait(captured->communicator, op->stream, WAIT_OF_LIBRARY);
-        round_open(captured->communicator, &captured->round, op, group_in_replay(run, index));
+        round_open(captured->communicator, &captured->round, op, group_in_replay(run, number));
+        op->is_unsampled = false;
     }
-    forget_earlier_tenants(op);
-    scan_at(run, planned->position_before, plan_input_scans, op);
+    if (has_values) {
+        scan_inputs(run, number, op);
+    }
     if (!captured->is_mark) {
-        op->race = work_check_order(op);
+        check_order(run, op);
         work_count(op, captured->counter);
     }
-    scan_at(run, planned->position_after, plan_output_scans, op);
+    if (has_values) {
+        scan_outputs(run, number, op);
+    }
     if (captured->communicator != 0) {
         event_record(captured->communicator, op->stream);
     }
@@ -161,25 +216,82 @@ static void replay_op(const struct run *run, size_t index)
     }
 }
 
-static void replay_ops(struct replay *replay, struct awaited *awaited)
+static void take_short_cut(struct run *run)
 {
-    const struct plan *plan = replay->executable->plan;
-    struct run run = {
-        .plan = plan,
-        .launch.stream = replay->stream,
-        .before_host_nodes = &awaited->work,
-        .replay = replay,
-    };
-    stamp(&run, &run.launch, *replay->place);
-    graph_uses_replay(&plan->recording->uses, &run.launch);
-    overwrites_before_replay(&plan->recording->uses, &run.launch);
-    fork_branches(&run);
+    const struct short_cut *cut = run->program->short_cut;
+    for (size_t i = 0; i < cut->stops.count; i++) {
+        replay_op(run, cut->stops.items[i]);
+    }
+    for (size_t i = 0; i < cut->stops.count; i++) {
+        forget_event_of(&run->plan->ops[cut->stops.items[i]]);
+    }
+    for (uint32_t number = 0; number < run->plan->branch_count; number++) {
+        skip_ops(&run->repeat.branches[number], cut->branch_ticks[number]);
+    }
+    join_branches(run);
+    short_cut_take(cut, &run->repeat);
+}
+
+static void take_every_op(struct run *run)
+{
+    const struct plan *plan = run->plan;
     for (size_t i = 0; i < plan->op_count; i++) {
         if (plan->ops[i].runs) {
-            replay_op(&run, i);
+            replay_op(run, i);
         }
     }
-    join_branches(&run);
+    for (size_t i = 0; i < plan->op_count; i++) {
+        forget_event_of(&plan->ops[i]);
+    }
+    join_branches(run);
+    if (watch_is_on() && !run->has_race && run->program->short_cut == NULL) {
+        run->program->short_cut = short_cut_create(plan, run->repeat.first_index);
+    }
+}
+
+static void check_ops(struct run *run)
+{
+    struct program *program = run->program;
+    run->is_outlined = !watch_wants_whole_replay(run->repeat.first_index, run->repeat.launch.step);
+    program->short_cut = short_cut_for_launch(program->short_cut);
+    run->takes_short_cut = run->is_outlined && program->short_cut != NULL &&
+                           short_cut_is_open(program->short_cut, run->poster.stream);
+    if (run->is_outlined) {
+        run->walk = (struct outline_walk){run->plan, program->outline, &run->repeat,
+                                          .poster = &run->poster};
+        outline_walk_begin(&run->walk);
+    }
+    if (run->takes_short_cut) {
+        take_short_cut(run);
+    } else {
+        take_every_op(run);
+    }
+    if (run->is_outlined) {
+        outline_walk_end(&run->walk);
+    }
+}
+
+static void replay_ops(struct replay *replay, struct awaited *awaited)
+{
+    struct executable *executable = replay->executable;
+    const struct plan *plan = executable->program.plan;
+    struct run run = {
+        .program = &executable->program,
+        .plan = plan,
+        .poster = {&executable->layout, replay->stream, .first_place = replay->first_place},
+        .repeat.launch = stamp_at(*replay->place),
+        .before_host_nodes = &awaited->work,
+    };
+    run.repeat.first_index = count_ops(plan->op_count);
+    struct op launch = {.stream = replay->stream};
+    op_stamp(&launch, run.repeat.launch);
+    if (plan->recording->has_forward_ops || launch.scope.phase == PHASE_FORWARD) {
+        replay->forward_step = launch.step;
+    }
+    graph_uses_replay(&plan->recording->uses, &launch);
+    overwrites_before_replay(&plan->recording->uses, &launch);
+    fork_branches(&run);
+    check_ops(&run);
     overwrites_after_replay(&plan->recording->uses);
     pending_ops_advance();
     if (plan->calls_host) {
@@ -194,6 +306,12 @@ static void replay_ops(struct replay *replay, struct awaited *awaited)
 static struct board *board_of(const struct executable *executable)
 {
     return scanner_board(executable->context->scanner);
+}
+
+static uint32_t node_count_of(const struct executable *executable)
+{
+    const struct scan_layout *layout = &executable->layout;
+    return layout->numbers != NULL ? layout->node_count : executable->program.plan->position_count;
 }
 
 /* The ops go through the checks before the launch, which must find its scans already posted. */
@@ -213,12 +331,12 @@ static void prepare(struct event *event)
     if (executable == NULL) {
         return;
     }
-    const struct plan *plan = executable->plan;
+    const struct plan *plan = executable->program.plan;
     replay->is_known = plan != NULL && stream != NULL && !event->is_nested &&
                        plan->recording->stand_in.context == stream->context;
     if (executable->has_scan_nodes) {
         replay->first_place = board_open_replay(board_of(executable), executable->channel,
-                                                replay->is_known ? plan->position_count : 1);
+                                                replay->is_known ? node_count_of(executable) : 1);
     }
     if (stream != NULL) {
         /* The launches of one executable graph never overlap. */

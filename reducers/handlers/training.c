@@ -30,6 +30,9 @@ void handle_training(struct event *event)
     case TRAINING_NAMES_GRADIENT:
         overwrites_note_gradient(training->gradient.address, training->gradient.parameter);
         break;
+    case TRAINING_PLACES_WEIGHT:
+        blocks_note_weight(training->placed.address, training->placed.block);
+        break;
     case TRAINING_LACKS_GRADIENTS:
         report_missing_gradients(training->weights.first, training->weights.count,
                                  training->weights.names, training->weights.site);

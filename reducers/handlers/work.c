@@ -21,13 +21,18 @@ const struct race *work_check_order(const struct op *op)
     if (race != NULL) {
         watch_note_sign(SIGN_RACE, &race->later);
     }
+    work_note_uses(op);
+    return race;
+}
+
+void work_note_uses(const struct op *op)
+{
     host_transfers_watch(op);
     unwritten_check(op);
     if (op_may_double_gradient(op)) {
         overwrites_check_accumulation(op);
     }
     memory_note_op(op);
-    return race;
 }
 
 void work_count(const struct op *op, enum counter counter)
@@ -55,9 +60,8 @@ void work_count(const struct op *op, enum counter counter)
 static void sample(const struct work *work)
 {
     struct op *op = work->op;
-    /* Watch mode adds no scans to a graph. */
-    op->is_unsampled =
-        work->captured != NULL ? watch_is_on() : !watch_wants_scans(op->index, op->step);
+    /* Each replay decides for its own ops. */
+    op->is_unsampled = work->captured == NULL && !watch_wants_scans(op->index, op->step);
     op->may_scan_after = !op->is_unsampled;
     op->may_scan_before = op->may_scan_after && !work->is_late;
 }

@@ -12,6 +12,13 @@ struct mapping_id {
     uint64_t serial;
 };
 
+/* The part of the model, such as a transformer's block, that a tensor belongs to. */
+struct block_tie {
+    const struct module *block;
+    bool is_weight;
+    uint8_t reader_count; /* of parts whose captured ops have read it */
+};
+
 struct buffer {
     struct interval node;
     enum memory_kind kind;
@@ -33,6 +40,7 @@ struct buffer {
     bool is_pooled; /* of a graph's private pool, where a block stays the graph's once freed */
     uint64_t last_update;   /* the index of the last op of an optimizer that wrote to it */
     uint64_t last_new_data; /* that of the last other op that wrote more than a constant */
+    struct block_tie tie;
     struct tensor tensor;
 };
 

@@ -41,7 +41,7 @@ static bool is_like_flag(const struct access *access)
     return whole.end - whole.start <= (has_length ? WORD_BYTES : FLAG_BYTES);
 }
 
-static bool may_spin_on(const struct access *access)
+bool access_may_spin(const struct access *access)
 {
     return is_hand_written(access) && access->direction & READS && is_like_flag(access);
 }
@@ -58,6 +58,16 @@ static bool may_tell_host(const struct op *op, const struct access *access)
            (allocation->kind == MEMORY_PINNED || allocation->kind == MEMORY_MANAGED);
 }
 
+bool op_may_use_flag(const struct op *op)
+{
+    for (size_t i = 0; i < op->access_count; i++) {
+        if (access_may_spin(&op->accesses[i]) || may_tell_host(op, &op->accesses[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void flags_note_word_written(const struct stream *stream)
 {
     clock_join(&told_to_host, &stream->clock);
@@ -67,7 +77,7 @@ void flags_note_op(const struct op *op)
 {
     bool has_only_flags = op->access_count > 0;
     for (size_t i = 0; i < op->access_count; i++) {
-        has_only_flags = has_only_flags && may_spin_on(&op->accesses[i]);
+        has_only_flags = has_only_flags && access_may_spin(&op->accesses[i]);
         if (may_tell_host(op, &op->accesses[i])) {
             flags_note_word_written(op->stream);
         }
@@ -84,7 +94,7 @@ static void add_handshake(const struct race_side *raiser, struct moment raise,
     bool may_raise =
         raiser->access.direction & WRITES ||
         (is_hand_written(&raiser->access) && raiser->label.name != spinner->label.name);
-    if (!may_raise || !may_spin_on(&spinner->access)) {
+    if (!may_raise || !access_may_spin(&spinner->access)) {
         return;
     }
     struct handshake *handshake = &handshakes[handshake_count++ % REMEMBERED_SIGNS];

@@ -4,6 +4,10 @@
 
 #include "reducers/order/pairs.h"
 
+/* Whether a kernel may be waiting, by this access, for a flag to be raised. */
+bool access_may_spin(const struct access *access);
+bool op_may_use_flag(const struct op *op);
+
 /* These follow the order check. Only copies and ops of inferred footprint need to be told. */
 void flags_note_op(const struct op *op);
 void flags_note_word_written(const struct stream *stream);

@@ -17,13 +17,20 @@ bool is_known_to_be_over(struct moment moment)
            (host_has_passed(moment) != UNORDERED && !host_may_have_passed(moment));
 }
 
+void issued_ops_note_dropped(struct moment moment)
+{
+    if (!clock_has_passed(&dropped, moment)) {
+        clock_set(&dropped, moment);
+    }
+}
+
 static void sweep(void)
 {
     size_t surplus = ops.count - min_u64(ops.count, KEPT_LIMIT);
     size_t kept = 0;
     for (size_t i = 0; i < ops.count; i++) {
         if (i < surplus) {
-            clock_set(&dropped, ops.items[i].moment);
+            issued_ops_note_dropped(ops.items[i].moment);
         } else if (!is_known_to_be_over(ops.items[i].moment)) {
             ops.items[kept++] = ops.items[i];
         }

@@ -28,6 +28,7 @@ static inline struct issued_op issued_op_of(const struct op *op, struct moment m
 bool is_known_to_be_over(struct moment moment);
 
 void issued_ops_add(struct issued_op op);
+void issued_ops_note_dropped(struct moment moment);
 
 /* Appends them, with some that are over by now. */
 void issued_ops_list(issued_op_array *list);

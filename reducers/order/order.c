@@ -137,9 +137,45 @@ static bool found_writes_cover(const struct access *access, const struct stream 
     return uncovered.start >= uncovered.end;
 }
 
+static void remember(struct pending_access *pending, struct moment now, uint64_t unseen_waits)
+{
+    pending->node.range = view_range(&pending->side.access.view);
+    pending->moment = now;
+    pending->unseen_waits = unseen_waits;
+    intervals_insert(&history, &pending->node);
+}
+
+/* It races with nothing in the history, but may come before or after. Its own lane tells which. */
+static void index_late_access(const struct race_side *side, struct moment moment,
+                              uint64_t unseen_waits)
+{
+    bool is_superseded = false;
+    intervals_find(&history, view_range(&side->access.view), &found);
+    for (size_t i = 0; i < found.count; i++) {
+        struct pending_access *other = pending_of(found.items[i]);
+        if (other->moment.lane != moment.lane) {
+            continue;
+        }
+        if (other->moment.tick > moment.tick) {
+            is_superseded |= access_supersedes(&other->side.access, &side->access, ORDERED);
+        } else if (access_supersedes(&side->access, &other->side.access, ORDERED)) {
+            drop(other);
+        }
+    }
+    if (!is_superseded) {
+        struct pending_access *pending = POOL_TAKE(&spares, struct pending_access);
+        pending->side = *side;
+        remember(pending, moment, unseen_waits);
+    }
+}
+
 static const struct race *check_access(const struct race_side *side, const struct stream *stream,
                                        uint64_t index)
 {
+    if (patterns_exist()) {
+        repeats_write_out_for(view_range(&side->access.view), side->access.direction, stream,
+                              index_late_access);
+    }
     const struct race *race = NULL;
     const struct pending_access *allocation = NULL;
     intervals_find(&history, view_range(&side->access.view), &found);
@@ -167,14 +203,6 @@ static const struct race *check_access(const struct race_side *side, const struc
         race = check_pair(allocation, &newcomer, ordering_of(allocation, stream));
     }
     return race;
-}
-
-static void remember(struct pending_access *pending, struct moment now, uint64_t unseen_waits)
-{
-    pending->node.range = view_range(&pending->side.access.view);
-    pending->moment = now;
-    pending->unseen_waits = unseen_waits;
-    intervals_insert(&history, &pending->node);
 }
 
 /* Drops what the host has waited for, since all later work comes after it. */
@@ -248,18 +276,31 @@ static void catch_up(void)
     }
 }
 
+static bool follows_lane(const struct stream *stream, uint32_t lane)
+{
+    return stream_has_passed(stream, clock_last(&recorded, lane)) == ORDERED &&
+           host_has_passed(clock_last(&freed, lane)) != UNORDERED;
+}
+
 /* It starts at the lane that stood in the way last time, as that most likely still does. */
 static bool follows_everything(const struct stream *stream)
 {
     static uint32_t lane;
     for (uint32_t left = recorded.size; left > 0; left--) {
-        if (stream_has_passed(stream, clock_last(&recorded, lane)) != ORDERED ||
-            host_has_passed(clock_last(&freed, lane)) == UNORDERED) {
+        if (!follows_lane(stream, lane)) {
             return false;
         }
         lane = lane + 1 < recorded.size ? lane + 1 : 0;
     }
     return true;
+}
+
+static void put_on_record(const struct stream *stream, struct moment now)
+{
+    if (leader != stream) {
+        leader = follows_everything(stream) ? stream : NULL;
+    }
+    clock_set(&recorded, now);
 }
 
 static void put_off(const struct op *op, struct moment now)
@@ -291,10 +332,7 @@ const struct race *order_check(const struct op *op)
     INVARIANT(op->stream != NULL && op->site != NULL && op->index != 0);
     const struct race *race = NULL;
     struct moment now = stream_advance(op->stream);
-    if (leader != op->stream) {
-        leader = follows_everything(op->stream) ? op->stream : NULL;
-    }
-    clock_set(&recorded, now);
+    put_on_record(op->stream, now);
     uint64_t unseen_waits = unseen_waits_of(op->stream);
     if (leader != NULL && unseen_waits == 0) {
         put_off(op, now);
@@ -313,6 +351,78 @@ const struct race *order_check(const struct op *op)
     return race;
 }
 
+static bool may_race_with_history(struct range range, enum direction direction,
+                                  const struct stream *stream)
+{
+    intervals_find(&history, range, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        const struct pending_access *earlier = pending_of(found.items[i]);
+        if ((direction | earlier->side.access.direction) & WRITES &&
+            ordering_of(earlier, stream) != ORDERED) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Stands for the work on record that the stream may not come after. 0 if there is none. */
+static uint64_t digest_of_unordered(const struct stream *stream)
+{
+    uint64_t digest = 0;
+    for (uint32_t lane = 0; lane < recorded.size; lane++) {
+        if (!follows_lane(stream, lane)) {
+            digest = hash_mix(hash_mix(digest, (uintptr_t)stream), lane);
+            digest = hash_mix(digest, clock_last(&recorded, lane).tick);
+        }
+    }
+    return digest;
+}
+
+/* Nobody ever waits for some streams, such as the one that PyTorch captures on. */
+bool order_allows_repeat(const struct pattern *pattern, const struct stream *stream,
+                         uint64_t *harmless_work)
+{
+    uint64_t unordered = leader != stream ? digest_of_unordered(stream) : 0;
+    if (unordered == 0 || unordered == *harmless_work) {
+        return true;
+    }
+    catch_up();
+    if (pattern_meets(pattern, stream, may_race_with_history)) {
+        return false;
+    }
+    *harmless_work = unordered;
+    return true;
+}
+
+void order_put_off_repeat(struct pattern *pattern, struct repeat *repeat)
+{
+    struct stream *stream = repeat->branches[0].stream;
+    repeat->end = stream_advance(stream);
+    repeat->unseen_waits = unseen_waits_of(stream);
+    put_on_record(stream, repeat->end);
+    pattern_put_off(pattern, repeat);
+}
+
+/* The backlog goes first, since it takes all that is in the history to be older. */
+static void index_after_backlog(const struct race_side *side, struct moment moment,
+                                uint64_t unseen_waits)
+{
+    catch_up();
+    index_late_access(side, moment, unseen_waits);
+}
+
+void order_free_pattern(struct pattern *pattern)
+{
+    pattern_free(pattern, index_after_backlog);
+}
+
+void order_note_new_memory(struct range range)
+{
+    if (patterns_exist()) {
+        repeats_write_out_in(range, true, index_after_backlog);
+    }
+}
+
 void order_check_lifetime(enum act act, struct range range, struct op_label label,
                           struct stream *stream)
 {
@@ -324,6 +434,7 @@ void order_check_lifetime(enum act act, struct range range, struct op_label labe
     };
     side_place(&side, memory_buffer_at(range.start), stream);
     struct moment now = stream != NULL ? stream_advance(stream) : (struct moment){0};
+    order_note_new_memory(range);
     catch_up();
     if (act == ACT_FREE && side.block_serial != 0) {
         /* PyTorch tells of the tensor's end only after this call. */
@@ -345,6 +456,7 @@ void order_check_lifetime(enum act act, struct range range, struct op_label labe
 
 void order_note_block_free(struct range range, uint64_t serial, const struct site *site)
 {
+    order_note_new_memory(range);
     if (site == NULL) {
         return;
     }
@@ -361,6 +473,7 @@ void order_note_block_free(struct range range, uint64_t serial, const struct sit
 
 void order_note_block_kept(struct range range, uint64_t serial, const struct clock *work)
 {
+    repeats_write_out_in(range, false, index_after_backlog);
     catch_up();
     intervals_find(&history, range, &found);
     note_keeper(serial, KEPT_BY_ALLOCATOR, work);
@@ -368,6 +481,7 @@ void order_note_block_kept(struct range range, uint64_t serial, const struct clo
 
 void order_forget(struct range range)
 {
+    order_note_new_memory(range);
     catch_up();
     intervals_find(&history, range, &found);
     for (size_t i = 0; i < found.count; i++) {
@@ -390,6 +504,7 @@ void order_forget_issued_at(const struct site *site)
 
 void order_count_as_dropped(const struct clock *work)
 {
+    repeats_write_out_in(RANGE_OF_EVERYTHING, false, index_after_backlog);
     catch_up();
     intervals_find(&history, RANGE_OF_EVERYTHING, &found);
     for (size_t i = 0; i < found.count; i++) {

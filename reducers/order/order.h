@@ -3,6 +3,7 @@
 #define GUARD_ORDER_H
 
 #include "reducers/order/race.h"
+#include "reducers/order/repeats.h"
 
 /* Begins to fetch what checking an access from this address will read. */
 void order_prefetch(uint64_t address);
@@ -19,6 +20,20 @@ const struct race *order_check(const struct op *op);
  */
 void order_check_lifetime(enum act act, struct range range, struct op_label label,
                           struct stream *stream);
+
+/*
+ * Whether a replay that begins now on the stream can race with nothing that came before it. The
+ * caller keeps `harmless_work` with the pattern, and starts it at 0.
+ */
+bool order_allows_repeat(const struct pattern *pattern, const struct stream *stream,
+                         uint64_t *harmless_work);
+
+/* For such a replay, once its branches have been joined. Its ops need no order_check. */
+void order_put_off_repeat(struct pattern *pattern, struct repeat *repeat);
+void order_free_pattern(struct pattern *pattern);
+
+/* Before the memory map changes there. A free that is told below needs no such call. */
+void order_note_new_memory(struct range range);
 
 /* A block's accesses may still be running when it is reused, so they stay on record. */
 void order_note_block_free(struct range range, uint64_t serial, const struct site *site);

@@ -47,6 +47,7 @@ struct input {
     struct version *version;
     struct range range; /* the part of it that was read */
     bool is_exact;
+    bool is_remote; /* ops that were not scanned lie between it and this one */
     bool is_sized;  /* the extent of the read is exact, or there is evidence for it */
     size_t operand; /* the same for the versions that make up one access */
     uint64_t operand_bytes;

@@ -82,6 +82,11 @@ bool watch_wants_scans(uint64_t index, uint32_t step)
     return wants_every_op(index, step) || is_in_sample(index);
 }
 
+bool watch_wants_whole_replay(uint64_t index, uint32_t step)
+{
+    return wants_every_op(index, step);
+}
+
 bool watch_wants_state(uint64_t index, uint32_t step)
 {
     return wants_every_op(index, step) || (period != 0 && step % (period / WATCH_SAMPLE_OPS) == 0);

@@ -29,6 +29,9 @@ void watch_turn_up(struct step_span span);
 /* From any thread, with no lock. */
 bool watch_wants_scans(uint64_t index, uint32_t step);
 
+/* A replay is never sampled: it gets all the scans that its graph allows, or the usual few. */
+bool watch_wants_whole_replay(uint64_t index, uint32_t step);
+
 /* An optimizer's state is twice the weights' size, so it is sampled too, by whole steps. */
 bool watch_wants_state(uint64_t index, uint32_t step);
 

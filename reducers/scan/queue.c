@@ -138,7 +138,8 @@ void scan_queue_launch(struct scan *chain)
     atomic_fetch_sub(&unlaunched_chains, 1);
 }
 
-void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t place)
+void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t place,
+                     uint64_t tick)
 {
     struct scanner *scanner = stream->context->scanner;
     for (size_t i = 0; i < requests->count; i++) {
@@ -148,6 +149,7 @@ void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t
             scan_skip(version);
         } else if (scanner_post(scanner, place, &version->view, version->dtype, ticket)) {
             struct scan *scan = append_to_stream(stream, version, ticket);
+            scan->tick = tick;
             scan->place = place;
             scan->is_posted = true;
         } else {

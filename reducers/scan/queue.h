@@ -33,9 +33,11 @@ void scan_queue_launch(struct scan *chain);
 
 /*
  * With the lock: the same for scans that the next graph launched on the stream is to run. The
- * caller calls pending_ops_advance afterwards, for those that were skipped.
+ * caller calls pending_ops_advance afterwards, for those that were skipped. Once they have
+ * landed, the stream's op with that tick is over.
  */
-void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t place);
+void scan_queue_post(struct stream *stream, struct scan_list *requests, uint64_t place,
+                     uint64_t tick);
 
 /* With the lock: gives up on the scans that were posted for the stream's last launch. */
 void scan_queue_cancel(const struct stream *stream, uint64_t first_place);

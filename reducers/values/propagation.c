@@ -78,6 +78,10 @@ static void inherit_from(struct inheritance *inherited, const struct input *inpu
         if (origin == NULL || (!input->is_exact && origin->producer.cause == CAUSE_UNWRITTEN)) {
             continue;
         }
+        /* A mask would be blamed for whatever went wrong after it. */
+        if (input->is_remote && !origin->is_error && !origin_is_accident(origin)) {
+            continue;
+        }
         inherited->taints[badness] =
             taint_to_blame(inherited->taints[badness], taint_of(version, badness));
         if (badness == BAD_INF &&

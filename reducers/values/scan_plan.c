@@ -22,6 +22,9 @@ static bool can_scan(const struct op *op, const struct access *access)
         access->view.run % float_format_of(access->dtype)->size != 0) {
         return false;
     }
+    if (access->is_out_of_reach) {
+        return false;
+    }
     if (access_is_somewhere(access) && view_size(&access->view) > LOCATED_SCAN_LIMIT) {
         return false;
     }
@@ -294,6 +297,16 @@ void plan_output_scans(const struct op *op, struct scan_list *scans)
         pending_ops_submit(pending);
     } else {
         pending_op_free(pending);
+    }
+}
+
+void plan_scan_of(struct version *version, const struct op *op, const struct access *access,
+                  struct scan_list *scans)
+{
+    if (can_scan(op, access)) {
+        request_scan(version, scans);
+    } else {
+        coverage_add(MISSED_SCANS, 1);
     }
 }
 

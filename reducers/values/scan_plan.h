@@ -29,6 +29,10 @@ bool input_scans_can_wait(const struct op *op);
 /* Once it has been issued: asks for scans of its outputs. */
 void plan_output_scans(const struct op *op, struct scan_list *scans);
 
+/* For a version that the caller has made of an op's output. */
+void plan_scan_of(struct version *version, const struct op *op, const struct access *access,
+                  struct scan_list *scans);
+
 /* Says that what the view holds now is a weight. It changes no verdict. */
 void plan_note_weight(const struct view *view);
 

@@ -38,7 +38,7 @@ static struct glance glance_at_inputs(const struct op *op)
     return glance;
 }
 
-static void store_output(const struct op *op, const struct access *access,
+void unsampled_store_output(const struct op *op, const struct access *access,
                          const struct glance *inputs)
 {
     struct version *version = shadow_renew(access);
@@ -70,7 +70,7 @@ bool unsampled_commit(const struct op *op)
         }
         access->is_scanned = false;
         if (access->dtype != DTYPE_OTHER) {
-            store_output(op, access, &inputs);
+            unsampled_store_output(op, access, &inputs);
         } else if (!access_is_somewhere(access)) {
             shadow_erase(&access->view);
         }

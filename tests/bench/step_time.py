@@ -32,7 +32,7 @@ JOBS = {
 }
 OP_COUNTERS = ["launches", "copies", "gemms", "collectives"]
 MISS_COUNTERS = {"skipped_scans", "pending_scans", "dropped_accesses", "graph_launches"}
-# A capture forgets the seeds that PyTorch sets for it, and watch mode puts no scans in a graph.
+# A capture forgets PyTorch's seeds for it. Watch mode's few nodes cannot serve a trace.
 MISSED_BY_DESIGN = {
     ("graph", "full"): {"dropped_accesses"},
     ("graph", "watch"): {"dropped_accesses", "skipped_scans"},

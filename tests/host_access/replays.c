@@ -28,6 +28,27 @@ REPEATED(race_read_after_a_replay)
     printf("%g\n", load(buffer));
 }
 
+/* Watch mode takes a short cut through a replay that repeats. */
+SCENARIO(race_read_after_many_replays)
+{
+    enum {
+        HEALTHY_REPLAYS = 99
+    };
+    set_up();
+    float *buffer = new_pinned(BYTES);
+    begin_capture();
+    start_download(buffer);
+    cudaGraphExec_t executable = end_capture();
+    for (int i = 0; i < HEALTHY_REPLAYS; i++) {
+        CHECK(cudaGraphLaunch(executable, stream_a));
+        CHECK(cudaStreamSynchronize(stream_a));
+        EXPECT(load(buffer) == 1);
+    }
+    CHECK(cudaGraphLaunch(executable, stream_a));
+    finish_if_fixed();
+    printf("%g\n", load(buffer));
+}
+
 static void increment(void *address)
 {
     store(address, load(address) + 1);

@@ -97,6 +97,13 @@ def test_an_access_in_an_ignored_region_is_suppressed():
     assert "1 suppressed" in outcome.stderrs[0]
 
 
+def test_watch_mode_finds_a_read_that_comes_too_early_after_many_replays():
+    (finding,) = run("race_read_after_many_replays", GUARD_MODE="watch").findings
+    assert (finding["kind"], finding["count"]) == (READ, 1)
+    assert "start_download" in functions_of(finding["accesses"][0])
+    assert run("race_read_after_many_replays", "fixed", GUARD_MODE="watch").findings == []
+
+
 def test_a_device_reset_ends_every_watch():
     assert run("reset_while_pending").findings == []
 

@@ -49,6 +49,17 @@ SCENARIO(collective_read_during_replay)
     CHECK(cudaDeviceSynchronize());
 }
 
+SCENARIO(collective_read_during_a_late_replay)
+{
+    cudaGraphExec_t executable = warm_up_and_capture();
+    for (int i = 0; i <= ROUNDS; i++) {
+        replay(executable, stream_a);
+    }
+    wait_if_fixed(stream_b, stream_a);
+    download(z + HALF, BYTES / 2, stream_b);
+    CHECK(cudaDeviceSynchronize());
+}
+
 /* NCCL runs a communicator's operations in turn, in a graph or not. */
 SCENARIO(collective_after_replay)
 {

@@ -67,7 +67,8 @@ $(foreach toolkit,$(SCENARIO_TOOLKITS), \
 	$(call with_each_runtime,$(SCENARIO_DIR)/plain,$(toolkit), \
 		$(call scenario_base,$(toolkit),kernels fixture races rules healthy bad_values)) \
 	$(call with_each_runtime,$(SCENARIO_DIR)/graphs,$(toolkit), \
-		$(call scenario_base,$(toolkit),kernels fixture capture graphs graph_changes)) \
+		$(call scenario_base,$(toolkit),kernels fixture capture graphs graph_changes \
+			graph_repeats)) \
 	$(call with_each_runtime,$(SCENARIO_DIR)/runtime_forms,$(toolkit), \
 		$(call scenario_base,$(toolkit),kernels contest runtime_forms) $(SIM_DIR)/libcuda.so.1))
 

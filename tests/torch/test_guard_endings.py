@@ -49,6 +49,13 @@ def test_scans_in_a_graph_or_held_ones_never_clear_the_op(launcher, schedule, wa
 
 
 @pytest.mark.parametrize("schedule", ["lazy", "eager"])
+def test_a_replay_that_repeats_still_has_its_suspects_in_watch_mode(launcher, schedule):
+    run = launcher.run("asserts.py", "in_a_graph", SIM_SCHEDULE=schedule, GUARD_MODE="watch")
+    (fault,) = run.alarms
+    assert "aten::index" in operators_in(fault)
+
+
+@pytest.mark.parametrize("schedule", ["lazy", "eager"])
 def test_an_assert_on_a_nan_is_its_consequence(launcher, schedule):
     run = launcher.run("asserts.py", "nan_probability", SIM_SCHEDULE=schedule)
     (value,) = run.alarms
