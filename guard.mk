@@ -25,16 +25,17 @@ LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(ASSEMBLY_OBJECTS)
 # What every op goes through is optimised as a whole when the library is linked. Those objects are
 # kept apart, so that the command and the unit tests link quickly.
 HOT_SOURCES := $(patsubst %,common/%.c,base/message $(addprefix containers/,clock intervals range_tree) \
-		loader/native_stacks $(addprefix model/,dtype op progress shape view) results/coverage results/lost_hooks \
+		containers/table loader/driver loader/native_stacks $(addprefix model/,dtype op progress shape view) results/coverage results/lost_hooks \
 		signals/pages) \
 	$(patsubst %,interpose/%.c,$(addprefix call/,call handles issue) core/hook core/stage \
+		blas/gemms blas/workspaces companion/companion \
 		$(addprefix callsite/,callsite modules place python_frames regions steps) kernels/kernel kernels/launches \
 		$(addprefix operators/,scalar_type stack tensor) \
 		$(addprefix torch/,adapter autograd current_stream dispatcher iterator query_source self_check)) \
 	$(patsubst %,reducers/%.c,engine findings/ledger findings/trace_queue \
-		handlers/buffers handlers/work memory/aliases \
+		handlers/buffers handlers/work $(addprefix journal/,journal reading writing) memory/aliases \
 		memory/memory $(patsubst reducers/%.c,%,$(wildcard reducers/operands/*.c)) \
-		graphs/recording $(addprefix provenance/,recent_ops suspects verdicts version) \
+		graphs/graph_buffers graphs/recording $(addprefix provenance/,recent_ops suspects verdicts version) \
 		$(addprefix order/,backlog disputes flags host_transfers issued_ops order pairs queries sides \
 			streams unseen_waits) sampling/watch \
 		$(addprefix scan/,held queue scans) \

@@ -9,6 +9,8 @@
 #include "reducers/graphs/executables.h"
 #include "reducers/graphs/gradients.h"
 #include "reducers/handlers/handlers.h"
+#include "reducers/journal/reading.h"
+#include "reducers/journal/writing.h"
 #include "reducers/order/host_transfers.h"
 #include "reducers/order/race.h"
 #include "reducers/provenance/recent_ops.h"
@@ -26,6 +28,14 @@ enum {
     EXIT_WAIT_MILLISECONDS = 2000,
     RETRY_MICROSECONDS = 50,
     RETRY_LIMIT = 20,
+};
+
+/* What the guard's thread has not judged falls to the job's, and each visit costs it a wake-up. */
+enum {
+    SHORTEST_PAUSE_MICROSECONDS = 200,
+    SCAN_PAUSE_MICROSECONDS = 1000,
+    LONGEST_PAUSE_MICROSECONDS = 10000,
+    EVENTS_WORTH_A_VISIT = 16,
 };
 
 static void (*const HANDLERS[])(struct event *) = {
@@ -48,19 +58,45 @@ static void (*const HANDLERS[])(struct event *) = {
 
 static struct lock state_lock;
 static atomic_bool job_has_drained;
+READ_MOSTLY static atomic_bool keeps_journal;
+static uint64_t journal_events; /* judged since the last poll, by whichever thread */
 
 /* Held from the taking of scans for the guard's own stream until they have ended. */
-static struct lock catch_up_lock;
+READ_MOSTLY static struct lock catch_up_lock;
 
 static _Thread_local bool holds_lock; /* kept only for the invariant */
 
+__attribute__((noinline)) static void judge_journal(long milliseconds)
+{
+    struct journal_pages pages = journal_take(milliseconds);
+    while (pages.start != pages.end) {
+        struct event event;
+        journal_read(&pages, &event);
+        if (event.kind == EVENT_WORK) {
+            work_prepare(&event.work);
+            work_commit(&event.work, NULL);
+        } else {
+            HANDLERS[event.kind](&event);
+        }
+        journal_events++;
+    }
+}
+
 /* After a failure, a thread may have escaped with the lock. */
-static void lock(void)
+static void lock_as_things_stand(void)
 {
     INVARIANT(!holds_lock || given_up_because() != NULL);
     lock_take_within(&state_lock, LOCK_FOR_EVER);
     if (CHECKS_INVARIANTS) {
         holds_lock = true;
+    }
+}
+
+static void lock(void)
+{
+    lock_as_things_stand();
+    if (!journal_is_empty()) {
+        judge_journal(LOCK_FOR_EVER);
     }
 }
 
@@ -86,6 +122,10 @@ void engine_begin(void)
     if (option_choice_from_environment(OPTION_MODE) == MODE_WATCH) {
         watch_begin(option_number_from_environment(OPTION_SAMPLE));
     }
+    /* Pages must be closed, and footprints written, before a call returns. */
+    keeps_journal = watch_is_on() &&
+                    option_choice_from_environment(OPTION_HOST_ACCESS) == SWITCH_OFF &&
+                    option_choice_from_environment(OPTION_FOOTPRINTS) == SWITCH_OFF;
     host_transfers_begin();
 }
 
@@ -170,13 +210,8 @@ __attribute__((noinline)) static void handle_other(struct event *event)
     follow_up(event);
 }
 
-/* Every launch comes this way twice, so work is spared the table. */
-void engine_handle(struct event *event)
+__attribute__((noinline)) static void handle_work(struct event *event)
 {
-    if (event->kind != EVENT_WORK) {
-        handle_other(event);
-        return;
-    }
     lock();
     if (event->when == BEFORE_CALL) {
         work_prepare(&event->work);
@@ -185,6 +220,43 @@ void engine_handle(struct event *event)
         work_commit(&event->work, event->awaited);
     }
     unlock();
+}
+
+static enum journal_outcome defer_work(struct event *event)
+{
+    struct work *work = &event->work;
+    if (event->when == BEFORE_CALL) {
+        work_sample(work);
+        work->is_deferred = keeps_journal && journal_can_take_work(work);
+    }
+    if (!work->is_deferred) {
+        return JOURNAL_REFUSED;
+    }
+    return event->when == AFTER_SUCCESS ? journal_write_work(work) : JOURNAL_WRITTEN;
+}
+
+SLOW_PATH static void empty_journal(void)
+{
+    lock();
+    unlock();
+}
+
+void engine_handle(struct event *event)
+{
+    bool is_work = event->kind == EVENT_WORK;
+    enum journal_outcome outcome = JOURNAL_REFUSED;
+    if (is_work) {
+        outcome = defer_work(event);
+    } else if (keeps_journal) {
+        outcome = journal_write_event(event);
+    }
+    if (outcome == JOURNAL_FULL) {
+        empty_journal();
+    } else if (outcome == JOURNAL_REFUSED && is_work) {
+        handle_work(event);
+    } else if (outcome == JOURNAL_REFUSED) {
+        handle_other(event);
+    }
 }
 
 /* A thread that sleeps on the lock costs its holder a system call, so the job is spared that. */
@@ -199,17 +271,32 @@ static void lock_when_free(void)
     lock();
 }
 
-/* A busy job is left the lock, and its records in its cache. */
-bool engine_poll(void)
+static uint32_t pause_for_journal(void)
+{
+    static uint32_t pause = LONGEST_PAUSE_MICROSECONDS;
+    if (journal_events >= EVENTS_WORTH_A_VISIT) {
+        uint64_t fitting = pause * (uint64_t)EVENTS_WORTH_A_VISIT / journal_events;
+        pause = (uint32_t)max_u64(fitting, SHORTEST_PAUSE_MICROSECONDS);
+    } else {
+        pause = (uint32_t)min_u64(2 * (uint64_t)pause, LONGEST_PAUSE_MICROSECONDS);
+    }
+    journal_events = 0;
+    return pause;
+}
+
+/* A job that is busy with scans is left the lock, and its records in its cache. */
+uint32_t engine_poll(void)
 {
     if (atomic_exchange(&job_has_drained, false)) {
-        return false;
+        return keeps_journal ? SHORTEST_PAUSE_MICROSECONDS : LONGEST_PAUSE_MICROSECONDS;
     }
     lock_when_free();
-    bool is_busy = scan_queue_drain();
+    judge_journal(LOCK_FOR_EVER);
+    bool awaits_scans = scan_queue_drain();
     verdicts_note_time();
+    uint32_t pause = pause_for_journal();
     unlock();
-    return is_busy;
+    return awaits_scans ? (uint32_t)min_u64(pause, SCAN_PAUSE_MICROSECONDS) : pause;
 }
 
 void engine_take_results(void)
@@ -239,6 +326,7 @@ void engine_conclude(bool has_failed)
 void engine_finish(bool has_failed)
 {
     if (lock_take_within(&state_lock, EXIT_WAIT_MILLISECONDS)) {
+        judge_journal(EXIT_WAIT_MILLISECONDS);
         scan_queue_drain();
         pending_ops_flush();
         conclude(has_failed);
@@ -255,6 +343,18 @@ struct memory_facts engine_memory_at(struct range range)
     struct memory_facts facts = memory_facts_of(range);
     unlock();
     return facts;
+}
+
+/* No allocation waits in the journal. */
+bool engine_allocation_at(uint64_t address, enum memory_kind *kind)
+{
+    lock_as_things_stand();
+    const struct buffer *allocation = memory_allocation_at(address);
+    if (allocation != NULL) {
+        *kind = allocation->kind;
+    }
+    unlock();
+    return allocation != NULL;
 }
 
 struct context *engine_context(void *handle, uint64_t key)

@@ -10,12 +10,17 @@
 /* Reads the options. */
 void engine_begin(void);
 
-/* Judges the event and writes any answer into it. The scans that it calls for are then launched. */
+/*
+ * Judges the event and writes any answer into it. The scans that it calls for are then launched.
+ * In watch mode, one that needs neither goes into the journal.
+ */
 void engine_handle(struct event *event);
 
-/* For the guard's thread: delivers the scans that have landed. Returns whether to come back soon.
+/*
+ * For the guard's thread: judges the journal, and delivers the scans that have landed. Returns the
+ * microseconds after which to come back.
  */
-bool engine_poll(void);
+uint32_t engine_poll(void);
 
 /* The same for a job that asks what has been found. */
 void engine_take_results(void);
@@ -35,6 +40,7 @@ void engine_await_catch_up(void);
 
 /* Questions, which change nothing. Contexts and streams are NULL if they are not known. */
 struct memory_facts engine_memory_at(struct range range);
+bool engine_allocation_at(uint64_t address, enum memory_kind *kind);
 struct context *engine_context(void *handle, uint64_t key);
 struct stream *engine_stream(uint64_t key);
 struct communicator_news engine_communicator(void *handle); /* with no handle if not known */

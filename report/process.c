@@ -43,7 +43,7 @@ static struct membership largest_communicator;
 static uint64_t started_us;
 static _Atomic pid_t own_pid; /* 0 until the log is open */
 static int abort_status;      /* 0: SIGABRT */
-static bool logs_footprints;
+READ_MOSTLY static bool logs_footprints;
 static atomic_bool has_ended;
 static atomic_bool has_logged_ending;
 static atomic_bool has_new_error;
@@ -224,9 +224,9 @@ static bool lock_soon(void)
     return pthread_mutex_timedlock(&lock, &deadline) == 0;
 }
 
-void process_write_findings(void)
+SLOW_PATH static void write_new_findings(void)
 {
-    if (!ledger_has_unwritten() || !lock_soon()) {
+    if (!lock_soon()) {
         return;
     }
     write_findings(false);
@@ -237,6 +237,13 @@ void process_write_findings(void)
         end_on_error();
     }
     pthread_mutex_unlock(&lock);
+}
+
+void process_write_findings(void)
+{
+    if (ledger_has_unwritten()) {
+        write_new_findings();
+    }
 }
 
 void process_abort(void)

@@ -29,7 +29,7 @@ enum {
     STDERR_NONE
 };
 
-static _Atomic(const char *) failure;
+READ_MOSTLY static _Atomic(const char *) failure;
 static _Atomic uint64_t chosen_stderr = STDERR_ANY;
 
 static void discard_pending(int signal_number)
@@ -199,7 +199,7 @@ static bool may_be_said(const char *words)
     return place < MAX_MESSAGES;
 }
 
-void message(const char *format, ...)
+SLOW_PATH void message(const char *format, ...)
 {
     int saved_errno = errno;
     struct text line = TEXT_OF_SIZE(MESSAGE_SIZE);
@@ -217,7 +217,7 @@ void message(const char *format, ...)
     errno = saved_errno;
 }
 
-void give_up(const char *reason)
+SLOW_PATH void give_up(const char *reason)
 {
     static char kept[FAILURE_SIZE];
     const char *none = NULL;

@@ -35,6 +35,15 @@ enum {
 /* Thread-local data that a signal handler can reach: the other models may call malloc. */
 #define HANDLER_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
+/*
+ * A framework empties the caches and the branch predictor between any two calls, so an op costs
+ * by the lines that it touches. What every op runs is laid out as one piece, with what few ops need
+ * kept out of it, and the words that every op reads lie side by side.
+ */
+#define HOT_PATH __attribute__((hot, flatten, noinline))
+#define SLOW_PATH __attribute__((cold, noinline))
+#define READ_MOSTLY __attribute__((section(".data.read_mostly")))
+
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

@@ -42,8 +42,8 @@ struct kernel {
     const char *symbol;
     const char *name; /* short enough to read */
     struct signature signature;
-    bool is_classified; /* the engine looks up the next two at its first launch */
-    const struct family *family;
+    _Atomic uint32_t lessons;    /* launches whose footprints were found at once, up to a limit */
+    const struct family *family; /* the engine looks it up in the first */
     struct pointer_uses uses;
     bool has_layout;
     bool leads_overlap;

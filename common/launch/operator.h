@@ -40,7 +40,11 @@ struct operator_call {
     struct operator_tensor *newborns;
     size_t newborn_count;
     struct range bounds; /* of them all */
+    uint64_t digest;     /* of where they lie */
     size_t indexed_count;
+    bool is_lesson; /* it is yet to show whether such calls need their tensors */
+    bool has_deferred_launch;
+    bool has_judged_launch;  /* which has left notes on its tensors */
     bool has_needed_tensors; /* for a launch that PyTorch's iterator does not explain */
 };
 

@@ -13,7 +13,7 @@ enum {
 
 struct driver driver;
 
-static atomic_bool is_loaded;
+READ_MOSTLY static atomic_bool is_loaded;
 
 /* After any dlclose this runs again, while other threads call the functions that have not moved. */
 #define LOAD(name)                                                                 \
@@ -45,12 +45,9 @@ static bool load(const void *anchor)
     return is_complete;
 }
 
-bool driver_is_loaded(void)
+SLOW_PATH static bool try_to_load(void)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    if (atomic_load(&is_loaded)) {
-        return true;
-    }
     /* A function that other interposers have no reason to define. */
     const void *anchor = loaded_symbol("cuThreadExchangeStreamCaptureMode");
     pthread_mutex_lock(&lock);
@@ -58,6 +55,11 @@ bool driver_is_loaded(void)
     bool is_usable = atomic_load(&is_loaded) || (anchor != NULL && load(anchor));
     pthread_mutex_unlock(&lock);
     return is_usable;
+}
+
+bool driver_is_loaded(void)
+{
+    return is_loaded || try_to_load();
 }
 
 bool driver_can_follow_graphs(void)

@@ -14,6 +14,7 @@
  *   origin       the birth of a NaN or an inf. Its path leads to a sink, where it may do harm
  *   round        one collective call, as one rank saw it. The log has this word too
  *   recording    the ops of a capture. A replay issues them again
+ *   journal      the events that wait to be judged, in watch mode
  *   finding      evidence from a check, which waits in the ledger for the report to word it
  *
  * Locks are taken in this order:
@@ -21,7 +22,8 @@
  *   1. a stream's issue lock, around the job's call, and never waited for without a bound
  *   2. the engine's catch-up lock, around scans on the guard's own stream
  *   3. the engine's lock, or else the report's. No thread holds both
- *   4. one of the communicators', the step tally's, the trace queue's and the watched pages'
+ *   4. one of the journal's, the communicators', the step tally's, the trace queue's and the
+ * watched pages'
  *
  * The wrappers' other locks each cover a table, and no event is emitted under one.
  */
@@ -59,7 +61,7 @@ struct lifetime {
 /* An op is issued. A mark is told only once, since it makes no call. */
 struct work {
     struct op *op;
-    const struct launch *launch;  /* before the call, if the engine is to find the op's accesses */
+    const struct launch *launch;  /* if the engine is to find the op's accesses */
     struct captured_op *captured; /* if it goes into a graph, and is checked in each replay */
     enum counter counter;
     enum ordering blocks_host; /* how surely it is over when its call returns */
@@ -69,7 +71,10 @@ struct work {
     bool is_programmatic;     /* it may start before the kernel ahead of it has finished */
     bool is_device_updatable; /* a kernel may change its node, or switch it off, before a replay */
     bool is_late;             /* the call has been made already */
-    bool scans_inputs_late;   /* the engine's note */
+    /* The engine's notes. */
+    bool scans_inputs_late;
+    bool is_deferred;   /* it is judged from the journal */
+    bool has_footprint; /* its launch's accesses have been found already */
 };
 
 /* A CUDA event is recorded or waited for, by a stream or else by a whole context. */
@@ -384,8 +389,6 @@ struct event {
 
 /* What the memory map says of a range. */
 struct memory_facts {
-    bool is_allocated;
-    enum memory_kind kind;
     const struct context *scannable_in; /* whose kernels can read all of it, or NULL */
     struct range buffer;                /* the one that it starts in, or empty */
     bool is_unwritten;

@@ -27,8 +27,8 @@ static size_t sort_axes(uint64_t *base, const struct axis *axes, size_t rank, st
     return kept;
 }
 
-bool view_of_array(struct view *view, uint64_t base, uint64_t element_size, const struct axis *axes,
-                   size_t rank)
+HOT_PATH bool view_of_array(struct view *view, uint64_t base, uint64_t element_size,
+                            const struct axis *axes, size_t rank)
 {
     view->base = base;
     view->run = 0;
@@ -71,6 +71,12 @@ bool view_of_array(struct view *view, uint64_t base, uint64_t element_size, cons
 
 struct view view_of_rows(uint64_t base, uint64_t row_bytes, struct axis rows, struct axis slices)
 {
+    /* As most matrices are. */
+    uint64_t size = 0;
+    if (slices.count == 1 && rows.stride == (int64_t)row_bytes &&
+        !__builtin_mul_overflow(rows.count, row_bytes, &size) && size < VIEW_TOO_LARGE) {
+        return view_of_bytes(base, size);
+    }
     const struct axis axes[] = {rows, slices};
     struct view view;
     view_of_array(&view, base, row_bytes, axes, COUNT_OF(axes));

@@ -17,7 +17,7 @@ static const struct {
     [HOOK_AUTOGRAD] = {"autograd", "backward ops have no lines or modules"},
 };
 
-static atomic_bool is_lost[TORCH_HOOK_COUNT];
+READ_MOSTLY static atomic_bool is_lost[TORCH_HOOK_COUNT];
 
 const char *torch_hook_name(enum torch_hook hook)
 {
@@ -29,7 +29,7 @@ const char *torch_hook_loss(enum torch_hook hook)
     return HOOKS[hook].loss;
 }
 
-void torch_hook_lose(enum torch_hook hook, const char *reason)
+SLOW_PATH void torch_hook_lose(enum torch_hook hook, const char *reason)
 {
     if (!atomic_exchange(&is_lost[hook], true)) {
         coverage_add((enum counter)(LOST_ALLOCATOR + hook), 1);

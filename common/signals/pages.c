@@ -29,7 +29,7 @@ static atomic_size_t slots_in_use; /* all after them are free */
 static uint64_t last_id;
 static uint64_t version;
 static bool has_stopped;
-static void (*_Atomic prepare_for_faults)(void);
+READ_MOSTLY static void (*_Atomic prepare_for_faults)(void);
 
 void pages_begin(void (*take_signals)(void))
 {

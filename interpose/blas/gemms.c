@@ -30,8 +30,8 @@ static struct element element_of(cudaDataType type)
     return (struct element){DTYPE_UNKNOWN, 0};
 }
 
-void add_matrix(struct op *op, struct matrix matrix, int64_t length, int64_t lines, int64_t batches,
-                enum direction direction)
+HOT_PATH void add_matrix(struct op *op, struct matrix matrix, int64_t length, int64_t lines,
+                         int64_t batches, enum direction direction)
 {
     struct element element = element_of(matrix.type);
     if (element.size == 0) {
@@ -133,7 +133,7 @@ static void add_input(struct op *op, const struct gemm *gemm, struct matrix matr
                gemm->batches, sums_within_lines);
 }
 
-void on_gemm(struct call *call, cublasHandle_t handle, struct gemm gemm)
+HOT_PATH void on_gemm(struct call *call, cublasHandle_t handle, struct gemm gemm)
 {
     struct op *op = begin(call, handle);
     if (op == NULL) {

@@ -11,7 +11,8 @@ struct workspace {
 static struct lock lock;
 static struct table by_handle;
 
-void on_workspace_change(struct call *call, const void *handle, const void *data, size_t size)
+HOT_PATH void on_workspace_change(struct call *call, const void *handle, const void *data,
+                                  size_t size)
 {
     if (!call_has_succeeded(call)) {
         return;

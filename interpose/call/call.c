@@ -20,7 +20,7 @@ enum {
 };
 
 /* Empty unless the caller is NCCL's own library. One that is linked into another has no bounds. */
-static struct range nccl_code_around(const void *caller)
+SLOW_PATH static struct range nccl_code_around(const void *caller)
 {
     static const char PREFIX[] = "libnccl";
     struct loaded_object object;
@@ -43,13 +43,14 @@ static bool is_on_nccls_own_thread(struct thread *thread, const void *caller)
 }
 
 /* These are handled even after the guard has given up: an update must repeat the scan nodes. */
-static bool changes_executable(const struct hook *hook)
+SLOW_PATH static bool changes_executable(const struct hook *hook)
 {
     return strncmp(hook->name, EXECUTABLE_CALLS, strlen(EXECUTABLE_CALLS)) == 0 ||
            strncmp(hook->name, INSTANTIATIONS, strlen(INSTANTIATIONS)) == 0;
 }
 
-bool call_enter(struct call *call, const struct hook *hook, any_function target, const void *caller)
+HOT_PATH bool call_enter(struct call *call, const struct hook *hook, any_function target,
+                         const void *caller)
 {
     if (!guard_is_enabled() && !(guard_has_failed() && changes_executable(hook))) {
         return false;
@@ -72,13 +73,13 @@ bool call_enter(struct call *call, const struct hook *hook, any_function target,
     return true;
 }
 
-void call_forward(const struct call *call)
+HOT_PATH void call_forward(const struct call *call)
 {
     engine_await_catch_up();
     errno = call->job_errno;
 }
 
-bool call_returned(struct call *call, int status)
+HOT_PATH bool call_returned(struct call *call, int status)
 {
     call->job_errno = errno;
     call->status = status;
@@ -118,7 +119,7 @@ void call_emit(struct call *call, struct event *event)
     emit(event);
 }
 
-void call_emit_outcome(struct call *call)
+HOT_PATH void call_emit_outcome(struct call *call)
 {
     call->event.when = call->status == 0 ? AFTER_SUCCESS : AFTER_FAILURE;
     call_emit(call, &call->event);
@@ -149,7 +150,7 @@ void call_await(struct call *call, struct host_wait wait)
     call_emit(call, &(struct event){EVENT_HOST_WAIT, BEFORE_CALL, .host_wait = wait});
 }
 
-static void give_up_on_missed_call(const struct call *call)
+SLOW_PATH static void give_up_on_missed_call(const struct call *call)
 {
     char storage[FAILURE_SIZE];
     struct text failure = TEXT_IN(storage);
@@ -157,7 +158,7 @@ static void give_up_on_missed_call(const struct call *call)
     give_up(storage);
 }
 
-void call_leave(struct call *call)
+HOT_PATH void call_leave(struct call *call)
 {
     INVARIANT(!call->holds_stream || call->stream->issue_lock.is_held);
     bool has_succeeded = call->status == 0;

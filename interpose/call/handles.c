@@ -97,7 +97,7 @@ static void remember_own_stream(uint64_t key)
     thread->own_stream_keys[thread->own_stream_count++] = key;
 }
 
-static struct stream *find_default_stream(CUstream handle)
+SLOW_PATH static struct stream *find_default_stream(CUstream handle)
 {
     struct context *context = context_of_stream(handle, NULL);
     if (context == NULL) {
@@ -127,7 +127,7 @@ static struct stream *default_stream(CUstream handle)
 }
 
 /* A stream's context need not be the thread's. */
-static struct stream *find_created_stream(CUstream handle, uint64_t id)
+SLOW_PATH static struct stream *find_created_stream(CUstream handle, uint64_t id)
 {
     struct stream *stream = engine_stream(id);
     if (stream != NULL) {
@@ -183,7 +183,10 @@ void *stream_named_by(void *handle, bool null_is_per_thread)
 struct stream *stream_for_handle(void *given, bool null_is_per_thread, bool *is_captured)
 {
     CUstream handle = stream_named_by(given, null_is_per_thread);
-    if (!ask_if_captured(handle, is_captured) || *is_captured) {
+    /* The legacy stream cannot be captured. Only the capture of another keeps work off it. */
+    bool may_be_captured = handle != CU_STREAM_LEGACY || engine_has_open_capture();
+    if (!driver_is_loaded() || (may_be_captured && !ask_if_captured(handle, is_captured)) ||
+        *is_captured) {
         return NULL;
     }
     return is_default(handle) ? default_stream(handle) : created_stream(handle);

@@ -27,10 +27,13 @@ static enum explanation explanation_of(const struct call *call)
     if (call->hook->layer == LAYER_LIBRARY) {
         return BY_LIBRARY_CALL;
     }
+    if (call->is_copy) {
+        return BY_COPY;
+    }
     return call->thread->iterator.operand_count > 0 ? BY_ITERATOR : UNEXPLAINED;
 }
 
-struct op *issue_begin(struct call *call, void *stream_handle)
+HOT_PATH struct op *issue_begin(struct call *call, void *stream_handle)
 {
     if (call_is_nested(call) || !issue_find_stream(call, stream_handle)) {
         return NULL;
@@ -47,15 +50,16 @@ struct op *issue_begin(struct call *call, void *stream_handle)
     return op;
 }
 
-static void finish(struct call *call)
+HOT_PATH static void finish(struct call *call)
 {
     if (call->status == 0 && call->captured == NULL) {
         call_emit_outcome(call);
         process_write_footprint(&call->thread->op);
     }
+    call->thread->iterator.operand_count = 0; /* it described this op, or none */
 }
 
-void issue_submit(struct call *call, enum counter counter)
+HOT_PATH void issue_submit(struct call *call, enum counter counter)
 {
     if (call->captured == NULL && call->blocks_host == UNORDERED) {
         call_hold_stream(call);
@@ -63,6 +67,5 @@ void issue_submit(struct call *call, enum counter counter)
     call->event.work.counter = counter;
     call->event.work.blocks_host = call->blocks_host;
     call_announce(call);
-    call->thread->iterator.operand_count = 0; /* it described this op, or none */
     call->finish = finish;
 }

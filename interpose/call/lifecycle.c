@@ -23,8 +23,6 @@
 #include "report/process.h"
 
 enum {
-    BUSY_POLL_MICROSECONDS = 1000,
-    IDLE_POLL_MICROSECONDS = 10000,
     JOB_POLL_MILLISECONDS = 1000,
     START_WAIT_MILLISECONDS = 500,
 };
@@ -49,7 +47,7 @@ static void exit_if_job_has_ended(void)
 static void drain_while_running(void)
 {
     while (guard_is_running()) {
-        bool is_busy = engine_poll();
+        uint32_t pause = engine_poll();
         if (process_awaits_verdicts()) {
             tell_of_any_fault(NULL);
             engine_conclude(process_has_failed());
@@ -58,7 +56,7 @@ static void drain_while_running(void)
         process_write_findings();
         process_write_progress();
         exit_if_job_has_ended();
-        usleep(is_busy ? BUSY_POLL_MICROSECONDS : IDLE_POLL_MICROSECONDS);
+        usleep(pause);
     }
 }
 

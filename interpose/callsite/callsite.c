@@ -125,7 +125,7 @@ static const struct site *unwind(size_t *depth)
     return site;
 }
 
-const struct site *callsite_native(void)
+__attribute__((noinline)) const struct site *callsite_native(void)
 {
     const struct site *site =
         native_stacks_site(&this_thread()->native_stacks, __builtin_frame_address(0), unwind);

@@ -1,10 +1,10 @@
 #include "interpose/callsite/modules.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "common/base/heap.h"
+#include "common/base/lock.h"
 #include "common/containers/table.h"
 #include "interpose/companion/companion.h"
 
@@ -16,15 +16,15 @@ static struct {
     const void *code;
     enum phase phase;
 } watched[WATCHED_CODE_LIMIT];
-static atomic_size_t watched_count;
+READ_MOSTLY static atomic_size_t watched_count;
 
 /* Covers the tables. Modules are never freed, and a job may make a new loss module in each step. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock;
 static struct table by_object;
 static struct table by_name;
-static struct table stand_ins;       /* by site and class, for modules that have no name yet */
-static struct table waiting;         /* the stand-ins that await the name of an object */
-static atomic_uint_fast64_t changes; /* of by_object */
+static struct table stand_ins; /* by site and class, for modules that have no name yet */
+static struct table waiting;   /* the stand-ins that await the name of an object */
+READ_MOSTLY static atomic_uint_fast64_t changes; /* of by_object */
 
 /* Called with the GIL, so by one thread at a time. */
 void modules_watch_code(const void *code, enum phase phase)
@@ -44,7 +44,7 @@ size_t modules_watched_count(void)
 void modules_name(const void *object, const char *path, const char *class_name, bool is_aside)
 {
     uint64_t key = hash_string(hash_mix(hash_string(0, path), 0), class_name);
-    pthread_mutex_lock(&lock);
+    lock_take_within(&lock, LOCK_FOR_EVER);
     struct module *module = table_get(&by_name, key);
     if (module == NULL) {
         module = HEAP_NEW_HOT(struct module);
@@ -62,26 +62,26 @@ void modules_name(const void *object, const char *path, const char *class_name, 
         stand_in->is_aside = module->is_aside;
         stand_in->path = module->path;
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 void modules_forget(const void *object)
 {
-    pthread_mutex_lock(&lock);
+    lock_take_within(&lock, LOCK_FOR_EVER);
     table_remove(&by_object, (uintptr_t)object);
     changes++;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 const struct module *module_named(const void *object)
 {
-    pthread_mutex_lock(&lock);
+    lock_take_within(&lock, LOCK_FOR_EVER);
     const struct module *module = object != NULL ? table_get(&by_object, (uintptr_t)object) : NULL;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return module;
 }
 
-static const struct module *stand_in_for(const void *object, const struct site *site)
+SLOW_PATH static const struct module *stand_in_for(const void *object, const struct site *site)
 {
     const char *class_name = python_type_name(object);
     uint64_t key = hash_string((uintptr_t)site, class_name);
@@ -103,13 +103,13 @@ const struct module *module_of(const void *object, const struct site *site,
     if (last->object == object && last->changes == changes) {
         return last->module;
     }
-    pthread_mutex_lock(&lock);
+    lock_take_within(&lock, LOCK_FOR_EVER);
     const struct module *named = table_get(&by_object, (uintptr_t)object);
     const struct module *module = named != NULL ? named : stand_in_for(object, site);
     if (named != NULL) {
         *last = (struct last_module){object, changes, named};
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     if (named == NULL) {
         companion_request(REQUEST_NAMES);
     }

@@ -9,14 +9,34 @@ struct stack {
     const struct node *node;
 };
 
-static void read_stack(struct thread *thread, struct stack *stack)
+/* One call from Python may make several nodes, as a linear layer does with its views. */
+static bool goes_on_from(enum operator_stage last, enum operator_stage stage)
+{
+    return last != STAGE_NONE && (last < stage || (last == STAGE_NODE && stage == STAGE_NODE));
+}
+
+/* Frames are seldom in the cache, so an operator's node, block and op share one walk. */
+static void read_stack(struct thread *thread, struct stack *stack, enum operator_stage stage)
 {
     stack->node = autograd_node_of(&thread->autograd);
     const void *caller = stack->node != NULL ? stack->node->python_caller : NULL;
+    struct last_walk *last = &thread->recent_places.walk;
+    bool may_share = last->caller == caller && goes_on_from(last->stage, stage);
+    last->stage = stage;
+    if (may_share) {
+        python_read_stack(&stack->python, PYTHON_TOP_DEPTH, caller);
+        if (stack->python.innermost == last->stack.innermost &&
+            stack->python.top == last->stack.top) {
+            stack->python = last->stack;
+            return;
+        }
+    }
     python_read_stack(&stack->python, SITE_MAX_DEPTH, caller);
+    last->stack = stack->python;
+    last->caller = caller;
 }
 
-__attribute__((noinline)) static struct known_stack learn(uint64_t key, size_t own_depth)
+SLOW_PATH static struct known_stack learn(uint64_t key, size_t own_depth)
 {
     struct python_frame frames[SITE_MAX_DEPTH];
     size_t depth = python_backtrace(frames, SITE_MAX_DEPTH);
@@ -72,19 +92,19 @@ static const struct module *module_on(struct thread *thread, const struct stack 
     return self != NULL ? module_of(self, known->site, &thread->recent_places.module) : NULL;
 }
 
-const struct site *site_here(void)
+HOT_PATH static const struct site *site_at(enum operator_stage stage)
 {
     struct thread *thread = this_thread();
     struct stack stack;
-    read_stack(thread, &stack);
+    read_stack(thread, &stack, stage);
     return site_of(&stack, known_stack_of(thread, &stack));
 }
 
-struct place place_here(void)
+HOT_PATH static struct place place_at(enum operator_stage stage)
 {
     struct thread *thread = this_thread();
     struct stack stack;
-    read_stack(thread, &stack);
+    read_stack(thread, &stack, stage);
     const struct known_stack *known = known_stack_of(thread, &stack);
     const struct site *site = site_of(&stack, known);
     enum phase phase = known != NULL ? known->phase : PHASE_NONE;
@@ -112,4 +132,24 @@ struct place place_here(void)
                   .has_forward_site = takes_forward_site(&stack),
                   .is_recomputed = is_recomputed},
     };
+}
+
+const struct site *site_here(void)
+{
+    return site_at(STAGE_NONE);
+}
+
+const struct site *site_of_block(void)
+{
+    return site_at(STAGE_BLOCK);
+}
+
+struct place place_of_node(void)
+{
+    return place_at(STAGE_NODE);
+}
+
+struct place place_here(void)
+{
+    return place_at(STAGE_OP);
 }

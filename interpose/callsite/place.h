@@ -19,8 +19,23 @@ struct known_stack {
     uint16_t follower;    /* the slot of the stack that came next last time */
 };
 
+/* In the order in which one of PyTorch's operators comes to them. */
+enum operator_stage {
+    STAGE_NONE,
+    STAGE_NODE,
+    STAGE_BLOCK,
+    STAGE_OP
+};
+
+struct last_walk {
+    enum operator_stage stage;
+    const void *caller;
+    struct python_stack stack;
+};
+
 /* Each thread has its own, so that a stack which it has met before takes no lock. */
 struct recent_places {
+    struct last_walk walk;
     struct last_module module;
     uint16_t last_slot;
     struct known_stack stacks[RECENT_STACK_COUNT];
@@ -29,5 +44,9 @@ struct recent_places {
 /* The site is the Python stack, or in the backward pass the forward op's, or the native stack. */
 struct place place_here(void);
 const struct site *site_here(void);
+
+/* The same, for an autograd node and for an allocator's block. */
+struct place place_of_node(void);
+const struct site *site_of_block(void);
 
 #endif

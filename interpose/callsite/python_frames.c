@@ -57,7 +57,7 @@ static const struct layout LAYOUTS[] = {
     {15, 72, ABSENT, 8, 0, 56, 74, 208, 112, 120, 40, 56, 80},
 };
 
-static struct {
+READ_MOSTLY static struct {
     const struct layout *layout;
     int (*is_initialized)(void);
     const char *(*this_thread_state)(void);
@@ -69,6 +69,10 @@ static struct {
 /* How many code objects have died at the addresses of each slot. */
 static _Atomic uint32_t deaths[DEATH_SLOTS];
 
+/* A stack's identity is read without touching its code, so any such death changes them all. */
+static atomic_bool is_in_known_stack[DEATH_SLOTS];
+READ_MOSTLY static _Atomic uint32_t deaths_in_known_stacks;
+
 static inline _Atomic uint32_t *deaths_at(const void *code)
 {
     return &deaths[hash_slot((uintptr_t)code, DEATH_SLOTS)];
@@ -77,6 +81,11 @@ static inline _Atomic uint32_t *deaths_at(const void *code)
 static void count_death(void *code)
 {
     atomic_fetch_add_explicit(deaths_at(code), 1, memory_order_relaxed);
+    atomic_bool *is_known = &is_in_known_stack[hash_slot((uintptr_t)code, DEATH_SLOTS)];
+    if (*is_known) {
+        *is_known = false;
+        deaths_in_known_stacks++;
+    }
     python.deallocate_code(code);
 }
 
@@ -161,14 +170,20 @@ static const char *innermost_frame(const struct layout *layout)
     return frame;
 }
 
-/* NULL for a frame that is not the job's. */
-static inline const char *code_of(const struct layout *layout, const char *frame)
+/* Any other frame has a code object. */
+static inline bool is_internal(const struct layout *layout, const char *frame)
 {
-    if (layout->frame_owner != ABSENT && frame[layout->frame_owner] >= FIRST_INTERNAL_OWNER) {
-        return NULL;
+    return layout->frame_owner != ABSENT && frame[layout->frame_owner] >= FIRST_INTERNAL_OWNER;
+}
+
+/* A word for the instruction that a frame is at. */
+static inline uint64_t position_of(const struct layout *layout, const char *frame)
+{
+    if (layout->code_instructions != ABSENT) {
+        return (uintptr_t)pointer_at(frame, layout->frame_instruction);
     }
-    const char *code = object_at(frame, layout->frame_code);
-    return code != NULL && pointer_at(code, OBJECT_TYPE) == python.code_type ? code : NULL;
+    return hash_mix((uintptr_t)object_at(frame, layout->frame_code),
+                    (uint64_t)int_at(frame, layout->frame_instruction) << DEATHS_SHIFT);
 }
 
 static inline int byte_offset_of(const struct layout *layout, const char *frame, const char *code)
@@ -189,7 +204,7 @@ static inline uint64_t identity_of(const char *code, int byte_offset)
 static const struct layout *known_layout(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    static atomic_bool has_looked;
+    READ_MOSTLY static atomic_bool has_looked;
     if (!has_looked) {
         pthread_once(&once, find_python);
         has_looked = true;
@@ -209,16 +224,17 @@ size_t python_backtrace(struct python_frame *frames, size_t capacity)
     size_t depth = 0;
     const char *frame = layout != NULL ? innermost_frame(layout) : NULL;
     for (; frame != NULL && depth < capacity; frame = pointer_at(frame, layout->frame_previous)) {
-        const char *code = code_of(layout, frame);
-        if (code != NULL) {
+        if (!is_internal(layout, frame)) {
+            const char *code = object_at(frame, layout->frame_code);
             int offset = byte_offset_of(layout, frame, code);
+            is_in_known_stack[hash_slot((uintptr_t)code, DEATH_SLOTS)] = true;
             frames[depth++] = (struct python_frame){frame, code, offset, identity_of(code, offset)};
         }
     }
     return depth;
 }
 
-void python_read_stack(struct python_stack *stack, size_t capacity, const void *boundary)
+HOT_PATH void python_read_stack(struct python_stack *stack, size_t capacity, const void *boundary)
 {
     const struct layout *known = known_layout();
     const char *frame = known != NULL ? innermost_frame(known) : NULL;
@@ -229,27 +245,26 @@ void python_read_stack(struct python_stack *stack, size_t capacity, const void *
     const struct layout copy = *known; /* so that its offsets stay in registers */
     const struct layout *layout = &copy;
     const void *innermost = NULL;
-    uint64_t whole = 0;
+    uint64_t whole = deaths_in_known_stacks;
+    uint64_t top = 0;
     size_t depth = 0;
     size_t boundary_depth = capacity;
     for (; frame != NULL && depth < capacity; frame = pointer_at(frame, layout->frame_previous)) {
-        const char *code = code_of(layout, frame);
-        if (code != NULL) {
-            uint64_t identity = identity_of(code, byte_offset_of(layout, frame, code));
-            whole = hash_mix(whole, identity);
-            innermost = depth == 0 ? frame : innermost;
-            boundary_depth = frame == boundary ? depth : boundary_depth;
-            depth++;
-        }
+        bool is_jobs = !is_internal(layout, frame);
+        whole = hash_mix(whole, is_jobs ? position_of(layout, frame) : 0);
+        top = depth < PYTHON_TOP_DEPTH ? whole : top;
+        innermost = depth == 0 && is_jobs ? frame : innermost;
+        boundary_depth = frame == boundary ? depth : boundary_depth;
+        depth += is_jobs;
     }
-    *stack = (struct python_stack){innermost, whole, min_u64(depth, boundary_depth)};
+    *stack = (struct python_stack){innermost, whole, top, min_u64(depth, boundary_depth)};
 }
 
 const void *python_first_argument(const struct python_stack *stack, size_t index)
 {
     const struct layout *layout = python.layout;
     const char *frame = stack->innermost;
-    for (size_t passed = 0; passed < index; passed += code_of(layout, frame) != NULL) {
+    for (size_t passed = 0; passed < index; passed += !is_internal(layout, frame)) {
         frame = pointer_at(frame, layout->frame_previous);
     }
     return object_at(frame, layout->frame_locals);

@@ -19,10 +19,16 @@ struct python_frame {
 /* Innermost first. None on a thread without Python, or in an interpreter of unknown layout. */
 size_t python_backtrace(struct python_frame *frames, size_t capacity);
 
+/* Enough frames to tell one call from the next, when no op lies between them. */
+enum {
+    PYTHON_TOP_DEPTH = 4
+};
+
 /* A stack as a whole. That is quicker to read than its frames, and enough to recognise it. */
 struct python_stack {
     const void *innermost; /* the address of that frame; NULL when there is none */
     uint64_t identity;
+    uint64_t top;     /* the identity of its innermost frames */
     size_t own_depth; /* how many frames lie above the boundary; all, if that is not among them */
 };
 

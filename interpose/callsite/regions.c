@@ -67,7 +67,7 @@ static struct stack *own_stack(void)
     return own;
 }
 
-static void join_names(struct stack *stack)
+SLOW_PATH static void join_names(struct stack *stack)
 {
     char storage[NAME_SIZE];
     struct text joined = TEXT_IN(storage);

@@ -38,7 +38,7 @@ static const char *const HANDLER_NAMES[REQUEST_COUNT] = {
 };
 
 static uint64_t (*bridge)(const char *name);
-static atomic_bool is_waiting; /* to be started */
+READ_MOSTLY static atomic_bool is_waiting; /* to be started */
 static _Atomic(void *) handlers[REQUEST_COUNT];
 static atomic_bool wants_names;
 static _Atomic(pthread_t) worker_to_stop;
@@ -112,7 +112,7 @@ static int serve(void)
     return atomic_exchange(&wants_names, false) ? run_handler(handlers[REQUEST_NAMES]) : 0;
 }
 
-bool companion_request(enum request request)
+SLOW_PATH bool companion_request(enum request request)
 {
     if (handlers[request] == NULL || !python_api.Py_IsInitialized()) {
         return false;
@@ -131,7 +131,7 @@ bool companion_request(enum request request)
     return true;
 }
 
-static void begin_to_wait(uint64_t (*look_up)(const char *name))
+SLOW_PATH static void begin_to_wait(uint64_t (*look_up)(const char *name))
 {
     emit(&(struct event){EVENT_TRAINING,
                          .training = {TRAINING_SHOWS_JOB_KIND, .job_kind = JOB_PYTORCH}});
@@ -145,7 +145,7 @@ static void begin_to_wait(uint64_t (*look_up)(const char *name))
 
 void companion_request_start(uint64_t (*look_up)(const char *name))
 {
-    static atomic_bool is_requested;
+    READ_MOSTLY static atomic_bool is_requested;
     static atomic_uint tensors;
     if (!is_requested && !atomic_exchange(&is_requested, true)) {
         begin_to_wait(look_up);

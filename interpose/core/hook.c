@@ -27,9 +27,9 @@ struct sibling {
     any_function function;
 };
 
-static atomic_uint closings;
+READ_MOSTLY static atomic_uint closings;
 
-static any_function first_definition(const char *symbol, const char *version)
+SLOW_PATH static any_function first_definition(const char *symbol, const char *version)
 {
     void *function = loaded_next_symbol(symbol, version);
     /* A caller that asks for no version is bound to our oldest, whichever library it has. */
@@ -39,14 +39,12 @@ static any_function first_definition(const char *symbol, const char *version)
     return (any_function)function;
 }
 
-any_function hook_target(struct hook *hook)
+SLOW_PATH any_function hook_look_up_target(struct hook *hook)
 {
-    any_function target = atomic_load_explicit(&hook->target, memory_order_relaxed);
-    if (target == NULL && hook->symbol != NULL) {
-        target = first_definition(hook->symbol, hook->version);
-        atomic_store_explicit(&hook->target, target, memory_order_relaxed);
+    if (hook->symbol != NULL) {
+        hook->target = first_definition(hook->symbol, hook->version);
     }
-    return target;
+    return hook->target;
 }
 
 static void *definition_in_scope(const struct hook *hook, void *scope)
@@ -93,9 +91,7 @@ static void remember_binding(struct hook *hook, struct range caller, any_functio
     atomic_store(&hook->bindings, binding);
 }
 
-/* Not inlined, since a function that can be escaped to saves every register. */
-__attribute__((noinline)) static any_function bind_caller(struct hook *hook,
-                                                          uintptr_t return_address)
+static any_function bind_caller(struct hook *hook, uintptr_t return_address)
 {
     struct loaded_object caller;
     any_function target = hook_target(hook);
@@ -110,14 +106,8 @@ __attribute__((noinline)) static any_function bind_caller(struct hook *hook,
     return target;
 }
 
-any_function hook_target_for(struct hook *hook, const void *return_address)
+SLOW_PATH static any_function target_for_new_caller(struct hook *hook, uintptr_t address)
 {
-    uintptr_t address = (uintptr_t)return_address;
-    for (const struct binding *binding = hook->bindings; binding != NULL; binding = binding->next) {
-        if (binding->caller.start <= address && address < binding->caller.end) {
-            return binding->target;
-        }
-    }
     any_function target = hook->symbol != NULL ? bind_caller(hook, address) : hook_target(hook);
     if (target == NULL) {
         message("%s was called, but no loaded library defines it", hook->name);
@@ -125,7 +115,20 @@ any_function hook_target_for(struct hook *hook, const void *return_address)
     return target;
 }
 
-any_function hook_sibling(const struct hook *hook, any_function target, const char *symbol)
+HOT_PATH any_function hook_target_for(struct hook *hook, const void *return_address)
+{
+    uintptr_t address = (uintptr_t)return_address;
+    for (const struct binding *binding = hook->bindings; binding != NULL; binding = binding->next) {
+        if (binding->caller.start <= address && address < binding->caller.end) {
+            return binding->target;
+        }
+    }
+    any_function only_target = hook->symbol == NULL ? hook->target : NULL;
+    return only_target != NULL ? only_target : target_for_new_caller(hook, address);
+}
+
+__attribute__((hot, noinline)) any_function hook_sibling(const struct hook *hook,
+                                                         any_function target, const char *symbol)
 {
     static _Thread_local struct sibling cache[SIBLING_CACHE_SIZE];
     static _Thread_local unsigned next_victim;

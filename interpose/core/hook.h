@@ -2,7 +2,9 @@
 #ifndef GUARD_HOOK_H
 #define GUARD_HOOK_H
 
-#include "common/base/support.h"
+#include <stdatomic.h>
+
+#include "common/base/heap.h"
 
 typedef void (*any_function)(void);
 
@@ -17,7 +19,8 @@ enum layer {
 struct binding;
 
 struct hook {
-    const char *name;    /* as reports show it, and as cuGetProcAddress knows it */
+    _Alignas(CACHE_LINE) const
+        char *name;      /* as reports show it, and as cuGetProcAddress knows it */
     const char *symbol;  /* NULL for a wrapper that only cuGetProcAddress hands out */
     const char *version; /* the ELF version, which tells CUDA 12's libraries from 13's */
     int driver_version;  /* the version that picks this ABI in cuGetProcAddress */
@@ -28,8 +31,14 @@ struct hook {
     _Atomic(const struct binding *) bindings;
 };
 
+any_function hook_look_up_target(struct hook *hook);
+
 /* The first function that the wrapper shadows, or NULL. It is looked up when first needed. */
-any_function hook_target(struct hook *hook);
+static inline any_function hook_target(struct hook *hook)
+{
+    any_function target = atomic_load_explicit(&hook->target, memory_order_relaxed);
+    return target != NULL ? target : hook_look_up_target(hook);
+}
 
 /* The function that this caller would have reached without the guard. It says so if there is none.
  */

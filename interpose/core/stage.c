@@ -8,8 +8,8 @@ enum {
     MODE_UNREAD = -1
 };
 
-_Atomic enum guard_stage guard_stage;
-static atomic_int mode = MODE_UNREAD;
+READ_MOSTLY _Atomic enum guard_stage guard_stage;
+READ_MOSTLY static atomic_int mode = MODE_UNREAD;
 
 static enum mode guard_mode(void)
 {

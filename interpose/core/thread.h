@@ -20,6 +20,7 @@ struct thread {
     bool has_issued_work;
     struct range nccl_code; /* of the library, if that made its first call */
     struct op op;
+    struct launch launch;      /* of that op */
     uint64_t *own_stream_keys; /* of its per-thread default streams, one for each context */
     size_t own_stream_count;
     size_t own_stream_capacity;

@@ -36,9 +36,9 @@ static enum placement place_of(const struct view *view)
     if (view->base == 0) {
         return PLACE_DEVICE;
     }
-    struct memory_facts memory = engine_memory_at((struct range){view->base, view->base});
-    enum memory_kind kind = memory.kind;
-    if (!memory.is_allocated || kind == MEMORY_MAPPED || kind == MEMORY_STREAM_ORDERED) {
+    enum memory_kind kind = MEMORY_DEVICE;
+    if (!engine_allocation_at(view->base, &kind) || kind == MEMORY_MAPPED ||
+        kind == MEMORY_STREAM_ORDERED) {
         return ask_driver(view->base);
     }
     if (kind == MEMORY_MANAGED) {
@@ -103,6 +103,7 @@ static void add_transfer(struct call *call, struct op *op, struct transfer trans
 void on_copies(struct call *call, struct transfer (*transfer_at)(const void *batch, size_t index),
                const void *batch, size_t count, void *stream, enum form form)
 {
+    call->is_copy = true;
     struct op *op = issue_begin(call, stream);
     if (op == NULL) {
         return;

@@ -18,9 +18,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table known_handles;
 static struct table host_functions;
 static struct table kernels_by_description;
-static atomic_uint unloads;
-static atomic_uint closings;
-static struct kernel nameless = {.symbol = "", .name = "a kernel", .is_classified = true};
+READ_MOSTLY static atomic_uint unloads;
+READ_MOSTLY static atomic_uint closings;
+static struct kernel nameless = {.symbol = "", .name = "a kernel", .lessons = 1};
 
 static struct loss details = {.description = "what some kernels touch is unknown"};
 
@@ -121,7 +121,7 @@ static bool still_names(const struct known_handle *known, const char *symbol)
            strcmp(known->kernel->symbol, symbol) == 0;
 }
 
-static struct known_handle look_up(void *handle, enum handle_kind likely_kind)
+SLOW_PATH static struct known_handle look_up(void *handle, enum handle_kind likely_kind)
 {
     struct known_handle found = {.kernel = &nameless, .unloads = atomic_load(&unloads)};
     if (handle == NULL || !driver_describes_kernels()) {
@@ -171,7 +171,7 @@ struct kernel *kernel_for_driver_handle(void *function)
 }
 
 /* The runtime takes a kernel's host stub, which lies in a loaded object, or a cudaKernel_t. */
-static bool is_host_function(const void *function)
+SLOW_PATH static bool is_host_function(const void *function)
 {
     pthread_mutex_lock(&lock);
     bool is_known = table_get(&host_functions, (uintptr_t)function) != NULL;
@@ -186,7 +186,8 @@ static bool is_host_function(const void *function)
     return true;
 }
 
-static struct known_handle look_up_host_function(const struct call *call, const void *function)
+SLOW_PATH static struct known_handle look_up_host_function(const struct call *call,
+                                                           const void *function)
 {
     /* If this fails, so does the launch, whose error then replaces ours as the last error. */
     __typeof__(cudaGetFuncBySymbol) *function_of = SIBLING(call, cudaGetFuncBySymbol);

@@ -51,9 +51,9 @@ static void read_extra(struct launch *launch, void **extra)
     }
 }
 
-static void submit(struct call *call, struct op *op, struct launch *launch,
-                   struct attributes attributes)
+HOT_PATH static void submit(struct call *call, struct op *op, struct attributes attributes)
 {
+    struct launch *launch = &call->thread->launch;
     op->name = launch->kernel->name;
     op->symbol = launch->kernel->symbol;
     self_check_launch(launch->kernel, &call->thread->iterator);
@@ -78,20 +78,19 @@ static struct launch launch_of(struct kernel *kernel, dim3 grid, dim3 block, voi
     };
 }
 
-void on_runtime_launch(struct call *call, const cudaLaunchConfig_t *config, const void *function,
-                       void **arguments)
+HOT_PATH void on_runtime_launch(struct call *call, const cudaLaunchConfig_t *config,
+                                const void *function, void **arguments)
 {
     struct op *op = config != NULL ? issue_begin(call, config->stream) : NULL;
     if (op != NULL) {
-        struct launch launch = launch_of(kernel_for_runtime_handle(call, function), config->gridDim,
+        call->thread->launch = launch_of(kernel_for_runtime_handle(call, function), config->gridDim,
                                          config->blockDim, arguments);
-        submit(call, op, &launch,
-               (struct attributes){(const void *)config->attrs, config->numAttrs});
+        submit(call, op, (struct attributes){(const void *)config->attrs, config->numAttrs});
     }
 }
 
-void on_driver_launch(struct call *call, const CUlaunchConfig *config, CUfunction function,
-                      void **arguments, void **extra)
+HOT_PATH void on_driver_launch(struct call *call, const CUlaunchConfig *config, CUfunction function,
+                               void **arguments, void **extra)
 {
     struct op *op = config != NULL ? issue_begin(call, config->hStream) : NULL;
     if (op == NULL) {
@@ -99,7 +98,7 @@ void on_driver_launch(struct call *call, const CUlaunchConfig *config, CUfunctio
     }
     dim3 grid = {config->gridDimX, config->gridDimY, config->gridDimZ};
     dim3 block = {config->blockDimX, config->blockDimY, config->blockDimZ};
-    struct launch launch = launch_of(kernel_for_driver_handle(function), grid, block, arguments);
-    read_extra(&launch, extra);
-    submit(call, op, &launch, (struct attributes){config->attrs, config->numAttrs});
+    call->thread->launch = launch_of(kernel_for_driver_handle(function), grid, block, arguments);
+    read_extra(&call->thread->launch, extra);
+    submit(call, op, (struct attributes){config->attrs, config->numAttrs});
 }

@@ -196,12 +196,15 @@ const char *operators_note_work(struct operator_stack *stack, enum explanation e
     return frame->call.kind->name;
 }
 
-static void take_in(struct range *bounds, const struct operator_tensor *tensors, size_t count)
+static void take_in(struct operator_call *call, const struct operator_tensor *tensors, size_t count)
 {
+    struct range *bounds = &call->bounds;
     for (size_t i = 0; i < count; i++) {
         if (tensors[i].data != 0) {
+            uint64_t end = view_range(&tensors[i].access.view).end;
             bounds->start = min_u64(bounds->start, tensors[i].data);
-            bounds->end = max_u64(bounds->end, view_range(&tensors[i].access.view).end);
+            bounds->end = max_u64(bounds->end, end);
+            call->digest = hash_mix(call->digest + tensors[i].data, end);
         }
     }
 }
@@ -233,8 +236,9 @@ struct operator_call *operators_current_call(struct operator_stack *stack)
     struct operator_call *call = operators_ended_call(stack);
     if (call != NULL && call->knows_tensors) {
         call->bounds = (struct range){UINT64_MAX, 0};
-        take_in(&call->bounds, call->arguments, call->argument_count);
-        take_in(&call->bounds, call->newborns, call->newborn_count);
+        call->digest = call->newborn_count;
+        take_in(call, call->arguments, call->argument_count);
+        take_in(call, call->newborns, call->newborn_count);
     }
     return call;
 }

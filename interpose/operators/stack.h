@@ -23,6 +23,7 @@ struct tensor_list {
 enum explanation {
     UNEXPLAINED,
     BY_ITERATOR,
+    BY_COPY,
     BY_LIBRARY_CALL
 };
 

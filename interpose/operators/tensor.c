@@ -40,8 +40,8 @@ struct geometry {
     uint8_t has_device;
 };
 
-static _Atomic(const void *) plain_virtual_table;
-static atomic_size_t geometry_offset;
+READ_MOSTLY static _Atomic(const void *) plain_virtual_table;
+READ_MOSTLY static atomic_size_t geometry_offset;
 
 static const struct geometry *geometry_at(const void *handle, size_t offset)
 {
@@ -75,11 +75,9 @@ static bool describes(const struct geometry *geometry, struct integers sizes, in
            (sizes.count == 0 || memcmp(sizes_of(geometry), sizes.items, sizes.count * WORD) == 0);
 }
 
-void tensor_learn_layout(const void *handle, struct integers sizes, int8_t type, uint64_t data)
+SLOW_PATH static void find_layout(const void *handle, struct integers sizes, int8_t type,
+                                  uint64_t data)
 {
-    if (geometry_offset != 0 || torch_hook_is_lost(HOOK_DISPATCHER)) {
-        return;
-    }
     const struct head *head = handle;
     for (size_t offset = sizeof(*head); offset < GEOMETRY_SEARCH_END; offset += WORD) {
         if (describes(geometry_at(handle, offset), sizes, type) && head->storage != NULL &&
@@ -92,12 +90,49 @@ void tensor_learn_layout(const void *handle, struct integers sizes, int8_t type,
     torch_hook_lose(HOOK_DISPATCHER, "tensors are not laid out as expected");
 }
 
+void tensor_learn_layout(const void *handle, struct integers sizes, int8_t type, uint64_t data)
+{
+    if (geometry_offset == 0 && !torch_hook_is_lost(HOOK_DISPATCHER)) {
+        find_layout(handle, sizes, type, data);
+    }
+}
+
 bool tensor_layout_is_known(void)
 {
     return geometry_offset != 0;
 }
 
-enum tensor_reading tensor_read(const void *handle, struct operator_tensor *tensor)
+static bool is_row_major(const struct geometry *geometry)
+{
+    int64_t expected = 1;
+    for (size_t i = geometry->rank; i-- > 0;) {
+        if (strides_of(geometry)[i] != expected) {
+            return false;
+        }
+        expected *= sizes_of(geometry)[i];
+    }
+    return true;
+}
+
+/* False when the view is only the range that encloses the tensor. */
+static bool read_view(const struct geometry *geometry, struct operator_tensor *tensor)
+{
+    struct view *view = &tensor->access.view;
+    if (is_row_major(geometry)) {
+        view->base = tensor->data;
+        view->run = (uint64_t)geometry->element_count * tensor->element_size;
+        view->rank = 0;
+        return true;
+    }
+    struct axis axes[SHAPE_MAX_RANK];
+    for (size_t i = 0; i < geometry->rank; i++) {
+        axes[i] = (struct axis){(uint64_t)sizes_of(geometry)[i],
+                                strides_of(geometry)[i] * (int64_t)tensor->element_size};
+    }
+    return view_of_array(view, tensor->data, tensor->element_size, axes, geometry->rank);
+}
+
+HOT_PATH enum tensor_reading tensor_read(const void *handle, struct operator_tensor *tensor)
 {
     const struct head *head = handle;
     const struct geometry *geometry = geometry_at(handle, geometry_offset);
@@ -117,16 +152,11 @@ enum tensor_reading tensor_read(const void *handle, struct operator_tensor *tens
     if (head->storage->data == 0) {
         return TENSOR_UNREADABLE; /* a subclass that wraps other tensors */
     }
-    struct axis axes[SHAPE_MAX_RANK];
-    for (size_t i = 0; i < geometry->rank; i++) {
-        axes[i] = (struct axis){(uint64_t)sizes_of(geometry)[i],
-                                strides_of(geometry)[i] * (int64_t)element.size};
-    }
     tensor->data = head->storage->data + (uint64_t)geometry->storage_offset * element.size;
     tensor->element_size = element.size;
     tensor->rank = (uint32_t)geometry->rank;
     tensor->access.dtype = element.dtype;
-    if (!view_of_array(&tensor->access.view, tensor->data, element.size, axes, geometry->rank)) {
+    if (!read_view(geometry, tensor)) {
         tensor->access.certainty = CERTAINTY_INDEXED;
     }
     return TENSOR_READ;

@@ -52,10 +52,10 @@ DEFINE_REAL(iterator_data_ptr, ITERATOR_DATA_PTR);
 DEFINE_REAL(empty_generic, EMPTY_GENERIC);
 DEFINE_REAL(empty_strided_generic, EMPTY_STRIDED_GENERIC);
 
-static void add_block(uint64_t address, uint64_t size, const void *stream)
+HOT_PATH static void add_block(uint64_t address, uint64_t size, const void *stream)
 {
     struct allocation block = {
-        {address, address + size}, MEMORY_BLOCK, .site = site_here(), .own_stream = stream};
+        {address, address + size}, MEMORY_BLOCK, .site = site_of_block(), .own_stream = stream};
     this_thread()->last_block = address;
     operators_note_block(&this_thread()->operators, address, size);
     /* PyTorch serves a stream that is being captured from the graph's pool, on any thread. */
@@ -84,8 +84,8 @@ static void note_usage(uint64_t address, int64_t size, int8_t device, const void
     }
 }
 
-void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved,
-                         struct device device)
+HOT_PATH void report_memory_usage(void *address, int64_t size, size_t allocated, size_t reserved,
+                                  struct device device)
 {
     if (device.type == TORCH_DEVICE_CUDA && size != 0 && guard_is_running()) {
         int job_errno = errno;
@@ -104,7 +104,7 @@ void *get_host_allocator(int8_t device_type)
     return allocator;
 }
 
-void *iterator_data_ptr(const void *iterator, int64_t operand)
+HOT_PATH void *iterator_data_ptr(const void *iterator, int64_t operand)
 {
     void *data = REAL(iterator_data_ptr)(iterator, operand);
     self_check_note_call(CALLED_DATA_PTR);
@@ -156,7 +156,7 @@ void block_note_tensor(uint64_t address, struct tensor tensor)
 }
 
 /* As under PYTORCH_NO_CUDA_MEMORY_CACHING, which leaves no blocks to be told of. */
-static bool is_whole_allocation(const void *handle)
+SLOW_PATH static bool is_whole_allocation(const void *handle)
 {
     struct operator_tensor tensor = {0};
     if (!tensor_layout_is_known() || tensor_read(handle, &tensor) != TENSOR_READ) {
@@ -167,31 +167,9 @@ static bool is_whole_allocation(const void *handle)
     return buffer.start == range.start && buffer.end == range.end;
 }
 
-/* The tensor lies in the block that was allocated while it was being made, if there was one. */
-static void note_birth(const void *const *made, struct integers sizes, const int64_t *strides,
-                       uint64_t keys, int8_t type)
-{
-    if (!guard_is_running() || !(keys & CUDA_BACKEND)) {
-        return;
-    }
-    uint64_t address = newborn_block();
-    tensor_learn_layout(*made, sizes, type, address);
-    if (address != 0) {
-        struct tensor tensor = {.element = element_of_scalar_type((uint8_t)type)};
-        tensor.bytes = elements_spanned(sizes, strides) * tensor.element.size;
-        tensor.shape = shape_of_array(sizes.items, strides, sizes.count);
-        block_note_tensor(address, tensor);
-    } else if (elements_spanned(sizes, NULL) != 0 && !is_whole_allocation(*made)) {
-        self_check_tensor_without_block();
-    }
-}
-
 /* Pinned blocks are not reported, so a host tensor is asked where it lies. */
-static void note_host_birth(void *tensor, uint64_t keys)
+SLOW_PATH static void note_host_birth(void *tensor)
 {
-    if (!pages_are_watched() || !guard_is_running() || !(keys & CPU_BACKEND)) {
-        return;
-    }
     int job_errno = errno;
     int (*get_data)(void *, void **) = (int (*)(void *, void **))hook_sibling(
         &hook_empty_generic, hook_target(&hook_empty_generic), "aoti_torch_get_data_ptr");
@@ -203,20 +181,46 @@ static void note_host_birth(void *tensor, uint64_t keys)
     errno = job_errno;
 }
 
-void *empty_generic(void *tensor, struct integers sizes, void *allocator, uint64_t keys,
-                    int8_t type, uint16_t memory_format)
+/* The tensor lies in the block that was allocated while it was being made, if there was one. */
+HOT_PATH static void note_birth(void *made, struct integers sizes, const int64_t *strides,
+                                uint64_t keys, int8_t type)
+{
+    if (!guard_is_running()) {
+        return;
+    }
+    if (!(keys & CUDA_BACKEND)) {
+        if (keys & CPU_BACKEND && pages_are_watched()) {
+            note_host_birth(made);
+        }
+        return;
+    }
+    const void *handle = *(const void *const *)made;
+    uint64_t address = newborn_block();
+    tensor_learn_layout(handle, sizes, type, address);
+    if (address != 0) {
+        struct tensor tensor = {.element = element_of_scalar_type((uint8_t)type)};
+        tensor.bytes = elements_spanned(sizes, strides) * tensor.element.size;
+        tensor.shape = shape_of_array(sizes.items, strides, sizes.count);
+        block_note_tensor(address, tensor);
+    } else if (elements_spanned(sizes, NULL) != 0 && !is_whole_allocation(handle)) {
+        self_check_tensor_without_block();
+    }
+}
+
+HOT_PATH void *empty_generic(void *tensor, struct integers sizes, void *allocator, uint64_t keys,
+                             int8_t type, uint16_t memory_format)
 {
     ESCAPABLE(expect_birth());
     void *made = REAL(empty_generic)(tensor, sizes, allocator, keys, type, memory_format);
-    ESCAPABLE(note_birth(made, sizes, NULL, keys, type), note_host_birth(made, keys));
+    ESCAPABLE(note_birth(made, sizes, NULL, keys, type));
     return made;
 }
 
-void *empty_strided_generic(void *tensor, struct integers sizes, struct integers strides,
-                            void *allocator, uint64_t keys, int8_t type)
+HOT_PATH void *empty_strided_generic(void *tensor, struct integers sizes, struct integers strides,
+                                     void *allocator, uint64_t keys, int8_t type)
 {
     ESCAPABLE(expect_birth());
     void *made = REAL(empty_strided_generic)(tensor, sizes, strides, allocator, keys, type);
-    ESCAPABLE(note_birth(made, sizes, strides.items, keys, type), note_host_birth(made, keys));
+    ESCAPABLE(note_birth(made, sizes, strides.items, keys, type));
     return made;
 }

@@ -1,11 +1,11 @@
 #include "interpose/torch/autograd.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <string.h>
 
 #include "common/base/escape.h"
 #include "common/base/heap.h"
+#include "common/base/lock.h"
 #include "common/containers/table.h"
 #include "common/loader/demangle.h"
 #include "common/model/progress.h"
@@ -43,11 +43,11 @@ EXPORTED void evaluate_function(void *engine, void *task, const void *node, void
 DEFINE_REAL(next_sequence_number, NEXT_SEQUENCE_NUMBER);
 DEFINE_REAL(evaluate_function, EVALUATE_FUNCTION);
 
-static _Atomic(int (*)(void)) current_graph_task_id;
-static _Atomic(uint64_t (*)(void)) current_thread_id;
+READ_MOSTLY static _Atomic(int (*)(void)) current_graph_task_id;
+READ_MOSTLY static _Atomic(uint64_t (*)(void)) current_thread_id;
 
 /* Covers everything below. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock;
 static struct birth births[KEPT_NODES]; /* pages that are never touched cost nothing */
 static struct table names;
 static struct region region_of_backward;
@@ -66,20 +66,20 @@ static void note_birth(uint64_t sequence, any_function real)
     if (current_thread_id == NULL) {
         return;
     }
-    struct place place = place_here();
+    struct place place = place_of_node();
     struct birth birth = {
         current_thread_id(),
         sequence,
         {place.site, place.scope.module, place.scope.region, (uint32_t)next_op_index()}};
     modules_note_gradients(place.scope.module);
     this_thread()->autograd.last_forward_site = place.site;
-    pthread_mutex_lock(&lock);
+    lock_take_within(&lock, LOCK_FOR_EVER);
     *birth_slot(birth.thread_id, sequence) = birth;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     __builtin_prefetch(birth_slot(birth.thread_id, sequence + PREFETCH_DISTANCE), 1);
 }
 
-uint64_t next_sequence_number(void)
+HOT_PATH uint64_t next_sequence_number(void)
 {
     uint64_t (*real)(void) = REAL(next_sequence_number);
     uint64_t sequence = real();
@@ -93,24 +93,27 @@ uint64_t next_sequence_number(void)
 }
 
 /* From the C++ type information, which lies just before the table of virtual functions. */
+SLOW_PATH static const char *learn_name(const char *const *const *virtual_table)
+{
+    const char *const *type = virtual_table[-1];
+    if (type == NULL) {
+        return "a node";
+    }
+    const char *mangled = type[1] + (type[1][0] == '*'); /* the mark of a local type */
+    char *whole = demangle_type(mangled);
+    struct span last = signature_of(whole).name;
+    char *name = heap_allocate(last.length + 1);
+    memcpy(name, last.start, last.length);
+    heap_free(whole);
+    table_put(&names, (uintptr_t)virtual_table, name);
+    return name;
+}
+
 static const char *name_of(const void *node)
 {
     const char *const *const *virtual_table = *(const char *const *const *const *)node;
-    char *name = table_get(&names, (uintptr_t)virtual_table);
-    if (name == NULL) {
-        const char *const *type = virtual_table[-1];
-        if (type == NULL) {
-            return "a node";
-        }
-        const char *mangled = type[1] + (type[1][0] == '*'); /* the mark of a local type */
-        char *whole = demangle_type(mangled);
-        struct span last = signature_of(whole).name;
-        name = heap_allocate(last.length + 1);
-        memcpy(name, last.start, last.length);
-        heap_free(whole);
-        table_put(&names, (uintptr_t)virtual_table, name);
-    }
-    return name;
+    const char *name = table_get(&names, (uintptr_t)virtual_table);
+    return name != NULL ? name : learn_name(virtual_table);
 }
 
 /* A wrong guess at the layout matches no birth, so no wrong place is ever given. */
@@ -145,15 +148,16 @@ static void enter_node(struct autograd_state *state, const void *node, any_funct
     state->graph_task_id = current_graph_task_id;
     struct python_stack stack;
     python_read_stack(&stack, 1, NULL);
-    pthread_mutex_lock(&lock);
+    lock_take_within(&lock, LOCK_FOR_EVER);
     state->last_run = forward_op_of(node, state->last_run);
     struct region region = region_within(state->last_run.region, region_of_backward);
     state->node = (struct node){name_of(node), state->last_run, region, stack.innermost};
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     errno = job_errno;
 }
 
-void evaluate_function(void *engine, void *task, const void *node, void *inputs, const void *queue)
+HOT_PATH void evaluate_function(void *engine, void *task, const void *node, void *inputs,
+                                const void *queue)
 {
     __typeof__(evaluate_function) *real = REAL(evaluate_function);
     self_check_note_call(CALLED_EVALUATE);
@@ -176,9 +180,9 @@ void autograd_note_backward(void)
     if (autograd_node_of(&this_thread()->autograd) == NULL) {
         self_check_backward();
         struct region region = region_here();
-        pthread_mutex_lock(&lock);
+        lock_take_within(&lock, LOCK_FOR_EVER);
         region_of_backward = region;
-        pthread_mutex_unlock(&lock);
+        lock_release(&lock);
     }
 }
 

@@ -14,9 +14,9 @@ struct torch_stream {
     int64_t id;
 };
 
-static _Atomic(struct torch_stream (*)(int8_t)) get_current_stream;
-static _Atomic(CUstream (*)(const struct torch_stream *)) handle_of_stream;
-static atomic_bool has_looked;
+READ_MOSTLY static _Atomic(struct torch_stream (*)(int8_t)) get_current_stream;
+READ_MOSTLY static _Atomic(CUstream (*)(const struct torch_stream *)) handle_of_stream;
+READ_MOSTLY static atomic_bool has_looked;
 
 const void *torch_current_stream(const void *allocator, int8_t device)
 {

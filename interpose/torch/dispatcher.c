@@ -30,12 +30,13 @@ enum {
     INLINE_CALLBACKS = 4,
     SITE_COUNT = 8192,
     SITE_PROBES = 8,
-    /* A place is observed in full for its first calls on a GPU, and now and then afterwards. */
+    /* A place is observed in full for its first calls on a GPU, and ever more rarely afterwards. */
     FIRST_LESSONS = 16,
     MOST_LESSONS = 4096,
     LESSON_GROWTH = 4,
     CALLS_WITHOUT_ARGUMENTS = 4,
-    CALLS_PER_REVIEW = 251,
+    FIRST_REVIEW_GAP = 61,
+    LONGEST_REVIEW_GAP = 4093,
     /* Arguments that were boxed for the callbacks' sake lie in the same stack frame as the record.
      */
     FRAME_BYTES = 4096,
@@ -63,18 +64,18 @@ struct callbacks {
 
 enum need {
     NEEDS_NOTHING,    /* it issues no work itself, as a view or a composite of other operators */
-    NEEDS_ANNOUNCING, /* all that it does is one op, which the iterator or a library's call explains
-                       */
+    NEEDS_ANNOUNCING, /* all that it does is one op, which needs no tensors to explain it */
     NEEDS_NAME,       /* the iterator or a library's call tells what its work touches */
     NEEDS_TENSORS,
 };
 
 /* Threads may lose each other's counts, which does no harm. */
 struct dispatch_site {
-    atomic_uintptr_t address;
+    _Alignas(CACHE_LINE) atomic_uintptr_t address;
     _Atomic(const struct schema *) schema;
     _Atomic(const void *) source; /* the c10::FunctionSchema of that */
-    atomic_uint calls;
+    atomic_uint calls_to_review;
+    atomic_uint review_gap;
     atomic_uint lessons;
     atomic_uchar need;
     atomic_uchar explained_by;
@@ -89,10 +90,11 @@ EXPORTED void run_record_function(void *record, const void *schema, uint16_t key
 DEFINE_REAL(step_callbacks, STEP_CALLBACKS_UNLESS_EMPTY);
 DEFINE_REAL(run_record_function, RUN_RECORD_FUNCTION);
 
-static struct dispatch_site *_Atomic sites;
+READ_MOSTLY static struct dispatch_site *_Atomic sites;
 static struct dispatch_site overflow_site = {.need = NEEDS_TENSORS, .is_shared = true};
-static atomic_uint lessons_wanted = FIRST_LESSONS;
-static atomic_bool has_seen_arguments;
+READ_MOSTLY static atomic_uint lessons_wanted = FIRST_LESSONS;
+READ_MOSTLY static atomic_bool has_seen_arguments;
+READ_MOSTLY static atomic_bool is_checked;
 static atomic_uint calls_unseen;
 static HANDLER_LOCAL struct dispatch_site *asking_site;
 
@@ -122,7 +124,7 @@ static bool has_expected_layout(void *(*ask)(void *, uint8_t), __typeof__(step_c
 
 static bool check_pytorch(__typeof__(step_callbacks) *real)
 {
-    sites = heap_allocate_hot(SITE_COUNT * sizeof(*sites));
+    sites = cache_aligned(heap_allocate_hot((SITE_COUNT + 1) * sizeof(*sites)));
     void *(*ask)(void *, uint8_t) = loaded_symbol_beside((void *)real, STEP_CALLBACKS, NULL);
     functions.name_of_record = loaded_symbol_beside((void *)real, NAME_OF_RECORD, NULL);
     functions.print_schema = loaded_symbol_beside((void *)real, PRINT_SCHEMA, NULL);
@@ -137,18 +139,18 @@ static bool check_pytorch(__typeof__(step_callbacks) *real)
     return true;
 }
 
+SLOW_PATH static bool start_to_observe(__typeof__(step_callbacks) *real)
+{
+    int job_errno = errno;
+    ESCAPABLE(is_checked = check_pytorch(real));
+    errno = job_errno;
+    return is_checked;
+}
+
 static bool can_observe(__typeof__(step_callbacks) *real)
 {
-    static atomic_bool is_checked;
-    if (!guard_is_running() || !tensor_layout_is_known()) {
-        return false;
-    }
-    if (!is_checked) {
-        int job_errno = errno;
-        ESCAPABLE(is_checked = check_pytorch(real));
-        errno = job_errno;
-    }
-    return is_checked && !torch_hook_is_lost(HOOK_DISPATCHER);
+    return guard_is_running() && tensor_layout_is_known() &&
+           (is_checked || start_to_observe(real)) && !torch_hook_is_lost(HOOK_DISPATCHER);
 }
 
 static struct dispatch_site *site_at(uintptr_t address)
@@ -167,10 +169,15 @@ static struct dispatch_site *site_at(uintptr_t address)
 
 static enum need need_of_next_call(struct dispatch_site *site)
 {
-    unsigned calls = atomic_load_explicit(&site->calls, memory_order_relaxed);
-    atomic_store_explicit(&site->calls, calls + 1, memory_order_relaxed);
-    bool is_lesson = site->lessons < lessons_wanted;
-    return is_lesson || calls % CALLS_PER_REVIEW == 0 ? NEEDS_TENSORS : site->need;
+    unsigned left = atomic_load_explicit(&site->calls_to_review, memory_order_relaxed);
+    if (left == 0) {
+        site->review_gap =
+            (unsigned)min_u64(2 * site->review_gap + FIRST_REVIEW_GAP, LONGEST_REVIEW_GAP);
+        site->calls_to_review = site->review_gap - 1;
+        return NEEDS_TENSORS;
+    }
+    atomic_store_explicit(&site->calls_to_review, left - 1, memory_order_relaxed);
+    return site->lessons < lessons_wanted ? NEEDS_TENSORS : site->need;
 }
 
 /* An operator that was not observed has launched something unforeseen, and any of them may be the
@@ -191,7 +198,7 @@ static void enter_operator(const void *record)
     frame->call.kind = schema != NULL ? &schema->kind : NULL;
 }
 
-static void *on_start(void **context, const void *record)
+HOT_PATH static void *on_start(void **context, const void *record)
 {
     ESCAPABLE(enter_operator(record));
     *context = NULL;
@@ -257,7 +264,7 @@ static struct operator_frame *frame_of(const void *record)
 }
 
 /* It is called when an operator throws, too. */
-static void on_end(const void *record, void *context)
+HOT_PATH static void on_end(const void *record, void *context)
 {
     (void)context;
     if (frame_of(record) != NULL) {
@@ -279,7 +286,7 @@ static void add_callback(struct callbacks *answer, enum need need)
     }
 }
 
-struct callbacks *step_callbacks(struct callbacks *answer, uint8_t scope)
+HOT_PATH struct callbacks *step_callbacks(struct callbacks *answer, uint8_t scope)
 {
     __typeof__(step_callbacks) *real = REAL(step_callbacks);
     real(answer, scope);
@@ -299,7 +306,7 @@ struct callbacks *step_callbacks(struct callbacks *answer, uint8_t scope)
     return answer;
 }
 
-static const struct schema *read_schema(const void *source)
+SLOW_PATH static const struct schema *read_schema(const void *source)
 {
     char *text = heap_allocate(SCHEMA_TEXT_SIZE);
     uint64_t stream[OUTPUT_STREAM_WORDS];
@@ -342,6 +349,7 @@ static void take_arguments(struct operator_frame *frame, const void *source,
         }
     }
     frame->call.kind = &schema->kind;
+    frame->call.is_lesson = site->need < NEEDS_TENSORS;
     /* A boxed call passes its whole stack, which ends with the arguments. */
     if (count >= schema->argument_count) {
         operators_take_arguments(&current_thread->operators, schema,
@@ -349,8 +357,8 @@ static void take_arguments(struct operator_frame *frame, const void *source,
     }
 }
 
-void run_record_function(void *record, const void *schema, uint16_t key, uint64_t keys,
-                         const struct boxed_value *values, size_t count)
+HOT_PATH void run_record_function(void *record, const void *schema, uint16_t key, uint64_t keys,
+                                  const struct boxed_value *values, size_t count)
 {
     REAL(run_record_function)(record, schema, key, keys, values, count);
     struct operator_frame *frame = frame_of(record);

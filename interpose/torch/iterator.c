@@ -37,8 +37,8 @@ struct operand_info {
     uint8_t is_read_write;
 };
 
-static atomic_size_t operands_offset;
-static atomic_size_t operand_size;
+READ_MOSTLY static atomic_size_t operands_offset;
+READ_MOSTLY static atomic_size_t operand_size;
 
 static bool is_inline(const struct small_vector *vector, uint32_t capacity)
 {
@@ -46,7 +46,8 @@ static bool is_inline(const struct small_vector *vector, uint32_t capacity)
 }
 
 /* Only an iterator with few operands shows where they are kept; others wait for one. */
-static const struct small_vector *find_operands(const char *iterator, data_ptr_function data_ptr)
+SLOW_PATH static const struct small_vector *find_operands(const char *iterator,
+                                                          data_ptr_function data_ptr)
 {
     for (size_t offset = SHAPE_OFFSET; operands_offset == 0 && offset < OPERANDS_SEARCH_END;
          offset += WORD) {
@@ -59,7 +60,8 @@ static const struct small_vector *find_operands(const char *iterator, data_ptr_f
     return operands_offset != 0 ? (const void *)(iterator + operands_offset) : NULL;
 }
 
-static bool find_operand_size(const struct small_vector *operands, const void *second_data)
+SLOW_PATH static bool find_operand_size(const struct small_vector *operands,
+                                        const void *second_data)
 {
     for (size_t size = sizeof(struct operand_info);
          operand_size == 0 && size < OPERAND_SIZE_LIMIT && is_inline(operands, INLINE_OPERANDS);
@@ -151,7 +153,9 @@ static bool read_operand(const struct operand_info *info, const struct small_vec
 static size_t read_operands(const void *iterator, data_ptr_function data_ptr, struct operand *read)
 {
     const struct small_vector *shape = (const void *)((const char *)iterator + SHAPE_OFFSET);
-    const struct small_vector *operands = find_operands(iterator, data_ptr);
+    const struct small_vector *operands =
+        operands_offset != 0 ? (const void *)((const char *)iterator + operands_offset)
+                             : find_operands(iterator, data_ptr);
     if (operands == NULL || operands->count > ITERATOR_MAX_OPERANDS ||
         shape->count > SHAPE_MAX_RANK ||
         (operands->count > 1 && operand_size == 0 &&

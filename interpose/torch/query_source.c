@@ -14,10 +14,10 @@ struct library {
     atomic_uint_fast64_t end; /* 0 until it is known */
 };
 
-static struct library device_allocator;
+READ_MOSTLY static struct library device_allocator;
 static struct library pinned_allocator;
 
-static void locate(struct library *library, uintptr_t address_in_it)
+SLOW_PATH static void locate(struct library *library, uintptr_t address_in_it)
 {
     struct loaded_object object;
     if (library->end == 0 && loaded_object_at(address_in_it, &object)) {
@@ -35,7 +35,9 @@ static bool is_called_from(const struct library *library)
 
 void query_source_locate_allocator(uintptr_t address_in_it)
 {
-    locate(&device_allocator, address_in_it);
+    if (device_allocator.end == 0) {
+        locate(&device_allocator, address_in_it);
+    }
 }
 
 static struct python_frame innermost_frame(void)

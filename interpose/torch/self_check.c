@@ -29,7 +29,8 @@ static const struct {
     {HOOK_AUTOGRAD, CURRENT_GRAPH_TASK_ID},
 };
 
-atomic_bool was_called[INTERPOSED_COUNT];
+READ_MOSTLY atomic_bool was_called[INTERPOSED_COUNT];
+READ_MOSTLY static atomic_bool is_settled;
 
 static void check_symbols(void)
 {
@@ -44,7 +45,7 @@ static void check_symbols(void)
     }
 }
 
-static void expect_call(enum interposed function, enum torch_hook hook)
+SLOW_PATH static void expect_call(enum interposed function, enum torch_hook hook)
 {
     check_symbols();
     if (!was_called[function]) {
@@ -52,13 +53,10 @@ static void expect_call(enum interposed function, enum torch_hook hook)
     }
 }
 
-void self_check_launch(const struct kernel *kernel, const struct iterator_snapshot *iterator)
+SLOW_PATH static void check_launch(const struct kernel *kernel,
+                                   const struct iterator_snapshot *iterator)
 {
-    static atomic_bool is_settled;
     static atomic_int tries;
-    if (is_settled || !kernel_is_pytorchs(kernel)) {
-        return;
-    }
     expect_call(CALLED_EMPTY, HOOK_BIRTHS);
     expect_call(CALLED_STEP_CALLBACKS, HOOK_DISPATCHER);
     if (torch_hook_is_lost(HOOK_BIRTHS)) {
@@ -72,6 +70,13 @@ void self_check_launch(const struct kernel *kernel, const struct iterator_snapsh
         torch_hook_lose(HOOK_ITERATOR, "its operands are not laid out as expected");
     }
     is_settled = iterator->operand_count > 0 || torch_hook_is_lost(HOOK_ITERATOR);
+}
+
+void self_check_launch(const struct kernel *kernel, const struct iterator_snapshot *iterator)
+{
+    if (!is_settled && kernel_is_pytorchs(kernel)) {
+        check_launch(kernel, iterator);
+    }
 }
 
 void self_check_tensor_without_block(void)

@@ -27,7 +27,7 @@ static size_t entry_counts[SEVERITY_COUNT];
 static struct quota kinds;
 static struct entry before_first;
 static struct entry *last_published = &before_first;
-static _Atomic(struct entry *) last_written = &before_first;
+READ_MOSTLY static _Atomic(struct entry *) last_written = &before_first;
 
 void ledger_begin(struct suppression *given)
 {

@@ -29,7 +29,7 @@ struct graph_use {
 static struct table buffers;
 static struct intervals addresses; /* of the same buffers; the lives of one address overlap */
 static struct interval_list found;
-static atomic_size_t buffer_count;
+READ_MOSTLY static atomic_size_t buffer_count;
 static atomic_uint_fast64_t first_replay;
 static uint64_t free_count = 1;
 

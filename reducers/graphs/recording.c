@@ -9,7 +9,7 @@ enum {
 
 static size_t captured_op_count;
 static struct recording *first_open;
-static atomic_size_t open_count;
+READ_MOSTLY static atomic_size_t open_count;
 static struct table recordings_by_graph;
 static struct table recordings_by_node;
 

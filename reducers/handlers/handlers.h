@@ -28,6 +28,9 @@ struct stream *known_stream(uint64_t key);
 /* For the scans that follow no op. */
 struct stream *own_stream_in(struct context *context, void *handle);
 
+/* Settles which scans an op may have. Unlike all else here, it needs no lock. */
+void work_sample(const struct work *work);
+
 /* Before its call, and once that has succeeded. */
 void work_prepare(struct work *work);
 void work_commit(const struct work *work, struct awaited *awaited);

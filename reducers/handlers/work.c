@@ -57,7 +57,7 @@ void work_count(const struct op *op, enum counter counter)
     }
 }
 
-static void sample(const struct work *work)
+void work_sample(const struct work *work)
 {
     struct op *op = work->op;
     /* Each replay decides for its own ops. */
@@ -96,6 +96,18 @@ static void prefetch_for(const struct op *op)
     }
 }
 
+static void find_footprint(const struct work *work)
+{
+    if (work->has_footprint) {
+        iterator_verify_footprint(work->op);
+    } else {
+        footprint_of_launch(work->op, work->launch);
+    }
+    if (!work->is_deferred) {
+        prefetch_for(work->op);
+    }
+}
+
 static void capture(const struct work *work)
 {
     if (work->event_ahead != 0) {
@@ -112,17 +124,18 @@ static void capture(const struct work *work)
 void work_prepare(struct work *work)
 {
     struct op *op = work->op;
-    sample(work);
     op->runs_kernels = work->counter != SEEN_COPIES;
     if (work->launch != NULL) {
         keep_scans_out_of_overlaps(op, work->launch->kernel, work->is_programmatic);
-        footprint_of_launch(op, work->launch, work->launch->iterator);
-        prefetch_for(op);
+        find_footprint(work);
     } else if (work->counter != SEEN_LAUNCHES) {
         op->stream->last_kernel = NULL;
     }
     if (work->captured != NULL) {
         capture(work);
+        return;
+    }
+    if (work->is_deferred) {
         return;
     }
     if (work->blocks_host != UNORDERED) {
@@ -157,7 +170,7 @@ void work_commit(const struct work *work, struct awaited *awaited)
 void handle_mark(struct event *event)
 {
     const struct work *work = &event->work;
-    sample(work);
+    work_sample(work);
     work->op->may_scan_before = true;
     if (work->captured != NULL) {
         work->captured->is_mark = true;

@@ -330,9 +330,8 @@ struct memory_facts memory_facts_of(struct range range)
 {
     const struct buffer *allocation = memory_allocation_at(range.start);
     const struct buffer *buffer = memory_buffer_at(range.start);
-    struct memory_facts facts = {.is_allocated = allocation != NULL};
+    struct memory_facts facts = {0};
     if (allocation != NULL) {
-        facts.kind = allocation->kind;
         facts.scannable_in =
             memory_is_scannable_in(NULL, range, allocation->context) ? allocation->context : NULL;
     }

@@ -7,6 +7,11 @@
 #include "reducers/operands/operator_footprint.h"
 #include "reducers/operands/tensor_lists.h"
 
+/* A kernel's first launches teach how it fills its outputs. */
+enum {
+    KERNEL_LESSONS = 8
+};
+
 static bool has_arguments(const struct launch *launch)
 {
     const struct kernel *kernel = launch->kernel;
@@ -39,26 +44,60 @@ bool launch_has_nonfinite(const struct launch *launch, size_t index, enum dtype 
     return (launch_read(launch, index, 0, format->size) & ~sign) >= format->first_nonfinite;
 }
 
-static void classify(struct kernel *kernel)
+static void count_lesson(struct kernel *kernel)
 {
-    if (!kernel->is_classified) {
-        kernel->is_classified = true;
+    uint32_t lessons = kernel->lessons;
+    if (lessons == 0) {
         kernel->family = family_of(kernel);
+    }
+    if (lessons < KERNEL_LESSONS) {
+        kernel->lessons = lessons + 1;
     }
 }
 
-void footprint_of_launch(struct op *op, const struct launch *launch,
-                         const struct iterator_snapshot *iterator)
+static bool is_familiar(const struct launch *launch)
 {
-    classify(launch->kernel);
+    return launch->kernel->lessons == KERNEL_LESSONS && has_arguments(launch);
+}
+
+bool footprint_from_iterator_alone(struct op *op, const struct launch *launch)
+{
+    const struct operator_call *call = launch->operator_call;
+    if ((call != NULL && call->knows_tensors) || !is_familiar(launch)) {
+        return false;
+    }
+    const struct family *family = launch->kernel->family;
+    if ((family != NULL && family->iterator_use != ITERATES) || !iterator_is_of_launch(launch)) {
+        return false;
+    }
+    for (size_t i = 0; i < launch->iterator->operand_count; i++) {
+        op_add(op, launch->iterator->operands[i].access);
+    }
+    settle_effect(op, launch, NULL);
+    return true;
+}
+
+/* What a launch teaches of its operator, or leaves on that one's tensors, would come too late. */
+bool footprint_can_wait(const struct launch *launch)
+{
+    const struct operator_call *call = launch->operator_call;
+    return is_familiar(launch) &&
+           (call == NULL || (call->knows_tensors && !call->is_lesson && !call->has_judged_launch));
+}
+
+void footprint_of_launch(struct op *op, const struct launch *launch)
+{
+    count_lesson(launch->kernel);
+    if (launch->operator_call != NULL) {
+        launch->operator_call->has_judged_launch = true;
+    }
     if (!has_arguments(launch)) {
         op->has_unseen_inputs = true;
         op->may_write_anywhere = true;
         return;
     }
     const struct family *family = launch->kernel->family;
-    if (iterator_footprint(op, launch, iterator,
-                           family != NULL ? family->iterator_use : ITERATES)) {
+    if (iterator_footprint(op, launch, family != NULL ? family->iterator_use : ITERATES)) {
         settle_effect(op, launch, NULL);
         return;
     }

@@ -1,4 +1,4 @@
-/* Works out which memory a launch reads and writes. Everything here needs the engine's lock. */
+/* Works out which memory a launch reads and writes. Most of it needs the engine's lock. */
 #ifndef GUARD_FOOTPRINT_H
 #define GUARD_FOOTPRINT_H
 
@@ -9,8 +9,11 @@
 #include "reducers/operands/iterator_footprint.h"
 
 /* Tries PyTorch's iterator, then its operator's tensors, then the kernel's parameters alone. */
-void footprint_of_launch(struct op *op, const struct launch *launch,
-                         const struct iterator_snapshot *iterator);
+void footprint_of_launch(struct op *op, const struct launch *launch);
+
+/* These two need no lock. The first finds the footprint if that takes no memory map. */
+bool footprint_from_iterator_alone(struct op *op, const struct launch *launch);
+bool footprint_can_wait(const struct launch *launch);
 
 static inline const char *launch_bytes_of(const struct launch *launch, size_t index)
 {

@@ -10,21 +10,45 @@ enum {
     SMALLEST_SPLIT = 1 << 28
 };
 
-static bool agrees_with_launch(const struct launch *launch,
-                               const struct iterator_snapshot *snapshot)
+bool iterator_is_of_launch(const struct launch *launch)
 {
+    const struct iterator_snapshot *snapshot = launch->iterator;
     for (size_t i = 0; i < snapshot->operand_count; i++) {
         if (!launch_mentions(launch, snapshot->operands[i].data)) {
             return false;
         }
     }
+    return snapshot->operand_count > 0;
+}
+
+static bool is_misread(const struct view *operand)
+{
+    bool fits = fits_its_block(operand);
+    if (!fits) {
+        torch_hook_lose(HOOK_ITERATOR, "an operand is larger than its block");
+    }
+    return !fits;
+}
+
+static bool has_misread_operand(const struct iterator_snapshot *snapshot)
+{
     for (size_t i = 0; i < snapshot->operand_count; i++) {
-        if (!fits_its_block(&snapshot->operands[i].access.view)) {
-            torch_hook_lose(HOOK_ITERATOR, "an operand is larger than its block");
-            return false;
+        if (is_misread(&snapshot->operands[i].access.view)) {
+            return true;
         }
     }
-    return snapshot->operand_count > 0;
+    return false;
+}
+
+void iterator_verify_footprint(struct op *op)
+{
+    for (size_t i = 0; i < op->access_count; i++) {
+        if (is_misread(&op->accesses[i].view)) {
+            op->access_count = 0;
+            op->has_unseen_inputs = true;
+            op->may_write_anywhere = true;
+        }
+    }
 }
 
 /* The indexed operand has a zero stride for the indexed axis, so it never looks whole. */
@@ -66,10 +90,11 @@ static void add_indexed(struct op *op, const struct launch *launch, const struct
                                .certainty = CERTAINTY_INDEXED});
 }
 
-bool iterator_footprint(struct op *op, const struct launch *launch,
-                        const struct iterator_snapshot *snapshot, enum iterator_use use)
+bool iterator_footprint(struct op *op, const struct launch *launch, enum iterator_use use)
 {
-    if (use == HIDES_AN_OPERAND || !agrees_with_launch(launch, snapshot) ||
+    const struct iterator_snapshot *snapshot = launch->iterator;
+    if (use == HIDES_AN_OPERAND || !iterator_is_of_launch(launch) ||
+        has_misread_operand(snapshot) ||
         (use == ITERATES && leaves_out_an_axis(launch, snapshot))) {
         return false;
     }

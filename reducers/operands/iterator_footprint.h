@@ -12,7 +12,12 @@ enum iterator_use {
 };
 
 /* Adds the operands to the op if they are this launch's. Needs the engine's lock. */
-bool iterator_footprint(struct op *op, const struct launch *launch,
-                        const struct iterator_snapshot *snapshot, enum iterator_use use);
+bool iterator_footprint(struct op *op, const struct launch *launch, enum iterator_use use);
+
+/* Whether the launch was given every operand. It needs no lock. */
+bool iterator_is_of_launch(const struct launch *launch);
+
+/* Holds a footprint that was taken from the iterator alone against the memory map. */
+void iterator_verify_footprint(struct op *op);
 
 #endif

@@ -229,7 +229,8 @@ void operator_footprint(struct op *op, const struct launch *launch, size_t first
             reach_through_table(op, call, &call->newborns[i]);
         }
     }
-    bool may_fill = !call->kind->leaves_gaps && !has_part_of_a_list(call);
+    bool may_fill =
+        !call->kind->leaves_gaps && !call->has_deferred_launch && !has_part_of_a_list(call);
     for (size_t i = 0; i < mention_count; i++) {
         add_mentioned(op, launch, &mentions[i], may_fill);
     }

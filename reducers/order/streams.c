@@ -15,7 +15,7 @@ enum {
 };
 
 static struct stream **streams;
-static _Atomic size_t stream_count;
+READ_MOSTLY static _Atomic size_t stream_count;
 static size_t stream_capacity;
 static size_t destroyed_count;
 /* For each strength, what the host has passed at least that surely. No stream repeats it. */

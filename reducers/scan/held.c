@@ -22,7 +22,7 @@ struct held_scan {
 typedef bool (*held_test)(const struct held_scan *scan, const void *subject);
 
 static struct held_scan held[HELD_LIMIT];
-static atomic_size_t held_count;
+READ_MOSTLY static atomic_size_t held_count;
 
 /* The driver has read the variable by the time of the first op. */
 bool streams_share_one_queue(void)

@@ -42,11 +42,12 @@ static void *filled_with(struct span pattern, size_t start, size_t size)
     return bytes;
 }
 
-static void check_footprint(const struct launch *launch)
+static void check_footprint(struct launch *launch)
 {
     static const struct iterator_snapshot NO_ITERATOR;
     struct op op = {0};
-    footprint_of_launch(&op, launch, &NO_ITERATOR);
+    launch->iterator = &NO_ITERATOR;
+    footprint_of_launch(&op, launch);
     for (size_t i = 0; i < op.access_count; i++) {
         struct range range = view_range(&op.accesses[i].view);
         assert(range.start < range.end);

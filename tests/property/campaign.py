@@ -86,12 +86,13 @@ def judge_oracle(tally, seed, runs):
 
 
 def check_batch(number, seeds):
-    """The guard watches one of the schedules, and takes them and its two settings in turn."""
+    """The guard watches one of the schedules, and takes them and its settings in turn."""
     schedules = ["eager", "lazy", f"seed:{2 * number}", f"seed:{2 * number + 1}"]
     watched = number % (len(schedules) - 1)
     queries, races = [("note", "races"), ("error", "races_but_for_queries")][number % 2]
+    mode = ["full", "watch"][number // 3 % 2]
     runs = [
-        run(seeds, schedule, guard=index == watched, GUARD_QUERIES=queries)
+        run(seeds, schedule, guard=index == watched, GUARD_QUERIES=queries, GUARD_MODE=mode)
         for index, schedule in enumerate(schedules)
     ]
     outcome, programs = runs[watched]

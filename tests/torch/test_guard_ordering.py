@@ -6,6 +6,7 @@ from pathlib import Path
 
 import guarded
 import pytest
+from trials.launcher import Launcher
 
 JOB = Path(__file__).parent / "jobs" / "ordering.py"
 EAGER, LAZY = guarded.SCHEDULES[0], guarded.SCHEDULES[-1]
@@ -73,6 +74,21 @@ def test_each_case_is_one_error(allocator, schedule, queries, kinds):
         *((case, kind, "error") for case, kind in kinds.items()),
         ("ordered_by_a_query", "ordered-by-query", queries),
     ]
+
+
+def essentials(finding):
+    """Streams are numbered and memory is placed otherwise after the rehearsals."""
+    sides = [(each["op"], each["operator"], each["stack"][0]) for each in finding["accesses"]]
+    return finding["kind"], finding["severity"], sides
+
+
+def test_ops_that_are_judged_late_in_watch_mode_give_the_same_findings():
+    """Each case has a process of its own, since after a race no op waits."""
+    with Launcher(gpus=2) as launcher:
+        for case in KINDS.keys() - {"read_across_two_mappings"}:
+            outcome = launcher.run(JOB.name, "late", case, GUARD_MODE="watch", GUARD_SAMPLE=0)
+            (finding,) = order_findings(outcome)
+            assert essentials(finding) == essentials(finding_in(case))
 
 
 @pytest.mark.parametrize(

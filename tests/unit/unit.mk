@@ -6,7 +6,7 @@ CHECK_SUITES += $(UNIT_SUITES)
 
 UNIT_SUBJECTS := $(filter-out common/loader/driver.c common/loader/unwinder.c common/loader/native_stacks.c \
 		common/results/suppressions.c reducers/findings/ledger.c reducers/findings/trace_queue.c reducers/scan/% \
-		reducers/operands/% reducers/faults/% \
+		reducers/operands/% reducers/faults/% reducers/journal/% \
 		reducers/engine.c reducers/handlers/% $(patsubst %,reducers/graphs/%.c,executables plan recording scan_nodes \
 		scan_positions),$(call files_under,common reducers report/wording,c)) \
 	interpose/kernels/pointer_uses.c interpose/kernels/cubin_ptx.c

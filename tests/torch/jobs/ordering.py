@@ -1,6 +1,7 @@
-"""Ordering bugs in PyTorch, each faulty or fixed. Usage: ordering.py faulty|fixed [NAME]...
+"""Ordering bugs in PyTorch, each faulty or fixed. Usage: ordering.py faulty|fixed|late [NAME]...
 
-Findings are matched to cases by function name, so one process can run many.
+Findings are matched to cases by function name, so one process can run many. "late" is faulty
+only once the guard has long known every kernel and operator.
 """
 
 import json
@@ -12,6 +13,7 @@ import torch
 SIZE = 1024
 # Larger than the 20 MiB pages that expandable segments map one by one.
 SPANNING_BYTES = 24 << 20
+REHEARSALS = 17
 CASES = []
 
 
@@ -167,8 +169,7 @@ def pinned_block_reused_on_another_stream(_):
     return (targets[0].sum(),)
 
 
-def main():
-    form, *names = sys.argv[1:]
+def run_cases(form, names):
     sums = {}
     for function in CASES:
         if names and function.__name__ not in names:
@@ -179,6 +180,14 @@ def main():
             torch.cuda.synchronize(device)
         sums[function.__name__] = tensors[0].cpu().sum().item()
         del tensors
+    return sums
+
+
+def main():
+    form, *names = sys.argv[1:]
+    for _ in range(REHEARSALS if form == "late" else 0):
+        run_cases("fixed", names)
+    sums = run_cases(form, names)
     torch.cuda.empty_cache()
     print(json.dumps(sums))
 
