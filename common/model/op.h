@@ -125,8 +125,9 @@ enum sink {
 /* The group of a loss that is marked. */
 enum root {
     ROOT_AS_COMPUTED,
-    ROOT_OF_TRAINING,   /* a backward pass starts from it, so any loss scaler has scaled it */
-    ROOT_OF_DERIVATIVE, /* its gradients go to the job and not to the weights, as for a penalty */
+    ROOT_OF_TRAINING,     /* a backward pass starts from it, so any loss scaler has scaled it */
+    ROOT_AFTER_OPTIMIZER, /* the same, for the first since an optimizer's step */
+    ROOT_OF_DERIVATIVE,   /* its gradients go to the job and not to the weights, as for a penalty */
 };
 
 struct race;

@@ -5,7 +5,8 @@
 #include "common/base/support.h"
 
 enum gauge {
-    GAUGE_LOSS, /* the sum over a step's backward passes, without any loss scale */
+    GAUGE_LOSS, /* the sum over the backward passes before an optimizer's step, without any loss
+                   scale */
     GAUGE_GRADIENT_NORM,
     GAUGE_COUNT
 };

@@ -11,6 +11,7 @@ enum {
 };
 
 static atomic_bool has_seen_loss;
+static atomic_bool has_optimizer_stepped;
 static atomic_int_fast64_t steps_without;
 
 static void tell(void)
@@ -28,8 +29,14 @@ void losses_note_loss(void)
     }
 }
 
+enum root losses_next_root(void)
+{
+    return atomic_exchange(&has_optimizer_stepped, false) ? ROOT_AFTER_OPTIMIZER : ROOT_OF_TRAINING;
+}
+
 void losses_note_optimizer_step(void)
 {
+    has_optimizer_stepped = true;
     if (!has_seen_loss) {
         coverage_add(MISSED_LOSSES, 1);
         if (++steps_without == PATIENCE_IN_STEPS) {

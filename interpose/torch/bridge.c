@@ -121,7 +121,7 @@ static void note_gradient_norm(double norm)
 static void begin_backward(bool is_training)
 {
     if (guard_is_running()) {
-        this_thread()->root = is_training ? ROOT_OF_TRAINING : ROOT_OF_DERIVATIVE;
+        this_thread()->root = is_training ? losses_next_root() : ROOT_OF_DERIVATIVE;
         autograd_note_backward();
     }
 }

@@ -6,100 +6,114 @@
 #include "reducers/values/spikes.h"
 #include "reducers/values/step_tally.h"
 
-/* One scaler may serve several optimizers, and tell its scale only after the last has stepped. */
 enum {
-    STEPS_FOR_FIRST_SCALE = 2,
-    STEPS_FOR_SCALE = 6,
-    OPEN_STEPS = 16
+    OPEN_UPDATES = 16,
+    /* One scaler may serve several optimizers, and tell its scale after the last has stepped. */
+    UPDATES_FOR_FIRST_SCALE = 2,
+    UPDATES_FOR_SCALE = 6,
 };
 
-struct open_step {
-    struct gauged_step gauged; /* its loss is only the part that was not scaled */
+struct open_update {
+    struct update update; /* its loss is only the part that was not scaled */
     double scaled_loss;
     double scale; /* 0 until it is told */
+    bool is_scale_its_own;
     bool has_unknown_loss;
 };
 
-static struct open_step open_steps[OPEN_STEPS];
-static uint32_t last_closed;
-static uint32_t last_opened;
+/* Numbered from 0. Those from `closed_count` on are open. */
+static struct open_update updates[OPEN_UPDATES];
+static uint64_t update_count;
+static uint64_t closed_count;
+
+/* The first departures of the newest step. They serve all its updates. */
+static struct departure forward;
+static struct departure backward;
 
 static double last_scale = 1;
-static uint32_t last_scaled_step;  /* 0 while there has been no scaler */
-static uint32_t first_scaled_step; /* of those that share the last scale */
+static uint32_t last_scaled_step; /* 0 while there has been no scaler */
 
-static struct open_step *slot_of(uint32_t step)
+static struct open_update *update_at(uint64_t number)
 {
-    return &open_steps[step % OPEN_STEPS];
+    return &updates[number % OPEN_UPDATES];
 }
 
-static void publish(const struct gauged_step *step)
+static struct open_update *newest_update(void)
 {
-    bool is_spike = spikes_judge(step);
+    return update_count > closed_count ? update_at(update_count - 1) : NULL;
+}
+
+static void publish(const struct update *update)
+{
+    bool is_spike = spikes_judge(update);
     struct course course = {0};
     for (enum gauge gauge = GAUGE_COUNT; gauge-- > 0;) {
-        const struct reading *reading = &step->readings[gauge];
+        const struct reading *reading = &update->readings[gauge];
         if (reading->is_known) {
             double value = reading->value;
             vitals.gauges[gauge].value = value;
-            vitals.gauges[gauge].step = step->step;
+            vitals.gauges[gauge].step = update->step;
             course.site = reading->op.site;
             course.gauges[gauge] = (struct readings){isfinite(value) != 0, value, value, value};
         }
     }
-    step_tally_note_course(step->step, &course, is_spike);
+    step_tally_note_course(update->step, &course, is_spike);
 }
 
-static void close_step(struct open_step *open)
+static void close_oldest(void)
 {
-    struct reading *readings = open->gauged.readings;
+    struct open_update *open = update_at(closed_count++);
+    struct reading *readings = open->update.readings;
     readings[GAUGE_LOSS].value += open->scaled_loss / (open->scale != 0 ? open->scale : last_scale);
     readings[GAUGE_LOSS].is_known = readings[GAUGE_LOSS].is_known && !open->has_unknown_loss;
     if (readings[GAUGE_LOSS].is_known || readings[GAUGE_GRADIENT_NORM].is_known) {
-        publish(&open->gauged);
+        publish(&open->update);
     }
-    *open = (struct open_step){0};
 }
 
-static void close_up_to(uint32_t step)
+static bool oldest_awaits_scale(void)
 {
-    while (last_closed < min_u64(step, last_opened)) {
-        if (slot_of(++last_closed)->gauged.step != 0) {
-            close_step(slot_of(last_closed));
-        }
+    uint64_t waited = update_count - closed_count;
+    if (last_scaled_step == 0) {
+        return update_count < UPDATES_FOR_FIRST_SCALE;
     }
-    last_closed = (uint32_t)max_u64(last_closed, step);
+    return update_at(closed_count)->scale == 0 && waited < UPDATES_FOR_SCALE;
 }
 
-/* NULL for a step that is over, or not known. */
-static struct open_step *open_step_for(uint32_t step)
+static struct open_update *begin_update(uint32_t step)
 {
-    if (step <= last_closed) {
+    while (closed_count < update_count && !oldest_awaits_scale()) {
+        close_oldest();
+    }
+    struct open_update *open = update_at(update_count++);
+    /* A scaler on the host may tell of a step before its scans are read. */
+    *open = (struct open_update){.update.step = step,
+                                 .scale = step <= last_scaled_step ? last_scale : 0};
+    return open;
+}
+
+/* NULL if the step is not known, or a later one has begun. */
+static struct open_update *update_for(uint32_t step, bool follows_optimizer)
+{
+    struct open_update *open = newest_update();
+    if (step == 0 || (open != NULL && step < open->update.step)) {
         return NULL;
     }
-    if (step - last_closed > OPEN_STEPS) {
-        close_up_to(step - OPEN_STEPS);
-    }
-    last_opened = (uint32_t)max_u64(last_opened, step);
-    slot_of(step)->gauged.step = step;
-    return slot_of(step);
-}
-
-static bool awaits_scale(uint32_t step, uint32_t current)
-{
-    if (last_scaled_step == 0) {
-        return vitals.gauges[GAUGE_LOSS].step == 0 && current - step < STEPS_FOR_FIRST_SCALE;
-    }
-    return step > last_scaled_step && current - step < STEPS_FOR_SCALE;
-}
-
-static struct open_step *open_step_for_reading(uint32_t step)
-{
-    struct open_step *open = open_step_for(step);
-    while (open != NULL && last_closed + 1 < step && !awaits_scale(last_closed + 1, step)) {
-        close_up_to(last_closed + 1);
+    if (open == NULL || step > open->update.step ||
+        (follows_optimizer && open->update.readings[GAUGE_LOSS].is_known)) {
+        open = begin_update(step);
     }
     return open;
+}
+
+static void take_departures(struct update *update)
+{
+    if (forward.op.step == update->step) {
+        update->forward = forward;
+    }
+    if (backward.op.step == update->step) {
+        update->backward = backward;
+    }
 }
 
 /* The checksum of one element is its bits, and so has the sign too. */
@@ -124,39 +138,38 @@ static void note_loss(const struct pending_op *pending, const struct input *inpu
     if (input->group == ROOT_OF_DERIVATIVE || pending->label.scope.phase == PHASE_BACKWARD) {
         return;
     }
-    struct open_step *open = open_step_for_reading(pending->label.step);
+    struct open_update *open = update_for(
+        pending->label.step, input->group == ROOT_AFTER_OPTIMIZER && input == pending->inputs);
     if (open == NULL) {
         return;
     }
     double number = 0;
-    struct reading *loss = &open->gauged.readings[GAUGE_LOSS];
+    struct reading *loss = &open->update.readings[GAUGE_LOSS];
     open->has_unknown_loss = !read_number(input->version, &number) || open->has_unknown_loss;
-    *(input->group == ROOT_OF_TRAINING ? &open->scaled_loss : &loss->value) += number;
+    *(input->group == ROOT_AS_COMPUTED ? &loss->value : &open->scaled_loss) += number;
     loss->is_known = true;
     loss->op = pending->label;
-    open->gauged.kind = hash_mix(open->gauged.kind, pending->label.site->digest);
+    open->update.kind = hash_mix(open->update.kind, pending->label.site->digest);
+    take_departures(&open->update);
 }
 
-/* Of several in a step, the largest stands for all. */
+/* Of several for one update, the largest stands for all. */
 void gauges_note_gradient_norm(double norm, const struct op_label *op)
 {
-    struct open_step *open = open_step_for_reading(op->step);
-    struct reading *kept = open != NULL ? &open->gauged.readings[GAUGE_GRADIENT_NORM] : NULL;
+    struct open_update *open = update_for(op->step, false);
+    struct reading *kept = open != NULL ? &open->update.readings[GAUGE_GRADIENT_NORM] : NULL;
     if (kept != NULL && (!kept->is_known || norm > kept->value || isnan(norm))) {
         *kept = (struct reading){true, norm, *op};
+        take_departures(&open->update);
     }
 }
 
 /* Ops on different streams are judged out of order. */
 static void note_departure(const struct departure *departure)
 {
-    struct open_step *open = open_step_for(departure->op.step);
-    if (open == NULL) {
-        return;
-    }
-    bool is_backward = departure->op.scope.phase == PHASE_BACKWARD;
-    struct departure *first = is_backward ? &open->gauged.backward : &open->gauged.forward;
-    if (!first->abs_max.has_jumped || departure->index < first->index) {
+    struct departure *first = departure->op.scope.phase == PHASE_BACKWARD ? &backward : &forward;
+    if (departure->op.step > first->op.step ||
+        (departure->op.step == first->op.step && departure->index < first->index)) {
         *first = *departure;
     }
 }
@@ -181,17 +194,20 @@ void gauges_note_op(const struct pending_op *pending)
 void gauges_note_loss_scale(double scale, uint32_t step)
 {
     /* Without fp16 a framework tells of a scale of 1, and may do so far ahead of the GPU. */
-    if ((scale == 1 && last_scaled_step == 0) || open_step_for(step) == NULL) {
+    if (scale == 1 && last_scaled_step == 0) {
         return;
     }
-    if (step != last_scaled_step) {
-        first_scaled_step = last_scaled_step + 1;
-    }
-    for (uint32_t each = step; each >= first_scaled_step && each > last_closed; each--) {
-        struct open_step *open = open_step_for(each);
-        /* Nothing tells which loss each of two scalers has scaled. */
-        open->has_unknown_loss |= open->scale != 0 && open->scale != scale;
-        open->scale = scale;
+    struct open_update *newest = newest_update();
+    /* If two scalers tell in a row, nothing says which loss each has scaled. */
+    bool is_rival = newest != NULL && newest->is_scale_its_own && step == last_scaled_step;
+    for (uint64_t number = closed_count; number < update_count; number++) {
+        struct open_update *open = update_at(number);
+        if (is_rival) {
+            open->has_unknown_loss = open->has_unknown_loss || open->scale != scale;
+        } else if (open->update.step == step ? !open->is_scale_its_own : open->scale == 0) {
+            open->scale = scale;
+            open->is_scale_its_own = true;
+        }
     }
     last_scale = scale;
     last_scaled_step = step;
@@ -199,5 +215,7 @@ void gauges_note_loss_scale(double scale, uint32_t step)
 
 void gauges_flush(void)
 {
-    close_up_to(last_opened);
+    while (closed_count < update_count) {
+        close_oldest();
+    }
 }

@@ -1,6 +1,6 @@
 /*
- * Gathers each step's loss and gradient norm. A step is over when a later one has a reading and
- * its loss scale is known. Then it goes to the check for spikes, the step's record and the vitals.
+ * Gathers the loss and the gradient norm of each update. That is over when the next has a reading
+ * and its loss scale is known. Then it goes to the check for spikes, the log and the vitals.
  */
 #ifndef GUARD_VALUES_GAUGES_H
 #define GUARD_VALUES_GAUGES_H
@@ -13,7 +13,7 @@ void gauges_note_op(const struct pending_op *pending);
 void gauges_note_gradient_norm(double norm, const struct op_label *op);
 void gauges_note_loss_scale(double scale, uint32_t step);
 
-/* Takes every step to be over. */
+/* Takes every update to be over. */
 void gauges_flush(void);
 
 #endif

@@ -1,6 +1,7 @@
 #include "reducers/values/op_ranges.h"
 
 #include "common/containers/table.h"
+#include "reducers/sampling/watch.h"
 
 enum {
     STEPS_PER_PERIOD = 64, /* counting only those in which the op was scanned */
@@ -106,8 +107,12 @@ static bool add_output(const struct pending_op *pending, size_t position,
         version_element_count(version) == 1) {
         return false;
     }
-    *departure =
-        (struct departure){abs_max, rise_of(inputs, are_known), pending->label, pending->index};
+    enum rise rise = rise_of(inputs, are_known);
+    /* The first op of a sample may only pass on what came before it. */
+    if (watch_is_on() && rise != RISE_IN_OP) {
+        return false;
+    }
+    *departure = (struct departure){abs_max, rise, pending->label, pending->index};
     return true;
 }
 

@@ -22,35 +22,33 @@ struct history {
 static struct history histories[KIND_LIMIT];
 static uint32_t last_spike_step;
 
-static struct history *history_of(const struct gauged_step *step)
+static struct history *history_of(const struct update *update)
 {
     struct history *oldest = histories;
     for (struct history *history = histories; history < histories + KIND_LIMIT; history++) {
-        if (history->kind == step->kind && history->last_step != 0) {
+        if (history->kind == update->kind && history->last_step != 0) {
             return history;
         }
         oldest = history->last_step < oldest->last_step ? history : oldest;
     }
-    *oldest = (struct history){.kind = step->kind};
+    *oldest = (struct history){.kind = update->kind};
     return oldest;
 }
 
 /* A loss that has jumped makes the gradients jump, and owes nothing to them. */
-static const struct departure *beginning_of(const struct gauged_step *step, bool is_in_loss)
+static const struct departure *beginning_of(const struct update *update, bool is_in_loss)
 {
     const struct departure *first =
-        step->forward.abs_max.has_jumped || is_in_loss ? &step->forward : &step->backward;
-    /* The first op of a sample may only pass on what came before it. */
-    bool is_known = first->abs_max.has_jumped && (!watch_is_on() || first->rise == RISE_IN_OP);
-    return is_known ? first : NULL;
+        update->forward.abs_max.has_jumped || is_in_loss ? &update->forward : &update->backward;
+    return first->abs_max.has_jumped ? first : NULL;
 }
 
-static void report(const struct gauged_step *step, struct spike_evidence evidence)
+static void report(const struct update *update, struct spike_evidence evidence)
 {
     bool is_in_loss = evidence.gauges[GAUGE_LOSS].has_jumped;
     const struct op_label *gauge =
-        &step->readings[is_in_loss ? GAUGE_LOSS : GAUGE_GRADIENT_NORM].op;
-    const struct departure *beginning = beginning_of(step, is_in_loss);
+        &update->readings[is_in_loss ? GAUGE_LOSS : GAUGE_GRADIENT_NORM].op;
+    const struct departure *beginning = beginning_of(update, is_in_loss);
     const struct op_label *place = beginning != NULL ? &beginning->op : gauge;
     struct finding *finding = value_finding_open(SPIKE, SEVERITY_WARNING, key_of_op(place), place);
     if (finding == NULL) {
@@ -69,14 +67,14 @@ static void report(const struct gauged_step *step, struct spike_evidence evidenc
     finding_publish(finding);
 }
 
-bool spikes_judge(const struct gauged_step *step)
+bool spikes_judge(const struct update *update)
 {
-    struct history *history = history_of(step);
-    history->last_step = step->step;
+    struct history *history = history_of(update);
+    history->last_step = update->step;
     struct spike_evidence evidence = {.is_watch_mode = watch_is_on()};
     bool is_spike = false;
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
-        const struct reading *reading = &step->readings[gauge];
+        const struct reading *reading = &update->readings[gauge];
         if (reading->is_known && isfinite(reading->value)) {
             evidence.gauges[gauge] =
                 recent_range_add(&history->ranges[gauge], gauge, reading->value);
@@ -87,10 +85,10 @@ bool spikes_judge(const struct gauged_step *step)
         return false;
     }
     watch_note_harm();
-    if (last_spike_step == 0 || step->step - last_spike_step > STEPS_OF_ONE_SPIKE) {
+    if (last_spike_step == 0 || update->step - last_spike_step > STEPS_OF_ONE_SPIKE) {
         vitals.spikes++;
-        report(step, evidence);
+        report(update, evidence);
     }
-    last_spike_step = step->step;
+    last_spike_step = update->step;
     return true;
 }

@@ -10,16 +10,16 @@ struct reading {
     struct op_label op; /* that handed it over last */
 };
 
-/* All that is known of a step that is over. */
-struct gauged_step {
+/* The backward passes that lead up to an optimizer's step. A GAN has two in each of its own. */
+struct update {
     uint32_t step;
-    uint64_t kind; /* equal for steps with the same backward passes, as a GAN has two sorts */
+    uint64_t kind; /* equal for updates with the same backward passes */
     struct reading readings[GAUGE_COUNT];
-    struct departure forward; /* the first of each pass */
+    struct departure forward; /* the first of each pass in its step */
     struct departure backward;
 };
 
-/* In the order of the steps. Returns whether this one is a spike. */
-bool spikes_judge(const struct gauged_step *step);
+/* In their order. Returns whether this one is a spike. */
+bool spikes_judge(const struct update *update);
 
 #endif
