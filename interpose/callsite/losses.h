@@ -4,8 +4,6 @@
 
 #include "common/model/op.h"
 
-#include <stdbool.h>
-
 /* The name of the op that looks at a loss. */
 #define LOSS_READER "the backward pass"
 

@@ -5,6 +5,7 @@ afterwards. So it is the number that a framework hands out with its clipping.
 """
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable
 from ctypes import c_double, c_int, c_uint64, c_void_p
@@ -77,10 +78,9 @@ SOURCES: dict[str, dict[str, Finder]] = {
 }
 
 
-def watch(module: Any, path: str, find: Finder) -> None:
-    class_name, _, name = path.rpartition(".")
-    owner = getattr(module, class_name) if class_name else module
-    original = getattr(owner, name)
+@functools.cache
+def watching(original: Callable[..., Any], find: Finder) -> Any:
+    """A function with two names stays one object, as pickle demands."""
 
     @bridge.wraps(original)
     def watched(*arguments: Any, **keywords: Any) -> Any:
@@ -90,7 +90,13 @@ def watch(module: Any, path: str, find: Finder) -> None:
                 note(find(result, arguments, keywords))
         return result
 
-    setattr(owner, name, watched)
+    return watched
+
+
+def watch(module: Any, path: str, find: Finder) -> None:
+    class_name, _, name = path.rpartition(".")
+    owner = getattr(module, class_name) if class_name else module
+    setattr(owner, name, watching(getattr(owner, name), find))
 
 
 @bridge.hidden

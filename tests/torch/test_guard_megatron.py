@@ -1,10 +1,12 @@
 """Megatron Core, unchanged, with its own schedules, DDP, optimizer and loss scaler."""
 
+import math
 import os
 import sys
 
 import guarded
 import pytest
+from test_guard_spikes import logged_gauges
 from trials.launcher import JOBS, Launcher
 
 SITE = guarded.ROOT / ".deps" / "megatron" / "site"
@@ -13,6 +15,7 @@ JOB = JOBS / "megatron_gpt.py"
 VARIABLES = {"CUDA_DEVICE_MAX_CONNECTIONS": 1, "TORCHDYNAMO_DISABLE": 1}
 BAD_RANK = 1
 BAD_STEP = 2
+UNTRAINED_LOSS = math.log(32)
 # Each stage of a pipeline numbers its layers from 0.
 CULPRITS = {
     "tensor": "decoder.layers.1.pre_mlp_layernorm.1",
@@ -32,8 +35,8 @@ def launcher():
         yield launcher
 
 
-def train(launcher, *arguments):
-    return launcher.run(JOB, *arguments, ranks=2, **VARIABLES)
+def train(launcher, *arguments, keep=None):
+    return launcher.run(JOB, *arguments, ranks=2, keep=keep, **VARIABLES)
 
 
 def origins(outcome):
@@ -48,8 +51,13 @@ def assert_one_origin(outcome, split, phase):
 
 @each_split
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_healthy_training_is_silent(launcher, split, precision):
-    outcome = train(launcher, split, precision, "none")
+def test_healthy_training_is_silent(launcher, split, precision, tmp_path):
+    outcome = train(launcher, split, precision, "none", keep=tmp_path / "job")
+    gauges = [logged_gauges(log)[-1] for log in tmp_path.glob("job/logs/*.jsonl")]
+    loss, norm = max(gauges)
+    assert loss == pytest.approx(UNTRAINED_LOSS, rel=0.1)
+    assert [each[1] for each in gauges] == [norm] * 2
+    assert 0.1 < norm < 10
     assert outcome.failure is None
     assert outcome.results == [[precision == "bf16", True, True]] * 2
     assert outcome.alarms == []

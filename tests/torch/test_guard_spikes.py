@@ -9,18 +9,19 @@ import pytest
 from trials.launcher import Launcher
 
 DEEPSPEED = guarded.ROOT / ".deps" / "deepspeed-0.20.3" / "site"
+STEPS = 30
 BAD_STEP = 26
 
 
 def logged_gauges(log):
-    """By step, the loss and the gradient norm or 0. Early steps have a record each."""
+    """The loss and the gradient norm, or 0, of each update in the steps that have a record each."""
     records = [json.loads(line) for line in log.read_text().splitlines()]
-    return {
-        record["first"]: [course.get(name, [0])[0] for name in ("loss", "gradient_norm")]
+    return [
+        [course.get(name, [0])[0] for name in ("loss", "gradient_norm")]
         for record in records
-        if record["type"] == "step" and record["first"] == record["last"]
+        if record["type"] == "step" and "interim" not in record
         for course in record.get("training", [])
-    }
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -47,9 +48,8 @@ def only_spike(outcome, step=BAD_STEP):
 
 
 def assert_logged_as_the_job_knows(outcome):
-    assert len(outcome.gauges) >= 30
-    for step, gauges in outcome.gauges.items():
-        assert gauges == pytest.approx(outcome.results[0][step - 1], rel=1e-4), step
+    for logged, known in zip(outcome.gauges[:STEPS], outcome.results[0][:STEPS], strict=True):
+        assert logged == pytest.approx(known, rel=1e-4)
 
 
 @pytest.mark.parametrize("mode", ["full", "watch"])
@@ -88,8 +88,11 @@ def test_clipping_that_is_compiled_still_runs(run):
     assert only_spike(run("compiled_clip", "sample"))["module"] == "first"
 
 
-def test_the_rank_with_the_bad_sample_answers_for_the_others_gradients(run):
-    origin, echo = run("replicated", "sample", ranks=2).alarms
+@pytest.mark.parametrize("loop", ["replicated", "sharded"])
+def test_the_rank_with_the_bad_sample_answers_for_the_others_gradients(run, loop):
+    outcome = run(loop, "sample", ranks=2)
+    origin, echo = outcome.alarms
+    assert echo["gradient_norm"]["value"] == pytest.approx(outcome.results[0][BAD_STEP - 1][1])
     assert (origin["rank"], origin["step"], origin["module"]) == (1, BAD_STEP, "first")
     assert (origin["echo_ranks"], echo["rank"], echo["echo_of"]) == ([0], 0, 0)
 

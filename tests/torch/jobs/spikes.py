@@ -78,6 +78,15 @@ def replicated(model, optimizer):
     torch.distributed.destroy_process_group()
 
 
+def sharded(model, optimizer):
+    from torch.distributed.fsdp import FullyShardedDataParallel
+
+    torch.distributed.init_process_group("nccl")
+    whole = FullyShardedDataParallel(model, use_orig_params=True)
+    yield from plain(model, optimizer, whole, lambda _, largest: whole.clip_grad_norm_(largest))
+    torch.distributed.destroy_process_group()
+
+
 def accumulated(model, optimizer):
     """The last steps have many more batches, and so a much larger sum."""
     for step in range(1, STEPS + 1):
