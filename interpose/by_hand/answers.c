@@ -2,8 +2,8 @@
 
 #include "interpose/core/stage.h"
 #include "reducers/engine.h"
+#include "report/metrics.h"
 #include "report/process.h"
-#include "report/records/metrics.h"
 #include "report/writer.h"
 
 static void give(const struct libguard_answer *answer, void (*add)(struct text *))

@@ -31,6 +31,7 @@ _has_emptied_file = ctypes.CFUNCTYPE(ctypes.c_bool)(bridge.constant("job_has_emp
 
 _has_unchecked_gradients = False
 _has_unchecked_weights = False
+_has_lasting_harm = False
 _has_met_graph = False
 
 # A scaler or an engine that is left half way could not go on, and its other ranks would wait for
@@ -59,13 +60,14 @@ def has_other_ranks() -> bool:
 
 
 def error_for(step: checks.BadStep, outcome: str, is_shared: bool) -> Exception:
+    global _has_lasting_harm
     cause = "the gradients or their norm hold a NaN or an inf"
     if step.errors:
         cause = step.errors[0]["message"]
     error: Any = getattr(sys.modules.get("libguard"), "Error", Error)(f"{cause}; {outcome}")
     error.findings = step.errors
-    has_lasting_harm = any(each.get("harm") in LASTING_HARMS for each in step.errors)
-    error.is_recoverable = not has_lasting_harm and (is_shared or not has_other_ranks())
+    _has_lasting_harm |= any(each.get("harm") in LASTING_HARMS for each in step.errors)
+    error.is_recoverable = not _has_lasting_harm and (is_shared or not has_other_ranks())
     return cast(Exception, error)
 
 

@@ -77,6 +77,7 @@ def test_a_skipped_step_is_no_error(run, setup):
     for result in outcome.results:
         assert result["raised"] == {}
         assert 1 not in result["applied"]
+        assert 5 in result["applied"]
 
 
 def test_a_healthy_job_has_the_same_weights_and_collectives(run):
@@ -96,6 +97,10 @@ def test_the_job_can_read_its_findings(run):
     assert (finding["kind"], finding["node"], finding["count"]) == ("overflow", "SqrtBackward0", 2)
     assert all(finding[name] == logged[name] for name in ("step", "message", "accesses", "path"))
     assert [raised["harms"] for raised in result["raised"].values()] == [["gradients"]] * 2
+
+
+def test_spoilt_buffers_are_not_recoverable(run):
+    assert run("normalising", GUARD_ON_ERROR="raise").results == [[False, False]]
 
 
 def test_a_compiled_step_is_refused(run, tmp_path):

@@ -21,7 +21,8 @@ PARTS = 3
 STEPS = 5
 BAD_STEPS = (2, 4)
 SCALE_POWER = 4
-OVERFLOWING_SCALE_POWER = 20
+OVERFLOWING_SCALE_POWER = 18
+OVERFLOWING_DECAY = {"lr": 1e38, "betas": (0.0, 0.9), "weight_decay": 3.3}
 WRITE_PAUSE_SECONDS = 0.3
 IS_LAST_RANK = int(os.environ.get("RANK", "0")) == int(os.environ.get("WORLD_SIZE", "1")) - 1
 
@@ -81,6 +82,23 @@ def going_on(strategy, precision, optimizer, fault):
         before, weights = weights, numbers_of(trainer.weights())
         result["applied"] += [step] * (weights != before)
     return {**result, "weights": weights, "findings": libguard.findings()}
+
+
+def normalising():
+    """A bad batch stays in the running statistics."""
+    import libguard
+
+    model = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.BatchNorm1d(WIDTH)).cuda()
+    optimizer = torch.optim.SGD(model.parameters())
+    answers = []
+    for _ in BAD_STEPS:
+        optimizer.zero_grad()
+        model(torch.full((ROWS, WIDTH), torch.nan).cuda()).sum().backward()
+        try:
+            optimizer.step()
+        except libguard.Error as error:
+            answers.append(error.is_recoverable)
+    return answers
 
 
 def compiled():
@@ -174,9 +192,7 @@ def saving(writer, fault, path):
             trainer.forward(make_batch(fault if step == 2 and fault in KNOBS else "none"))
         )
         if step == 2 and fault == "optimizer":
-            trainer.optimizer.param_groups[0]["lr"] = 1e38
-            trainer.optimizer.param_groups[0]["betas"] = (0.0, 0.9)
-            trainer.optimizer.param_groups[0]["weight_decay"] = 3.3
+            trainer.optimizer.param_groups[0].update(OVERFLOWING_DECAY)
             trainer.model.gain.data.fill_(2)
         trainer.step()
         save_with(writer, trainer, path)

@@ -1,4 +1,4 @@
-#include "report/records/metrics.h"
+#include "report/metrics.h"
 
 #include <float.h>
 #include <inttypes.h>
