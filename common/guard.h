@@ -55,7 +55,7 @@ LIBGUARD_INLINE void guard_ignore_end(void);
 
 enum libguard_request_kind {
     LIBGUARD_CHECK = 1,
-    LIBGUARD_STEP = 2,
+    LIBGUARD_STEP = 2, /* the detail is its number, as an int64_t, or NULL */
     LIBGUARD_REGION_BEGIN = 3,
     LIBGUARD_REGION_END = 4,
     LIBGUARD_IGNORE_BEGIN = 5,

@@ -12,6 +12,7 @@
 #include "common/base/deadline.h"
 #include "common/base/message.h"
 #include "common/base/options.h"
+#include "common/model/progress.h"
 #include "common/results/vitals.h"
 #include "common/signals/stop_signals.h"
 #include "common/system/system.h"
@@ -366,7 +367,7 @@ void process_end(void)
             update_identity();
         }
         uint32_t last_step = option_number_from_environment(OPTION_STOP_AFTER);
-        bool was_stopped = last_step != 0 && vitals.step >= last_step;
+        bool was_stopped = last_step != 0 && step_number(vitals.step) >= last_step;
         write_ending(was_stopped ? ENDING_BY_GUARD : ENDING_BY_EXIT, exit_status);
         pthread_mutex_unlock(&lock);
     }

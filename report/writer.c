@@ -1,6 +1,8 @@
 #include "report/writer.h"
 
 #include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
 #include <time.h>
 
 #include "common/base/heap.h"
@@ -14,11 +16,13 @@
 #include "report/log/scoreboard.h"
 #include "report/records/describe.h"
 #include "report/records/log_findings.h"
+#include "report/records/source_lines.h"
 #include "report/text/render.h"
 #include "report/wording/wording.h"
 
 enum {
-    PATH_WAIT_SECONDS = 2
+    PATH_WAIT_SECONDS = 2,
+    TOLD_FOLDS = 2 /* of each race. One more line then says that there are others */
 };
 
 /* A finding that is in the log. Its id is its place among them, from 1. */
@@ -33,6 +37,7 @@ struct shown {
 struct told_race {
     enum severity severity;
     const struct site *later_site;
+    size_t fold_count;
 };
 
 static struct suppression *rules;
@@ -51,6 +56,7 @@ void writer_begin(void)
     const char *path = option_from_environment(OPTION_SUPPRESS);
     rules = path != NULL ? suppressions_read(path) : NULL;
     ledger_begin(rules);
+    source_lines_begin();
 }
 
 /* Frames may outweigh all the room that is kept for errors, or for the first of each kind. */
@@ -76,7 +82,7 @@ static char *log_what_fits(struct described_finding *described, int rank)
 }
 
 /* Only what is shown gets here, so a race that is silenced leaves its place to the next. */
-static const struct told_race *race_to_fold_under(const struct finding *finding)
+static struct told_race *race_to_fold_under(const struct finding *finding)
 {
     if (finding->fault == 0) {
         return NULL;
@@ -87,27 +93,45 @@ static const struct told_race *race_to_fold_under(const struct finding *finding)
     }
     if (is_order_finding(finding)) {
         race = race != NULL ? race : HEAP_NEW(struct told_race);
-        *race = (struct told_race){finding->severity, finding->accesses[1].site};
+        *race = (struct told_race){finding->severity, finding->accesses[1].site, 0};
         table_put(&races_by_fault, finding->fault, race);
     }
     return NULL;
 }
 
+/* NULL if there is no log, and so the terminal must have everything. */
+static const char *folder_of_log(struct text *folder)
+{
+    const char *path = log_path();
+    if (path == NULL) {
+        return NULL;
+    }
+    text_add(folder, "%s", path);
+    return dirname(folder->bytes);
+}
+
 static void tell(const struct described_finding *described, int rank)
 {
     const struct finding *finding = described->finding;
-    const struct told_race *race = race_to_fold_under(finding);
+    struct told_race *race = race_to_fold_under(finding);
     totals[finding->severity] += race == NULL;
     if (finding->severity == SEVERITY_NOTE && finding->follows == NULL) {
         return;
     }
     log_flush();
+    if (race != NULL && ++race->fold_count > TOLD_FOLDS) {
+        if (race->fold_count == TOLD_FOLDS + 1) {
+            message("more follows from that race; 'guard report' lists it");
+        }
+        return;
+    }
     struct text text;
     if (race != NULL) {
         text = text_in(heap_allocate(RENDERED_FOLD_SIZE), RENDERED_FOLD_SIZE);
-        render_folded_apart(&text, finding, rank, race->later_site);
+        render_folded_apart(&text, described, rank, race->later_site);
     } else {
-        text = render_finding(described, rank, 1);
+        struct text folder = TEXT_OF_SIZE(PATH_MAX);
+        text = render_for_terminal(described, rank, folder_of_log(&folder));
     }
     stderr_print(text.bytes, text.length);
     heap_free(text.bytes);

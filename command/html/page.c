@@ -72,17 +72,31 @@ static bool has_troubled_set_up(const struct stretches *stretches)
     return false;
 }
 
+/* A job that was resumed does not begin at 1. */
+static uint32_t first_step_of(const struct page *page)
+{
+    uint32_t first = UINT32_MAX;
+    for (size_t rank = 0; rank < json_array_size(page->ranks); rank++) {
+        for (size_t i = 0; i < page->stretches[rank].all.count; i++) {
+            const struct stretch *stretch = &page->stretches[rank].all.items[i];
+            first =
+                stretch->last > 0 ? (uint32_t)min_u64(first, max_u64(stretch->first, 1)) : first;
+        }
+    }
+    return first != UINT32_MAX ? first : 1;
+}
+
 /* The axis is at its finest around the first origin, or else the first spike, or else at the end.
  */
 static void choose_axis(struct page *page)
 {
-    uint32_t first = 1;
+    uint32_t first = first_step_of(page);
     uint32_t last = 0;
     uint32_t focus = UINT32_MAX;
     uint32_t spike = UINT32_MAX;
     for (size_t i = 0; i < json_array_size(page->ranks); i++) {
         page->has_step_records = page->has_step_records || page->stretches[i].all.count > 0;
-        first = has_troubled_set_up(&page->stretches[i]) ? 0 : first;
+        first = first == 1 && has_troubled_set_up(&page->stretches[i]) ? 0 : first;
         last = (uint32_t)max_u64(last, page->stretches[i].last_step);
     }
     for (size_t i = 0; i < json_array_size(page->findings); i++) {

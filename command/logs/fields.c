@@ -229,6 +229,31 @@ static void read_ops(const json_t *array, struct described_op *ops, size_t count
     }
 }
 
+static struct index_list indices_from(const json_t *record, const char *field, const char *more)
+{
+    const json_t *array = json_object_get(record, field);
+    struct index_list list = {.count = min_u64(json_array_size(array), LISTED_INDICES),
+                              .may_have_more = flag_field(record, more)};
+    for (size_t i = 0; i < list.count; i++) {
+        list.items[i] = (uint64_t)number_at(array, i);
+    }
+    return list;
+}
+
+static struct finding_terms terms_from(const json_t *record)
+{
+    double seconds = json_number_value(json_object_get(record, "time"));
+    return (struct finding_terms){
+        .samples = indices_from(record, "samples", "more_samples"),
+        .tokens = indices_from(record, "tokens", "more_tokens"),
+        .micro_batch = (uint32_t)number_field(record, "micro_batch"),
+        .parameter = name_field(record, "parameter"),
+        .rows = indices_from(record, "rows", "more_rows"),
+        .time_ms =
+            seconds > 0 && seconds < UINT32_MAX ? (int64_t)seconds * MILLISECONDS_PER_SECOND : 0,
+    };
+}
+
 struct described_finding finding_from(const json_t *record, struct finding *finding)
 {
     const json_t *element = json_object_get(record, "element");
@@ -237,13 +262,11 @@ struct described_finding finding_from(const json_t *record, struct finding *find
         .check = string_field(record, "check"),
         .kind = string_field(record, "kind"),
         .severity = severity_of(record),
-        .step = (uint32_t)number_field(record, "step"),
         .buffer_site = site_from(json_object_get(record, "buffer_stack")),
         .element = {json_is_object(element), (uint64_t)number_field(element, "offset"),
                     shape_from(element)},
         .path.omitted_hops = (uint64_t)number_field(record, "omitted_hops"),
-        .knows_last_clean_step = json_is_integer(json_object_get(record, "last_clean_step")),
-        .last_clean_step = (uint32_t)number_field(record, "last_clean_step"),
+        .terms = terms_from(record),
     };
     const json_t *path = json_object_get(record, path_name_of(finding));
     COPY_FIELD(finding->message, record, "message");
@@ -253,10 +276,16 @@ struct described_finding finding_from(const json_t *record, struct finding *find
 
     struct described_finding described = {
         .finding = finding,
+        .knows_step = json_is_integer(json_object_get(record, "step")),
+        .step = (uint32_t)number_field(record, "step"),
+        .knows_last_clean_step = json_is_integer(json_object_get(record, "last_clean_step")),
+        .last_clean_step = (uint32_t)number_field(record, "last_clean_step"),
         .hop_count = min_u64(json_array_size(path), FINDING_MAX_HOPS),
         .frames = heap_allocate(json_array_size(frames) * sizeof(*described.frames)),
         .frame_count = json_array_size(frames),
     };
+    COPY_FIELD(described.source, record, "source");
+    COPY_FIELD(described.source_in_script, record, "source_in_script");
     read_numbers(json_object_get(element, "index"), described.element_index);
     read_ops(path, described.hops, described.hop_count);
     read_ops(frames, described.frames, described.frame_count);

@@ -6,6 +6,7 @@
 #include "command/shell/console.h"
 #include "command/text/print_processes.h"
 #include "report/text/render.h"
+#include "report/text/render_ops.h"
 
 enum {
     SMALL_FOLDER = 16, /* processes */
@@ -24,6 +25,30 @@ void add_place(struct text *line, const json_t *finding)
     }
 }
 
+/* Those of the origin, or of a race's later access. The message may have the line already. */
+static void add_module_and_line(struct text *line, const json_t *record)
+{
+    struct finding finding;
+    struct described_finding described = finding_from(record, &finding);
+    const struct finding_access *chief = chief_access_of(&finding);
+    if (chief != NULL && chief->scope.module != NULL) {
+        text_add(line, ", in ");
+        render_scope(line, &(struct scope){.module = chief->scope.module});
+    }
+    const char *frame = chief != NULL ? site_innermost_line(chief->site) : NULL;
+    if (frame != NULL) {
+        struct text place = TEXT_OF_SIZE(FRAME_TEXT_SIZE);
+        render_frame(&place, frame);
+        if (frame_is_python(frame)) {
+            place.bytes[length_of_file_and_line(place.bytes)] = '\0';
+        }
+        if (strstr(finding.message, place.bytes) == NULL) {
+            text_add(line, ", at %s", place.bytes);
+        }
+    }
+    read_finding_free(&described);
+}
+
 static void print_verdict(const struct merged *merged)
 {
     struct text line = TEXT_OF_SIZE(RENDERED_SUMMARY_SIZE);
@@ -35,9 +60,10 @@ static void print_verdict(const struct merged *merged)
     }
     text_add(&line, "verdict: %s: %s  [rank %lld", string_field(first, "severity"),
              string_field(first, "message"), (long long)number_field(first, "rank"));
-    if (number_field(first, "step") != 0) {
+    if (has_field(first, "step")) {
         text_add(&line, ", step %lld", (long long)number_field(first, "step"));
     }
+    add_module_and_line(&line, first);
     text_add(&line, ", on ");
     add_place(&line, first);
     if (json_array_size(merged->jobs) > 1) {
@@ -266,13 +292,15 @@ void print_report(const struct merged *merged, bool wants_all)
     bool shows_all = wants_all || process_count <= SMALL_FOLDER;
     bool has_company =
         process_count > 1 || number_field(json_array_get(merged->jobs, 0), "world_size") > 1;
+    print_verdict(merged);
     if (has_company) {
-        print_verdict(merged);
         print_jobs(merged, shows_all);
+    } else {
+        putchar('\n');
     }
-    const json_t *lead = has_company ? merged->verdict : NULL;
+    const json_t *lead = merged->verdict;
     if (lead != NULL) {
-        print_finding(merged, lead, true);
+        print_finding(merged, lead, has_company);
     }
     size_t told = lead != NULL;
     size_t folded = 0;

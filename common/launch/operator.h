@@ -13,6 +13,8 @@ struct operator_kind {
     bool uses_tables;   /* its kernels find their tensors through addresses in device memory */
     bool pads_log_sums; /* its outputs of lower rank than its first input may hold +inf */
     bool leaves_gaps;   /* in its outputs, where it skips masked tiles or unused rows */
+    bool is_fill;
+    bool is_mean; /* of no elements, it has a fill write the NaN */
 };
 
 /* An argument, or a block that was allocated while the operator ran. */

@@ -285,6 +285,19 @@ struct scaler_step {
     bool is_last; /* the scaler gives up, and ends the job */
 };
 
+/* Which axis of a model's input counts its samples. Each is stronger news than the one before. */
+enum batch_layout {
+    LAYOUT_BATCH_FIRST,
+    LAYOUT_EITHER,                /* some of its modules want the sequence first */
+    LAYOUT_SEQUENCE_FIRST_FLOATS, /* and tokens come with the batch first */
+};
+
+struct model_parameter {
+    struct range range;
+    const char *name;
+    uint64_t rows; /* 0 for a vector or a shard */
+};
+
 /* What only the framework can tell. */
 struct training {
     enum {
@@ -295,10 +308,16 @@ struct training {
         TRAINING_NAMES_GRADIENT,
         TRAINING_SHOWS_GRADIENT_NORM,
         TRAINING_PLACES_WEIGHT,
+        TRAINING_NAMES_PARAMETER,
+        TRAINING_SHOWS_LAYOUT,
+        TRAINING_SHOWS_BATCH_SIZE,
     } action;
     union {
         enum job_kind job_kind;
-        uint64_t thread; /* that ends the step */
+        struct model_parameter parameter;
+        enum batch_layout layout;
+        uint64_t batch_size; /* of a data loader */
+        uint64_t thread;     /* that ends the step */
         struct {
             struct scaler_step step;
             const struct op *op;

@@ -38,8 +38,24 @@ uint32_t current_step(void);
 /* The next step begins with the first op outside the optimizer and the backward pass. */
 void step_end(void);
 
-/* Returns the step that begins. From the first such call, only these calls count. */
-uint32_t step_count_by_hand(void);
+/* While steps are held, step_end does nothing: more of the job's own step is to come. */
+void steps_hold(bool is_held);
+
+/*
+ * The guard's count only ever rises by one, while the job's own numbers may start anywhere, skip or
+ * start again. Checks use the count. Whatever people read or type uses step_number.
+ */
+uint32_t step_number(uint32_t counted);
+
+/* The job's loop begins its step of that number, or is in it. Later steps count on from there. */
+void step_begin_as(uint32_t number);
+void step_renumber(uint32_t number);
+
+/* Corrects the present step's number, unless the job gave it. */
+void step_shift(int32_t change);
+
+/* With the number, or else the one after the last. From then on, only these calls count. */
+void step_count_by_hand(const uint32_t *number);
 bool steps_are_by_hand(void);
 
 #endif

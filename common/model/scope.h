@@ -67,6 +67,12 @@ static inline bool scope_is_in_builtin(const struct scope *scope)
            strncmp(scope->operator_name, BUILTIN_OPERATORS, strlen(BUILTIN_OPERATORS)) == 0;
 }
 
+/* What the job would call an op: "div", where its kernel is some elementwise_kernel<DivFunctor>. */
+static inline const char *plain_name_of(const char *op, const struct scope *scope)
+{
+    return scope_is_in_builtin(scope) ? scope->operator_name + strlen(BUILTIN_OPERATORS) : op;
+}
+
 static inline bool awaits_path(const struct scope *scope)
 {
     return scope->module != NULL && scope->module->path == NULL;

@@ -53,6 +53,24 @@ void shape_locate(const struct shape *shape, uint64_t offset, uint64_t index[SHA
     }
 }
 
+uint64_t shape_element_count(const struct shape *shape)
+{
+    uint64_t count = 1;
+    for (size_t i = 0; i < shape->rank; i++) {
+        count *= shape->sizes[i];
+    }
+    return count;
+}
+
+uint64_t shape_stride(const struct shape *shape, uint32_t axis)
+{
+    uint64_t stride = 1;
+    for (size_t i = 0; i < shape->rank && shape->order[i] != axis; i++) {
+        stride *= shape->sizes[shape->order[i]];
+    }
+    return stride;
+}
+
 void text_add_index(struct text *text, const uint64_t *numbers, size_t count)
 {
     text_add(text, "[");

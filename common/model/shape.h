@@ -28,6 +28,11 @@ struct shape shape_of_array(const int64_t *sizes, const int64_t *strides, size_t
 /* The index along each axis of the element that comes at this offset in memory. */
 void shape_locate(const struct shape *shape, uint64_t offset, uint64_t index[SHAPE_KEPT_RANK]);
 
+uint64_t shape_element_count(const struct shape *shape);
+
+/* In elements. */
+uint64_t shape_stride(const struct shape *shape, uint32_t axis);
+
 /* "[4, 512]" */
 void text_add_index(struct text *text, const uint64_t *numbers, size_t count);
 

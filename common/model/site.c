@@ -60,6 +60,52 @@ bool frame_is_plumbing(const char *text)
     return text != NULL && is_in_pytorch(text);
 }
 
+bool frame_is_python(const char *text)
+{
+    return fnmatch("*:[0-9]* in *", text, 0) == 0;
+}
+
+size_t length_of_file_and_line(const char *text)
+{
+    const char *colon = strrchr(text, ':');
+    return colon != NULL ? (size_t)(colon - text) + strcspn(colon, " ") : strlen(text);
+}
+
+const char *site_innermost_line(const struct site *site)
+{
+    for (size_t i = 0; i < site->depth; i++) {
+        if (!frame_is_plumbing(site->frames[i].text)) {
+            return site->frames[i].text;
+        }
+    }
+    return NULL;
+}
+
+static bool is_users_own(const char *text)
+{
+    return text != NULL && frame_is_python(text) && !frame_is_plumbing(text) &&
+           fnmatch("@(*-packages/*|*/lib/python3*/*|<frozen *|<eval_with_key>*|*/torchinductor_*)",
+                   text, FNM_EXTMATCH) != 0;
+}
+
+/* A framework may run from a checkout, so only top-level code shows which file is the script. */
+const char *site_line_in_script(const struct site *site)
+{
+    const char *top = NULL;
+    for (size_t i = 0; i < site->depth && top == NULL; i++) {
+        const char *text = site->frames[i].text;
+        top = is_users_own(text) && fnmatch("* in <module>", text, 0) == 0 ? text : NULL;
+    }
+    size_t path_length = top != NULL ? (size_t)(strrchr(top, ':') + 1 - top) : 0;
+    for (size_t i = 0; i < site->depth; i++) {
+        const char *text = site->frames[i].text;
+        if (is_users_own(text) && (top == NULL || strncmp(text, top, path_length) == 0)) {
+            return text;
+        }
+    }
+    return NULL;
+}
+
 static uint64_t digest_of(const struct frame *frames, size_t depth, bool with_plumbing)
 {
     uint64_t digest = 0;
@@ -90,7 +136,9 @@ const struct site *site_create(const struct frame *frames, size_t depth)
     site->depth = depth;
     memcpy(site->frames, frames, depth * sizeof(*frames));
     site->digest = digest_of(frames, depth, false);
-    site->digest_in_module = digest_of(frames, depth_in_module(frames, depth), true);
+    size_t inner_depth = depth_in_module(frames, depth);
+    site->digest_in_module = digest_of(frames, inner_depth, true);
+    site->is_in_module = inner_depth < depth;
     if (site->digest == 0) {
         site->digest = digest_of(frames, depth, true);
     }

@@ -49,6 +49,24 @@ enum excuse {
     EXCUSE_COUNT
 };
 
+enum arithmetic {
+    ARITHMETIC_UNKNOWN,
+    ARITHMETIC_DIVISION_BY_ZERO,
+    ARITHMETIC_ZERO_BY_ZERO,
+    ARITHMETIC_INF_BY_INF,
+    ARITHMETIC_ZERO_TIMES_INF,
+    ARITHMETIC_INF_MINUS_INF,
+    ARITHMETIC_LOG_OF_ZERO,
+    ARITHMETIC_LOG_OF_NEGATIVE,
+    ARITHMETIC_ROOT_OF_NEGATIVE,
+    ARITHMETIC_POWER_OF_NEGATIVE,
+    ARITHMETIC_OUTSIDE_DOMAIN,
+    ARITHMETIC_CAST,
+    ARITHMETIC_MEAN_OF_NOTHING,
+    ARITHMETIC_NO_LABELS,
+    ARITHMETIC_COUNT
+};
+
 enum race_kind {
     RACE_READ_BEFORE_COPY,
     RACE_READ_BEFORE_WRITE,
@@ -109,6 +127,9 @@ struct value_evidence {
     enum cause cause;
     enum badness badness;
     double input_abs_max;
+    enum arithmetic arithmetic;
+    enum arithmetic arithmetic_of_nan; /* that its inf has led to */
+    bool is_in_parameter;
     bool is_masked_softmax;
     bool has_crossed_gap;
     bool is_watch_mode;

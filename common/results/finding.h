@@ -12,7 +12,8 @@ enum {
     FINDING_MAX_ACCESSES = 5,
     FINDING_MAX_HOPS = 16,
     FINDING_MAX_FRAMES = 1000,
-    STREAM_NAME_SIZE = 64
+    STREAM_NAME_SIZE = 64,
+    LISTED_INDICES = 16
 };
 
 enum severity {
@@ -30,6 +31,9 @@ static inline const char *severity_name(enum severity severity)
 
 /* The earlier side of a race that a bad value goes back to. */
 #define ROLE_RACE_OF "race of"
+
+#define ROLE_MADE_NAN "made NaN"
+#define ROLE_INF_FROM "inf from"
 
 #define DEVICE_FAULT "device-fault"
 #define SPIKE "spike"
@@ -56,6 +60,24 @@ struct finding_element {
     bool is_known;
     uint64_t offset; /* in elements, in the order of memory */
     struct shape shape;
+};
+
+/* The lowest indices along some axis at which there are bad elements. */
+struct index_list {
+    uint64_t items[LISTED_INDICES];
+    size_t count;
+    bool may_have_more;
+};
+
+/* A bad value in the job's own terms. What is not known is empty, NULL or 0. */
+struct finding_terms {
+    struct index_list samples;
+    struct index_list tokens;
+    uint32_t micro_batch; /* from 1 */
+    const char *parameter;
+    struct index_list rows; /* of the parameter */
+    const char *arithmetic; /* as the log names it */
+    int64_t time_ms;        /* Unix time */
 };
 
 /*
@@ -93,6 +115,7 @@ struct finding {
     const char *excuse;
     int device;
     struct finding_element element;
+    struct finding_terms terms;
     struct finding_path path;
     bool knows_last_clean_step;
     uint32_t last_clean_step;   /* 0: no step was clean */
@@ -110,6 +133,11 @@ static inline bool severity_folds_under(enum severity severity, enum severity of
 static inline bool is_order_finding(const struct finding *finding)
 {
     return strcmp(finding->check, "order") == 0;
+}
+
+static inline bool is_value_finding(const struct finding *finding)
+{
+    return strcmp(finding->check, "value") == 0;
 }
 
 static inline bool is_fault_finding(const struct finding *finding)

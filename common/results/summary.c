@@ -22,3 +22,14 @@ void summary_release(struct op_summary *summary)
         heap_free(summary);
     }
 }
+
+const struct op_summary *summary_that_wrote(const struct tensor_summary *tensor,
+                                            struct op_summary *const *ops, size_t count)
+{
+    for (size_t i = 0; i < count && tensor->writer != 0; i++) {
+        if (ops[i]->index == tensor->writer) {
+            return ops[i];
+        }
+    }
+    return NULL;
+}

@@ -32,6 +32,7 @@ struct tensor_summary {
     uint64_t nan_count;
     uint64_t inf_count;
     uint64_t checksum; /* of outputs only */
+    uint64_t writer;   /* of the others only: the index of the op that wrote it, or 0 */
 };
 
 struct op_summary {
@@ -46,5 +47,9 @@ struct op_summary {
 struct op_summary *summary_create(size_t tensor_capacity);
 struct op_summary *summary_hold(struct op_summary *summary);
 void summary_release(struct op_summary *summary);
+
+/* The op among these that wrote one of an op's inputs or weights, or NULL. */
+const struct op_summary *summary_that_wrote(const struct tensor_summary *tensor,
+                                            struct op_summary *const *ops, size_t count);
 
 #endif

@@ -20,7 +20,7 @@ static void serve(int kind, const char *text, const void *detail)
         check_skip(text, detail);
         break;
     case LIBGUARD_STEP:
-        step_begin_by_hand();
+        step_begin_by_hand(detail);
         break;
     case LIBGUARD_REGION_BEGIN:
         region_open(by_hand, text);

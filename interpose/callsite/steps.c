@@ -18,13 +18,13 @@ static void read_last_step(void)
 }
 
 /* True once for each step that is past the last, in case the job declines to stop. */
-static bool is_due_to_stop(uint32_t current)
+static bool is_due_to_stop(uint32_t counted)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static atomic_uint stopped_at;
     pthread_once(&once, read_last_step);
-    if (last_step == 0 || current <= last_step ||
-        atomic_exchange(&stopped_at, current) == current) {
+    if (last_step == 0 || step_number(counted) <= last_step ||
+        atomic_exchange(&stopped_at, counted) == counted) {
         return false;
     }
     message("stopping after step %u, as GUARD_STOP_AFTER asks", last_step);
@@ -47,10 +47,16 @@ static void wait_for_devices(void)
     }
 }
 
-void step_begin_by_hand(void)
+void step_begin_by_hand(const int64_t *number)
 {
-    if (guard_is_enabled() && is_due_to_stop(step_count_by_hand()) &&
-        !companion_request(REQUEST_STOP)) {
+    static atomic_bool has_complained;
+    bool is_valid = number != NULL && *number >= 0 && *number <= UINT32_MAX;
+    if (number != NULL && !is_valid && !atomic_exchange(&has_complained, true)) {
+        message("a step's number must be an integer from 0 to %u; counting on from the last",
+                UINT32_MAX);
+    }
+    step_count_by_hand(is_valid ? &(uint32_t){(uint32_t)*number} : NULL);
+    if (is_due_to_stop(current_step()) && !companion_request(REQUEST_STOP)) {
         wait_for_devices();
         exit(EXIT_SUCCESS);
     }
@@ -58,7 +64,7 @@ void step_begin_by_hand(void)
 
 void steps_finish(void)
 {
-    uint32_t reached = current_step();
+    uint32_t reached = step_number(current_step());
     uint32_t wanted = option_number_from_environment(OPTION_STOP_AFTER);
     if (reached < wanted) {
         message("the last step that was seen is %u, so GUARD_STOP_AFTER=%u did not apply; a job "

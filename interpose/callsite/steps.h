@@ -4,8 +4,8 @@
 
 #include <stdint.h>
 
-/* The job says that a step begins. */
-void step_begin_by_hand(void);
+/* The job says that a step begins, and may give its number. */
+void step_begin_by_hand(const int64_t *number);
 void step_note_forward_op(uint32_t step);
 
 /* At exit. */

@@ -15,16 +15,17 @@ enum {
 };
 
 /* The files in companion/, embedded by the build. Each may import those before it. */
-extern const char libguard_bridge[], libguard_holders[], libguard_modules[], libguard_steps[],
-    libguard_scalers[], libguard_norms[], libguard_graphs[], libguard_checks[], libguard_capture[],
-    libguard_refusals[], libguard_companion[];
+extern const char libguard_bridge[], libguard_batches[], libguard_holders[], libguard_modules[],
+    libguard_loops[], libguard_steps[], libguard_scalers[], libguard_norms[], libguard_graphs[],
+    libguard_checks[], libguard_capture[], libguard_refusals[], libguard_companion[];
 
 static const struct {
     const char *name;
     const char *source;
 } MODULES[] = {
-    {"libguard_bridge", libguard_bridge},       {"libguard_holders", libguard_holders},
-    {"libguard_modules", libguard_modules},     {"libguard_steps", libguard_steps},
+    {"libguard_bridge", libguard_bridge},       {"libguard_batches", libguard_batches},
+    {"libguard_holders", libguard_holders},     {"libguard_modules", libguard_modules},
+    {"libguard_loops", libguard_loops},         {"libguard_steps", libguard_steps},
     {"libguard_scalers", libguard_scalers},     {"libguard_graphs", libguard_graphs},
     {"libguard_norms", libguard_norms},         {"libguard_checks", libguard_checks},
     {"libguard_capture", libguard_capture},     {"libguard_refusals", libguard_refusals},

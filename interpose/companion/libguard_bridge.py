@@ -49,12 +49,13 @@ def say(text: str) -> None:
 
 _mark = function("mark", c_int, c_void_p, c_size_t, c_void_p)
 wants_state = ctypes.PYFUNCTYPE(c_bool)(constant("engine_wants_optimizer_state"))
-mark_weight = function("mark_weight", c_uint64, c_uint64)
+mark_weight = function("mark_weight", c_uint64, c_uint64, c_char_p, c_uint64)
 mark_module_buffer = function("mark_module_buffer", c_uint64, c_uint64)
 mark_scaler = function("mark_scaler", c_uint32, POINTER(c_uint64), c_size_t, c_void_p)
 note_scaler = function("note_scaler", c_uint64, c_double, c_bool, c_bool, c_void_p)
 begin_backward = function("begin_backward", c_bool)
-end_step = function("end_step")
+end_step = function("end_step", c_bool)
+count_micro_batch = ctypes.PYFUNCTYPE(None, c_bool)(constant("micro_batches_note_backward"))
 autograd_has_run = ctypes.PYFUNCTYPE(c_bool)(constant("autograd_has_run"))
 loss_was_freed_between = ctypes.PYFUNCTYPE(c_bool, c_uint64, c_uint64)(
     constant("loss_was_freed_between")

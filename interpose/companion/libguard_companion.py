@@ -10,6 +10,7 @@ import sys
 
 import libguard_bridge as bridge
 import libguard_graphs
+import libguard_loops
 import libguard_modules
 import libguard_norms
 import libguard_refusals
@@ -20,6 +21,8 @@ import torch
 
 @bridge.hidden
 def name_running_modules() -> None:
+    with contextlib.suppress(Exception):
+        libguard_loops.in_new_model()
     with contextlib.suppress(Exception):
         libguard_modules.name_running()
 

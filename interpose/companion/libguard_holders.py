@@ -9,6 +9,7 @@ import gc
 import itertools
 from typing import Any
 
+import libguard_batches
 import libguard_bridge as bridge
 import torch
 
@@ -22,15 +23,27 @@ _unheld: set[type] = set()
 
 
 @bridge.hidden
-def all_modules() -> list[Any]:
+def all_instances(*classes: type) -> list[Any]:
     """In one call that runs no bytecode: a tuple that another thread is building cannot grow while
     the list of all objects refers to it."""
     objects: list[Any] = []
     fill = map(objects.extend, map(gc.get_objects, [None]))
-    is_module = map(torch.nn.Module.__subclasscheck__, map(type, objects))
+    is_wanted = map(issubclass, map(type, objects), itertools.repeat(classes))
     # The list holds itself, and would keep everything alive until the next collection.
     empty = map(list.clear, [objects])
-    _, *modules, _ = itertools.chain(fill, itertools.compress(objects, is_module), empty)
+    _, *found, _ = itertools.chain(fill, itertools.compress(objects, is_wanted), empty)
+    return found
+
+
+@bridge.hidden
+def all_modules() -> list[Any]:
+    """The data loaders are noted on the way, since a second search would take as long again."""
+    modules = []
+    for each in all_instances(torch.nn.Module, torch.utils.data.DataLoader):
+        if isinstance(each, torch.nn.Module):
+            modules.append(each)
+        else:
+            libguard_batches.note_loader(each)
     return modules
 
 

@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import libguard_batches
 import libguard_bridge as bridge
 import libguard_holders
 import torch
@@ -30,14 +31,17 @@ _strays: set[tuple[str, type]] = set()
 
 
 @bridge.hidden
-def mark_weights(module: Any) -> None:
+def mark_weights(module: Any, path: str) -> None:
     parameters = vars(module).get("_parameters")
-    for parameter in dict.values(parameters) if isinstance(parameters, dict) else ():
+    for key, parameter in dict.items(parameters) if isinstance(parameters, dict) else ():
+        name = (f"{path}.{key}" if path else key).encode(errors="replace")
         shard = getattr(parameter, "__dict__", {}).get("ds_tensor")
         # Under torch.func a parameter looks plain, and has no address.
         with contextlib.suppress(RuntimeError):
             for tensor in bridge.plain_tensors([parameter, shard]):
-                bridge.mark_weight(tensor.data_ptr(), tensor.nbytes)
+                has_rows = tensor is parameter and tensor.dim() > 1
+                rows = tensor.shape[0] if has_rows else 0
+                bridge.mark_weight(tensor.data_ptr(), tensor.nbytes, name, rows)
     buffers = vars(module).get("_buffers")
     with contextlib.suppress(RuntimeError):
         for tensor in bridge.plain_tensors(
@@ -101,8 +105,10 @@ def name_tree(root: Any, path: str, outermost: Iterable[Any]) -> None:
     """
     aside = {id(each) for top in outermost if not has_weights(top) for each in members_of(top)}
     members = list(tree(root, path, set(), renames=False))
-    for module, _ in members:
-        mark_weights(module)
+    # A tied weight goes by its first name, which is to be told last.
+    for module, own_path in reversed(members):
+        mark_weights(module, own_path)
+        libguard_batches.note_module(module)
     for module, own_path in members:
         name(module, own_path, id(module) in aside)
     _roots.difference_update(id(module) for module, _ in members[1:])

@@ -9,6 +9,7 @@ import weakref
 from typing import Any
 
 import libguard_bridge as bridge
+import libguard_loops as loops
 import libguard_steps as steps
 import torch
 
@@ -44,7 +45,7 @@ def mark_grad_scaler(scaler: Any) -> None:
     states = scaler._per_optimizer_states.values()
     flags = [flag for state in states for flag in state["found_inf_per_device"].values()]
     if mark_verdict(scaler, scaler._scale, flags):
-        steps.end_step()
+        steps.end_step(loops.optimizer_among(scaler._per_optimizer_states))
 
 
 def watch_update(scaler_type: Any) -> None:

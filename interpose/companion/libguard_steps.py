@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import libguard_bridge as bridge
+import libguard_loops as loops
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
@@ -26,13 +27,13 @@ compiled_optimizer: Any
 
 
 @bridge.hidden
-def end_step() -> None:
+def end_step(optimizer: Any = None) -> None:
     """Several optimizers and a loss scaler make one step between them."""
     global _has_gradients
     # A backward pass that C++ starts shows only by its nodes.
     if _has_gradients or (not _has_seen_backward and bridge.autograd_has_run()):
         _has_gradients = False
-        bridge.end_step()
+        bridge.end_step(loops.step_goes_on_after(optimizer))
 
 
 @bridge.hidden
@@ -75,9 +76,11 @@ def is_loss(root: Any) -> bool:
 
 
 @bridge.hidden
-def mark_losses(roots: Iterable[Any]) -> None:
+def mark_losses(roots: Iterable[Any], is_micro_batch: bool) -> None:
     with torch._C.DisableTorchFunction():
         losses = [tensor for tensor in bridge.plain_tensors(roots) if is_loss(tensor)]
+    if is_micro_batch:
+        bridge.count_micro_batch(bool(losses))
     if losses:
         bridge.note_loss()
         bridge.mark(bridge.LOSS, losses)
@@ -93,7 +96,11 @@ def before_backward(tensors: Any = (), *_: Any, accumulate_grad: bool = True, **
     _has_gradients = _has_seen_backward = True
     bridge.begin_backward(bool(accumulate_grad))
     with contextlib.suppress(Exception):
-        mark_losses(tensors if isinstance(tensors, tuple) else ())
+        # A checkpoint runs a pass within a pass, and a penalty one that only returns gradients.
+        is_micro_batch = accumulate_grad and torch._C._current_graph_task_id() < 0
+        if is_micro_batch:
+            loops.before_backward()
+        mark_losses(tensors if isinstance(tensors, tuple) else (), is_micro_batch)
     for hook in backward_hooks:
         with contextlib.suppress(Exception):
             hook()
@@ -109,7 +116,7 @@ def note_step(optimizer: Any) -> None:
             states = [state for state in optimizer.state.values() if isinstance(state, dict)]
             values = [value for state in states for value in state.values()]
             bridge.mark(bridge.OPTIMIZER_STATE, values)
-    end_step()
+    end_step(optimizer)
 
 
 @bridge.hidden
@@ -148,4 +155,5 @@ def start() -> None:
     bridge.watch_code(torch.optim.Optimizer.profile_hook_step(start), bridge.OPTIMIZER)
     for clip in (torch.nn.utils.clip_grad_norm_, torch.nn.utils.clip_grad_value_):
         bridge.watch_code(inspect.unwrap(clip), bridge.OPTIMIZER)
-    bridge.end_step()
+    bridge.end_step(False)
+    loops.watch_new_loops()

@@ -179,7 +179,8 @@ const struct schema *schema_parse(const char *text)
     struct schema *schema = HEAP_NEW_HOT(struct schema);
     *schema = (struct schema){
         .kind = {name, rule->effect, is_builtin, rule->uses_tables, rule->pads_log_sums,
-                 rule->leaves_gaps},
+                 rule->leaves_gaps, strcmp(name, "aten::fill_") == 0,
+                 strcmp(name, "aten::mean") == 0},
         .always_needs_tensors = rule->grows_tensors,
         .argument_count = count,
         .arguments = heap_allocate_hot((count + 1) * sizeof(struct argument)),

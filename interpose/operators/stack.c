@@ -173,6 +173,19 @@ void operators_note_block_free(struct operator_stack *stack, uint64_t address)
     }
 }
 
+/* A fill within a mean goes by the mean's name. Either may have a frame, or be only announced. */
+static const char *name_of_fill(const struct operator_stack *stack,
+                                const struct operator_kind *fill)
+{
+    size_t outer_depth = stack->is_in_announced ? stack->depth : stack->depth - 1;
+    const struct operator_kind *outer =
+        stack->is_in_announced ? stack->announced_before : stack->announced;
+    if (outer == NULL && outer_depth > 0) {
+        outer = stack->frames[outer_depth - 1].call.kind;
+    }
+    return outer != NULL && outer->is_mean ? outer->name : fill->name;
+}
+
 const char *operators_note_work(struct operator_stack *stack, enum explanation explained_by)
 {
     const struct operator_kind *announced = stack->announced;
@@ -186,14 +199,15 @@ const char *operators_note_work(struct operator_stack *stack, enum explanation e
         if (frame != NULL) {
             frame->has_inner_ops = true;
         }
-        return announced->name;
+        return announced->is_fill ? name_of_fill(stack, announced) : announced->name;
     }
     if (frame == NULL || frame->call.kind == NULL) {
         return NULL;
     }
     frame->own_ops++;
     frame->explained_by = explained_by;
-    return frame->call.kind->name;
+    const struct operator_kind *kind = frame->call.kind;
+    return kind->is_fill ? name_of_fill(stack, kind) : kind->name;
 }
 
 static void take_in(struct operator_call *call, const struct operator_tensor *tensors, size_t count)

@@ -45,6 +45,7 @@ struct operator_stack {
     size_t capacity;
     /* An operator that has begun without a frame, and will make one op of that form. */
     const struct operator_kind *announced;
+    const struct operator_kind *announced_before; /* if that had not made its op yet */
     size_t announced_depth;
     enum explanation announced_form;
     bool is_in_announced; /* the latest op was that one */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/message.h"
+#include "common/model/micro_batches.h"
 #include "common/system/open_files.h"
 #include "interpose/by_hand/by_hand.h"
 #include "interpose/call/marks.h"
@@ -63,9 +64,21 @@ static void mark(int sink, const struct marked_tensor *tensors, size_t count, vo
     }
 }
 
-static void mark_weight(uint64_t address, uint64_t size)
+static void mark_weight(uint64_t address, uint64_t size, const char *name, uint64_t rows)
 {
     tell_use(USE_WEIGHT, address, size);
+    tell((struct training){TRAINING_NAMES_PARAMETER,
+                           .parameter = {{address, address + size}, name, rows}});
+}
+
+static void note_layout(int layout)
+{
+    tell((struct training){TRAINING_SHOWS_LAYOUT, .layout = (enum batch_layout)layout});
+}
+
+static void note_batch_size(uint64_t size)
+{
+    tell((struct training){TRAINING_SHOWS_BATCH_SIZE, .batch_size = size});
 }
 
 static void mark_module_buffer(uint64_t address, uint64_t size)
@@ -126,9 +139,11 @@ static void begin_backward(bool is_training)
     }
 }
 
-static void end_step(void)
+static void end_step(bool is_held)
 {
     if (guard_is_running()) {
+        micro_batches_begin_again();
+        steps_hold(is_held);
         tell((struct training){TRAINING_ENDS_STEP, .thread = this_thread()->serial});
     }
 }
@@ -214,7 +229,10 @@ static void place_weight(uint64_t address, const void *block)
 
 ESCAPABLE_FORM(mark, (int, sink), (const struct marked_tensor *, tensors), (size_t, count),
                (void *, stream))
-ESCAPABLE_FORM(mark_weight, (uint64_t, address), (uint64_t, size))
+ESCAPABLE_FORM(mark_weight, (uint64_t, address), (uint64_t, size), (const char *, name),
+               (uint64_t, rows))
+ESCAPABLE_FORM(note_layout, (int, layout))
+ESCAPABLE_FORM(note_batch_size, (uint64_t, size))
 ESCAPABLE_FORM(mark_module_buffer, (uint64_t, address), (uint64_t, size))
 ESCAPABLE_FORM(mark_scaler, (uint32_t, scaler), (const uint64_t *, addresses), (size_t, count), (void *, stream))
 ESCAPABLE_FORM(note_scaler, (uint64_t, scaler), (double, scale), (bool, is_skipped),
@@ -222,7 +240,7 @@ ESCAPABLE_FORM(note_scaler, (uint64_t, scaler), (double, scale), (bool, is_skipp
 ESCAPABLE_FORM(mark_gradient_norm, (uint64_t, address), (int, dtype), (void *, stream))
 ESCAPABLE_FORM(note_gradient_norm, (double, norm))
 ESCAPABLE_FORM(begin_backward, (bool, is_training))
-ESCAPABLE_FORM(end_step)
+ESCAPABLE_FORM(end_step, (bool, is_held))
 ESCAPABLE_FORM(name_module, (const void *, object), (const char *, path),
                (const char *, class_name), (bool, is_aside))
 ESCAPABLE_FORM(forget_module, (const void *, object))
@@ -251,6 +269,14 @@ uint64_t bridge_look_up(const char *name)
         ESCAPABLE_ENTRY(note_gradient_norm),
         ESCAPABLE_ENTRY(begin_backward),
         ESCAPABLE_ENTRY(end_step),
+        ENTRY(step_begin_as),
+        ENTRY(step_renumber),
+        ENTRY(step_shift),
+        ENTRY(micro_batches_note_backward),
+        ESCAPABLE_ENTRY(note_layout),
+        ESCAPABLE_ENTRY(note_batch_size),
+        ENTRY(LAYOUT_EITHER),
+        ENTRY(LAYOUT_SEQUENCE_FIRST_FLOATS),
         ESCAPABLE_ENTRY(name_module),
         ESCAPABLE_ENTRY(forget_module),
         ENTRY(modules_watch_code),

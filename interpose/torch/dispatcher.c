@@ -298,6 +298,7 @@ HOT_PATH struct callbacks *step_callbacks(struct callbacks *answer, uint8_t scop
             add_callback(answer, need);
         } else if (need == NEEDS_ANNOUNCING && current_thread != NULL) {
             struct operator_stack *stack = &current_thread->operators;
+            stack->announced_before = stack->announced;
             stack->announced = &asking_site->schema->kind;
             stack->announced_depth = stack->depth;
             stack->announced_form = asking_site->explained_by;

@@ -9,6 +9,7 @@ import contextlib
 import ctypes
 import functools
 import json
+import numbers
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
@@ -103,12 +104,12 @@ def _describe(torch: Any, tensor: Any) -> _Array:
         parts = 2
         sizes = [*sizes, parts]
         strides = [*(stride * parts for stride in strides), 1]
-    numbers = ctypes.c_int64 * len(sizes)
+    integers = ctypes.c_int64 * len(sizes)
     return _Array(
         data=tensor.data_ptr(),
         stream=torch.cuda.current_stream(tensor.device).cuda_stream,
-        sizes=numbers(*sizes),
-        strides=numbers(*strides),
+        sizes=integers(*sizes),
+        strides=integers(*strides),
         rank=len(sizes),
         type=_TYPES[str(tensor.dtype)],
     )
@@ -198,12 +199,16 @@ def check(tensor: object, label: str) -> None:
             _send(_SKIP_CHECK, label, _encode(reason))
 
 
-def step() -> None:
-    """A step begins here. The n-th call begins step n."""
+def step(number: int | None = None) -> None:
+    """The step of that number begins here, or else the one after the last, starting at 1."""
     if _is_traced():
         _note_tracing()
-    else:
+    elif number is None:
         _send(_STEP)
+    else:
+        # To read a tensor would wait for the GPU. The library complains of a negative number.
+        is_valid = isinstance(number, numbers.Integral) and 0 <= number <= sys.maxsize
+        _send(_STEP, detail=ctypes.byref(ctypes.c_int64(int(number) if is_valid else -1)))
 
 
 def _ask(question: int) -> Any:

@@ -5,6 +5,7 @@
 #include "common/base/deadline.h"
 #include "common/base/options.h"
 #include "common/base/step_list.h"
+#include "common/model/progress.h"
 #include "common/results/coverage.h"
 
 enum {
@@ -40,9 +41,9 @@ bool trace_is_on(void)
 /* A job that is stopped has begun one more step, which would compare as a different one. */
 bool trace_wants(uint32_t step)
 {
-    bool is_listed = steps != NULL && step_list_has(steps, step);
+    bool is_listed = steps != NULL && step_list_has(steps, step_number(step));
     return (is_listed || step_window_has(&asked_steps, step)) &&
-           (last_step == 0 || step <= last_step);
+           (last_step == 0 || step_number(step) <= last_step);
 }
 
 void trace_queue_push(struct trace_queue *queue, struct op_summary *summary)

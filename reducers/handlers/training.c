@@ -3,6 +3,8 @@
 #include "reducers/graphs/overwrites.h"
 #include "reducers/graphs/recording.h"
 #include "reducers/handlers/handlers.h"
+#include "reducers/provenance/batches.h"
+#include "reducers/provenance/parameters.h"
 #include "reducers/provenance/verdicts.h"
 #include "reducers/values/gauges.h"
 #include "reducers/values/scaling.h"
@@ -32,6 +34,16 @@ void handle_training(struct event *event)
         break;
     case TRAINING_PLACES_WEIGHT:
         blocks_note_weight(training->placed.address, training->placed.block);
+        break;
+    case TRAINING_NAMES_PARAMETER:
+        parameters_add(training->parameter);
+        batches_note_weights();
+        break;
+    case TRAINING_SHOWS_LAYOUT:
+        batches_learn_layout(training->layout);
+        break;
+    case TRAINING_SHOWS_BATCH_SIZE:
+        batches_learn_size(training->batch_size);
         break;
     case TRAINING_LACKS_GRADIENTS:
         report_missing_gradients(training->weights.first, training->weights.count,

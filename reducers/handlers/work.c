@@ -9,6 +9,7 @@
 #include "reducers/order/flags.h"
 #include "reducers/order/host_transfers.h"
 #include "reducers/order/order.h"
+#include "reducers/provenance/batches.h"
 #include "reducers/sampling/watch.h"
 #include "reducers/scan/scans.h"
 #include "reducers/values/scan_plan.h"
@@ -33,6 +34,7 @@ void work_note_uses(const struct op *op)
         overwrites_check_accumulation(op);
     }
     memory_note_op(op);
+    batches_note_op(op);
 }
 
 void work_count(const struct op *op, enum counter counter)
@@ -177,6 +179,7 @@ void handle_mark(struct event *event)
         capture(work);
     } else {
         weight_samples_note_mark(work->op);
+        batches_note_mark(work->op);
         scans_ahead_of(work->op, true);
         scans_behind(work->op, false);
     }

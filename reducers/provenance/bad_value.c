@@ -45,9 +45,12 @@ static void add_harm(struct finding *finding, const struct origin *origin, struc
     value->precedes_failure = harm.precedes_failure;
     if (origin != NULL) {
         value_finding_set_frames(finding, frames_copy(origin->frames));
+        circumstances_describe(origin, &harm, finding);
     }
     if (origin != NULL && origin->became_nan) {
-        finding_add_op(finding, "made NaN", &origin->nan_producer);
+        finding_add_op(finding, ROLE_MADE_NAN, &origin->nan_producer);
+    } else if (origin != NULL && origin->circumstances.inf_maker.name != NULL) {
+        finding_add_op(finding, ROLE_INF_FROM, &origin->circumstances.inf_maker);
     }
     if (harm.sink != SINK_NONE) {
         finding_add_op(finding, "reached", &harm.op);
@@ -117,6 +120,7 @@ void bad_value_report_harmless(const struct origin *origin, enum excuse excuse)
     }
     add_birth(finding, TOPIC_HARMLESS, origin);
     finding->evidence.value.excuse = excuse;
+    circumstances_describe(origin, &(struct harm){0}, finding);
     /* Under a loss scaler most lines of a model get a note, and their frames would fill the log. */
     if (excuse != EXCUSE_LOSS_SCALING) {
         value_finding_set_frames(finding, frames_copy(origin->frames));

@@ -3,6 +3,7 @@
 #define GUARD_ORIGIN_H
 
 #include "common/model/collective_call.h"
+#include "reducers/provenance/circumstances.h"
 #include "reducers/provenance/recent_ops.h"
 #include "reducers/provenance/value_path.h"
 #include "reducers/provenance/version.h"
@@ -37,6 +38,7 @@ struct origin {
     bool is_error;
     bool became_nan;
     struct op_label nan_producer;
+    struct circumstances circumstances;
 };
 
 /* The value's scan must have landed. The caller holds the one reference. */

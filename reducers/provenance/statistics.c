@@ -23,19 +23,14 @@ static void add_result(struct tensor_summary *tensor, const struct version *vers
     tensor->has_finite = true;
 }
 
-static bool is_read_whole(const struct input *input)
-{
-    const struct view *view = &input->version->view;
-    return input->is_sized && range_contains(input->range, view_range(view)) &&
-           view_size(view) <= input->operand_bytes;
-}
-
 /* One operand may be made up of several values. */
 static void add_operand(struct op_summary *summary, const struct input *parts, size_t count)
 {
     const struct version *first = parts[0].version;
-    struct tensor_summary tensor = {
-        .role = ROLE_WEIGHT, .dtype = first->dtype, .address = parts[0].range.start};
+    struct tensor_summary tensor = {.role = ROLE_WEIGHT,
+                                    .dtype = first->dtype,
+                                    .address = parts[0].range.start,
+                                    .writer = first->producer.index};
     uint64_t bytes = 0;
     for (size_t i = 0; i < count; i++) {
         const struct version *version = parts[i].version;
@@ -45,7 +40,7 @@ static void add_operand(struct op_summary *summary, const struct input *parts, s
         if (!version->is_weight) {
             tensor.role = ROLE_INPUT;
         }
-        if (tensor.extent == EXTENT_EXACT && !is_read_whole(&parts[i])) {
+        if (tensor.extent == EXTENT_EXACT && !input_is_read_whole(&parts[i])) {
             tensor.extent = EXTENT_WIDER;
         }
         add_result(&tensor, version);

@@ -1,5 +1,6 @@
 #include "reducers/provenance/value_finding.h"
 
+#include "common/system/system.h"
 #include "reducers/findings/ledger.h"
 
 static uint64_t whole_key(const char *kind, enum severity severity, uint64_t key,
@@ -16,6 +17,7 @@ static struct finding *begun(struct finding *finding, const char *kind, enum sev
         finding->kind = kind;
         finding->severity = severity;
         finding->step = op->step;
+        finding->terms.time_ms = milliseconds_on(CLOCK_REALTIME);
     }
     return finding;
 }

@@ -65,6 +65,13 @@ uint64_t version_address_of(const struct version *version, uint64_t index)
     return view_address(&version->view, index * float_format_of(version->dtype)->size);
 }
 
+bool input_is_read_whole(const struct input *input)
+{
+    const struct view *view = &input->version->view;
+    return input->is_sized && range_contains(input->range, view_range(view)) &&
+           view_size(view) <= input->operand_bytes;
+}
+
 bool output_is_unchanged(const struct output *output)
 {
     const struct version *before = output->before;

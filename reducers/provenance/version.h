@@ -124,6 +124,8 @@ static inline bool version_is_tainted(const struct version *version)
 uint64_t version_element_count(const struct version *version);
 uint64_t version_address_of(const struct version *version, uint64_t index);
 
+bool input_is_read_whole(const struct input *input);
+
 /* Whether scans show that a buffer which the op might have written was left alone. */
 bool output_is_unchanged(const struct output *output);
 

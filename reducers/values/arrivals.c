@@ -182,13 +182,15 @@ static void note_input(const struct pending_op *pending, const struct input *inp
     }
 }
 
-static void note_output(const struct pending_op *pending, const struct version *version)
+static void note_output(const struct pending_op *pending, const struct output *output)
 {
+    const struct version *version = output->version;
     struct origin *nan = version->origins[BAD_NAN];
     if (nan != NULL && nan->badness == BAD_INF && !nan->became_nan &&
         version->producer.cause == CAUSE_COMPUTED) {
         nan->became_nan = true;
         nan->nan_producer = pending->label;
+        nan->circumstances.operands_of_nan = operand_facts_of(pending, output);
     }
     if (pending->effect == EFFECT_REDUCE && pending->label.scope.phase == PHASE_OPTIMIZER &&
         version_element_count(version) <= MOST_NORMS) {
@@ -210,7 +212,7 @@ void arrivals_note(const struct pending_op *pending)
     for (size_t i = 0; i < pending->output_count; i++) {
         const struct version *version = pending->outputs[i].version;
         if (version_is_tainted(version) && version->has_result) {
-            note_output(pending, version);
+            note_output(pending, &pending->outputs[i]);
         }
         if (version->dtype == DTYPE_F16 && pending->label.scope.phase == PHASE_BACKWARD) {
             excuses_note_half_gradient();

@@ -228,6 +228,9 @@ static struct taint taint_for(const struct pending_op *pending, const struct inh
     }
     if (taint.origin != NULL) {
         bool is_op = pending->kind != PENDING_PROBE && !pending->is_bookkeeping;
+        if (taint.origin->circumstances.awaits_use && version->has_result) {
+            circumstances_note_heir(taint.origin, pending, output);
+        }
         return (struct taint){origin_hold(taint.origin),
                               is_op
                                   ? path_extend(taint.path, &pending->label, traits_of_op(pending))
@@ -246,6 +249,8 @@ static struct taint taint_for(const struct pending_op *pending, const struct inh
     origin->is_exact_inf = origin_is_overflow(origin) &&
                            (role == OPERATOR_DIVIDES || role == OPERATOR_TAKES_LOGARITHM);
     origin->is_probability = role == OPERATOR_GIVES_PROBABILITIES;
+    circumstances_note_birth(origin, pending, output, inherited->taints[BAD_NAN].origin,
+                             inherited->taints[BAD_INF].origin);
     origin->is_scaled_number = is_scaled_number(pending, origin);
     origin->is_masked_softmax =
         is_masked_softmax(pending, inherited) && inherited->taints[BAD_INF].origin != NULL;

@@ -6,6 +6,7 @@
 
 #include "common/base/heap.h"
 #include "common/containers/table.h"
+#include "common/model/progress.h"
 #include "reducers/collectives/collective_calls.h"
 #include "report/log/budget.h"
 #include "report/log/record.h"
@@ -135,7 +136,7 @@ static void add_rows(struct text *line, const struct news *news)
         const struct round *round = &news->rounds[i];
         record_begin_row(line);
         text_add(line, "%" PRIu64 ",%u,%" PRIu64 ",%d,%u,%u", round->sequence, news->call_ids[i],
-                 round->call.count, round->call.root, round->step, round->flags);
+                 round->call.count, round->call.root, step_number(round->step), round->flags);
         if (round->has_checksum) {
             text_add(line, ",\"%016" PRIx64 "\"", round->checksum);
         }

@@ -3,6 +3,8 @@
 #include "common/base/heap.h"
 #include "common/containers/table.h"
 #include "common/loader/unwinder.h"
+#include "common/model/progress.h"
+#include "report/records/source_lines.h"
 #include "report/wording/nouns.h"
 
 /* Which tensors a crowded frame keeps first. */
@@ -41,11 +43,8 @@ const char *line_of_site(const struct site *site)
     static struct table lines;
     const char *line = table_get(&lines, (uintptr_t)site);
     const struct site *named = named_site(site);
-    for (size_t i = 0; line == NULL && named != NULL && i < named->depth; i++) {
-        if (!frame_is_plumbing(named->frames[i].text)) {
-            line = named->frames[i].text;
-            table_put(&lines, (uintptr_t)site, (void *)line);
-        }
+    if (line == NULL && named != NULL && (line = site_innermost_line(named)) != NULL) {
+        table_put(&lines, (uintptr_t)site, (void *)line);
     }
     return line;
 }
@@ -53,7 +52,7 @@ const char *line_of_site(const struct site *site)
 struct described_op describe_label(const struct op_label *label)
 {
     struct described_op op = {
-        .step = label->step,
+        .step = step_number(label->step),
         .name = label->name,
         .line = line_of_site(label->site),
         .scope = label->scope,
@@ -114,6 +113,50 @@ void name_stacks(struct finding *finding)
     }
 }
 
+/* Goes back from the origin, which is the last. Weights and other steps have no part in it. */
+static void mark_feeders(const struct finding *finding, struct described_op *frames)
+{
+    size_t count = finding->frame_count;
+    for (size_t place = count; place-- > 0;) {
+        const struct op_summary *op = finding->frames[place];
+        bool is_on_way = place == count - 1 || frames[place].fed_origin;
+        for (size_t i = 0; is_on_way && i < op->tensor_count; i++) {
+            for (size_t earlier = 0; earlier < place && op->tensors[i].role == ROLE_INPUT;
+                 earlier++) {
+                const struct op_summary *other = finding->frames[earlier];
+                frames[earlier].fed_origin |=
+                    other->index == op->tensors[i].writer && other->label.step == op->label.step;
+            }
+        }
+    }
+}
+
+static void add_steps(const struct finding *finding, struct described_finding *described)
+{
+    described->knows_step = finding->step != 0;
+    described->step = step_number(finding->step);
+    uint32_t clean = finding->last_clean_step;
+    /* Several optimizers' turns may have one number. */
+    while (clean > 0 && step_number(clean) == described->step && described->step != 0) {
+        clean--;
+    }
+    described->last_clean_step = step_number(clean);
+    /* A job may have a step 0, which would pass for none. */
+    described->knows_last_clean_step =
+        finding->knows_last_clean_step && (described->last_clean_step != 0 || clean == 0);
+}
+
+/* Notes may be many, and are not printed. */
+static void add_sources(const struct finding *finding, struct described_finding *described)
+{
+    if (is_value_finding(finding) && finding->severity != SEVERITY_NOTE &&
+        finding->access_count > 0) {
+        const struct site *site = finding->accesses[0].site;
+        source_of_frame(site_innermost_line(site), described->source);
+        source_of_frame(site_line_in_script(site), described->source_in_script);
+    }
+}
+
 struct described_finding describe_finding(const struct finding *finding)
 {
     struct described_finding described = {
@@ -132,5 +175,8 @@ struct described_finding describe_finding(const struct finding *finding)
         described.frames[i] = describe_op(finding->frames[i]);
         keep_chief_tensors(&described.frames[i]);
     }
+    mark_feeders(finding, described.frames);
+    add_steps(finding, &described);
+    add_sources(finding, &described);
     return described;
 }

@@ -149,6 +149,42 @@ static void add_spike(struct text *line, const struct spike_evidence *spike)
     add_jump(line, "abs_max", spike->abs_max, false);
 }
 
+static void add_indices(struct text *line, const char *field, const struct index_list *list)
+{
+    if (list->count > 0) {
+        add_numbers(line, field, list->items, list->count);
+    }
+    if (list->count > 0 && list->may_have_more) {
+        text_add(line, ",\"more_%s\":true", field);
+    }
+}
+
+static void add_if_known(struct text *line, const char *field, const char *value)
+{
+    if (value != NULL && value[0] != '\0') {
+        record_add_string(line, field, value);
+    }
+}
+
+static void add_terms(struct text *line, const struct described_finding *described)
+{
+    const struct finding_terms *terms = &described->finding->terms;
+    add_indices(line, "samples", &terms->samples);
+    add_indices(line, "tokens", &terms->tokens);
+    if (terms->micro_batch != 0) {
+        record_add_number(line, "micro_batch", terms->micro_batch);
+    }
+    add_if_known(line, "parameter", terms->parameter);
+    add_indices(line, "rows", &terms->rows);
+    add_if_known(line, "arithmetic", terms->arithmetic);
+    add_if_known(line, "source", described->source);
+    add_if_known(line, "source_in_script", described->source_in_script);
+    if (terms->time_ms != 0) {
+        text_add(line, ",\"time\":%" PRId64 ".%03" PRId64, terms->time_ms / MILLISECONDS_PER_SECOND,
+                 terms->time_ms % MILLISECONDS_PER_SECOND);
+    }
+}
+
 static void add_history(struct text *line, const struct described_finding *described)
 {
     const struct finding *finding = described->finding;
@@ -166,8 +202,9 @@ static void add_history(struct text *line, const struct described_finding *descr
     if (finding->excuse != NULL) {
         record_add_string(line, "excuse", finding->excuse);
     }
-    if (finding->knows_last_clean_step) {
-        record_add_number(line, "last_clean_step", finding->last_clean_step);
+    add_terms(line, described);
+    if (described->knows_last_clean_step) {
+        record_add_number(line, "last_clean_step", described->last_clean_step);
     }
     if (finding->evidence.topic == TOPIC_SPIKE) {
         add_spike(line, &finding->evidence.spike);
@@ -203,8 +240,8 @@ char *log_finding(const struct described_finding *described, uint64_t id, int ra
     record_add_string(&line, "kind", finding->kind);
     record_add_string(&line, "severity", severity_name(finding->severity));
     record_add_number(&line, "rank", rank);
-    if (finding->step != 0) {
-        record_add_number(&line, "step", finding->step);
+    if (described->knows_step) {
+        record_add_number(&line, "step", described->step);
     }
     if (finding->follows != NULL) {
         record_add_string(&line, "follows", finding->follows);

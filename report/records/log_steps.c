@@ -4,6 +4,7 @@
 
 #include "common/base/heap.h"
 #include "common/containers/table.h"
+#include "common/model/progress.h"
 #include "reducers/values/step_tally.h"
 #include "report/log/budget.h"
 #include "report/log/log_file.h"
@@ -126,6 +127,15 @@ static void add_courses(struct text *lines, const struct step_record *record)
     }
 }
 
+/* A span may take in the job's set-up, or numbers that start again. */
+static struct step_marks numbered(struct step_marks marks)
+{
+    uint32_t first = step_number(marks.first == 0 && marks.last > 0 ? 1 : marks.first);
+    uint32_t last = step_number(marks.last);
+    return (struct step_marks){marks.count, (uint32_t)min_u64(first, last),
+                               (uint32_t)max_u64(first, last)};
+}
+
 static void add_marks(struct text *lines, const char *field, struct step_marks marks)
 {
     if (marks.count != 0) {
@@ -139,12 +149,12 @@ static void add_record(struct text *lines, const struct step_record *record, boo
                        bool with_peaks)
 {
     text_add(lines, "{\"type\":\"step\"");
-    record_add_number(lines, "first", record->seen.first);
-    record_add_number(lines, "last", record->seen.last);
+    record_add_number(lines, "first", numbered(record->seen).first);
+    record_add_number(lines, "last", numbered(record->seen).last);
     record_add_number(lines, "outputs", (int64_t)record->outputs);
-    add_marks(lines, "bad", record->bad);
-    add_marks(lines, "skipped", record->skipped);
-    add_marks(lines, "spiked", record->spiked);
+    add_marks(lines, "bad", numbered(record->bad));
+    add_marks(lines, "skipped", numbered(record->skipped));
+    add_marks(lines, "spiked", numbered(record->spiked));
     add_courses(lines, record);
     text_add(lines, "%s,\"peaks\":[", is_interim ? ",\"interim\":true" : "");
     if (with_peaks) {

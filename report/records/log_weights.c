@@ -1,5 +1,6 @@
 #include "report/records/log_weights.h"
 
+#include "common/model/progress.h"
 #include "reducers/collectives/weight_samples.h"
 #include "report/log/record.h"
 
@@ -13,8 +14,8 @@ static void log_set(const struct weight_set *set)
     for (size_t i = 0; i < set->unlogged.count; i++) {
         const struct weight_sample *sample = &set->unlogged.items[i];
         record_begin_row(&line);
-        text_add(&line, "%u,%u,%u,%u,%u,%u]", sample->update, sample->step, sample->all_reduces,
-                 sample->reduced_in, sample->averagings, sample->digest);
+        text_add(&line, "%u,%u,%u,%u,%u,%u]", sample->update, step_number(sample->step),
+                 sample->all_reduces, sample->reduced_in, sample->averagings, sample->digest);
     }
     text_add(&line, "]");
     record_end_as(&line, LOG_NOTEWORTHY);

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "common/model/progress.h"
 #include "common/results/vitals.h"
 #include "common/signals/stop_signals.h"
 #include "common/system/host_memory.h"
@@ -124,7 +125,7 @@ static void log_pulse(int64_t now, bool is_behind, enum log_class class)
     struct text line = record_begin("pulse");
     record_add_number(&line, "time_ms", milliseconds_on(CLOCK_REALTIME));
     record_add_number(&line, "quiet_ms", quiet_until(now));
-    record_add_number(&line, "step", vitals.step);
+    record_add_number(&line, "step", step_number(vitals.step));
     record_add_string(&line, "op", op);
     record_add_string(&line, "line", source_line);
     add_memory(&line);

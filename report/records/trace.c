@@ -1,5 +1,6 @@
 #include "report/records/trace.h"
 
+#include "common/model/progress.h"
 #include "common/system/system.h"
 #include "reducers/findings/trace_queue.h"
 #include "report/log/budget.h"
@@ -43,8 +44,8 @@ static void log_losses(const struct trace_queue *queue)
 {
     struct text line = record_begin("lost_ops");
     record_add_number(&line, "count", (int64_t)queue->lost_count);
-    record_add_number(&line, "first_step", queue->first_lost_step);
-    record_add_number(&line, "last_step", queue->last_lost_step);
+    record_add_number(&line, "first_step", step_number(queue->first_lost_step));
+    record_add_number(&line, "last_step", step_number(queue->last_lost_step));
     record_end(&line);
 }
 

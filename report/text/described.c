@@ -13,10 +13,16 @@ void described_finding_free(struct described_finding *described)
     heap_free(described->frames);
 }
 
-struct scope scope_of_finding(const struct finding *finding)
+const struct finding_access *chief_access_of(const struct finding *finding)
 {
     if (finding->access_count == 0) {
-        return (struct scope){0};
+        return NULL;
     }
-    return finding->accesses[is_order_finding(finding) && finding->access_count > 1 ? 1 : 0].scope;
+    return &finding->accesses[is_order_finding(finding) && finding->access_count > 1 ? 1 : 0];
+}
+
+struct scope scope_of_finding(const struct finding *finding)
+{
+    const struct finding_access *chief = chief_access_of(finding);
+    return chief != NULL ? chief->scope : (struct scope){0};
 }

@@ -7,7 +7,8 @@
 #include "common/results/finding.h"
 
 enum {
-    TENSORS_PER_FRAME = 12
+    TENSORS_PER_FRAME = 12,
+    SOURCE_SIZE = 120
 };
 
 struct described_op {
@@ -20,11 +21,18 @@ struct described_op {
     struct tensor_summary *tensors;
     size_t tensor_count;
     uint64_t omitted_tensors;
+    bool fed_origin; /* of a frame, in the job's own process */
 };
 
-/* Its own hops, frames and index stand for those of the finding. */
+/* Its own steps, hops, frames and index stand for those of the finding. */
 struct described_finding {
     const struct finding *finding;
+    bool knows_step;
+    uint32_t step; /* steps are the job's own numbers here */
+    bool knows_last_clean_step;
+    uint32_t last_clean_step;
+    char source[SOURCE_SIZE]; /* these two of the origin's lines, or empty */
+    char source_in_script[SOURCE_SIZE];
     uint64_t element_index[SHAPE_KEPT_RANK];
     struct described_op hops[FINDING_MAX_HOPS];
     size_t hop_count;
@@ -52,7 +60,8 @@ static inline bool is_same_name(const char *a, const char *b)
 
 void described_finding_free(struct described_finding *described);
 
-/* That of the later access of a race, or of the origin of a value. */
+/* The later access of a race, or the origin of a value. NULL if it has none. */
+const struct finding_access *chief_access_of(const struct finding *finding);
 struct scope scope_of_finding(const struct finding *finding);
 
 #endif

@@ -5,9 +5,9 @@
 
 #include "common/base/heap.h"
 #include "common/results/lost_hooks.h"
+#include "report/text/render_brief.h"
 #include "report/text/render_ops.h"
-
-#define MARGIN "           "
+#include "report/text/render_terms.h"
 
 enum {
     FIRST_FINDING_SIZE = 16 << 10
@@ -18,40 +18,32 @@ static void add_count(struct text *text, uint64_t count, const char *one, const 
     text_add(text, "%" PRIu64 " %s", count, count == 1 ? one : many);
 }
 
-static bool is_all_plumbing(const struct site *site)
+/* However deep it is, a stack shows the script's own frame. */
+static void add_stack(struct text *text, const struct site *site,
+                      const struct described_finding *sources)
 {
+    const char *in_script = site_line_in_script(site);
+    bool with_plumbing = site_innermost_line(site) == NULL;
+    size_t limit = SITE_SHOWN_FRAMES;
     for (size_t i = 0; i < site->depth; i++) {
-        if (!frame_is_plumbing(site->frames[i].text)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static void add_frames(struct text *text, const struct site *site, const char *before, size_t limit)
-{
-    bool with_plumbing = is_all_plumbing(site);
-    for (size_t i = 0; i < site->depth && limit > 0; i++) {
         const char *frame = site->frames[i].text;
-        if (with_plumbing || !frame_is_plumbing(frame)) {
-            text_add(text, "%s", before);
-            render_frame(text, frame);
-            limit = strncmp(frame, "main (", strlen("main (")) == 0 ? 0 : limit - 1;
+        if ((limit > 0 || frame == in_script) && (with_plumbing || !frame_is_plumbing(frame))) {
+            render_frame_with_source(text, frame, sources);
+            bool is_main = strncmp(frame, "main (", strlen("main (")) == 0;
+            limit = is_main || limit == 0 ? 0 : limit - 1;
         }
     }
 }
 
-static void add_label(struct text *text, const char *label)
+/* `sources` is NULL unless the access is the origin's. */
+static void add_access(struct text *text, const struct finding_access *access,
+                       const struct described_finding *sources)
 {
-    size_t length = strlen(label);
-    text_add(text, "\n  ");
-    text_add_printable(text, label);
-    text_add(text, "%*s", (int)(max_u64(strlen(MARGIN) - 2, length + 1) - length), "");
-}
-
-static void add_access(struct text *text, const struct finding_access *access)
-{
-    add_label(text, access->role);
+    render_label(text, access->role);
+    if (scope_is_in_builtin(&access->scope)) {
+        text_add_printable(text, plain_name_of(access->op, &access->scope));
+        text_add(text, ": ");
+    }
     text_add_printable(text, access->op);
     text_add(text, "%s", access->stream[0] != '\0' ? " on " : "");
     text_add_printable(text, access->stream);
@@ -65,16 +57,18 @@ static void add_access(struct text *text, const struct finding_access *access)
         text_add(text, "%sits forward op was at",
                  scope_has_names(&access->scope) ? "; " : "\n" MARGIN);
     }
-    add_frames(text, access->site, "\n" MARGIN, SITE_SHOWN_FRAMES);
+    add_stack(text, access->site, sources);
 }
 
-static void add_headline(struct text *text, const struct finding *finding, int rank, uint64_t count)
+static void add_headline(struct text *text, const struct described_finding *described, int rank,
+                         uint64_t count)
 {
+    const struct finding *finding = described->finding;
     const char *phase = phase_name(scope_of_finding(finding).phase);
     text_add_printable(text, finding->message);
     text_add(text, "  [rank %d", rank);
-    if (finding->step != 0) {
-        text_add(text, ", step %u", finding->step);
+    if (described->knows_step) {
+        text_add(text, ", step %u", described->step);
     }
     if (phase != NULL) {
         text_add(text, ", %s", phase);
@@ -90,26 +84,20 @@ static void add_buffer(struct text *text, const struct described_finding *descri
     const struct finding *finding = described->finding;
     const struct shape *shape = &finding->element.shape;
     bool has_buffer = strcmp(finding->check, "collective") != 0 && !is_fault_finding(finding);
-    add_label(text, has_buffer ? "buffer" : "where");
+    render_label(text, has_buffer ? "buffer" : "where");
     text_add_printable(text, finding->buffer);
     if (finding->buffer_site != NULL) {
-        add_frames(text, finding->buffer_site, ", allocated at ", 1);
+        render_first_frame(text, finding->buffer_site, ", allocated at ");
     }
     /* Without a shape there is only the offset, which the buffer's text has. */
     if (finding->element.is_known && shape->is_known && shape->rank > 0) {
-        add_label(text, "element");
+        render_label(text, "element");
         text_add_index(text, described->element_index, shape->rank);
         text_add(text, " of ");
         text_add_index(text, shape->sizes, shape->rank);
     }
-    if (finding->knows_last_clean_step) {
-        add_label(text, "clean");
-        if (finding->last_clean_step != 0) {
-            text_add(text, "last in step %u", finding->last_clean_step);
-        } else {
-            text_add(text, "in no earlier step");
-        }
-    }
+    render_last_clean_step(text, described);
+    render_time(text, finding->terms.time_ms);
 }
 
 static void add_hop(struct text *text, const struct described_op *hop, uint32_t step_before)
@@ -128,9 +116,9 @@ static void add_hop(struct text *text, const struct described_op *hop, uint32_t 
 static void add_path(struct text *text, const struct described_finding *described)
 {
     uint64_t omitted = described->finding->path.omitted_hops;
-    uint32_t step = described->finding->step;
+    uint32_t step = described->step;
     for (size_t i = 0; i < described->hop_count; i++) {
-        add_label(text, i == 0 ? path_name_of(described->finding) : "");
+        render_label(text, i == 0 ? path_name_of(described->finding) : "");
         if (i == described->hop_count - 1 && omitted != 0) {
             text_add(text, "... %" PRIu64 " more ...\n" MARGIN, omitted);
         }
@@ -155,9 +143,10 @@ static void add_table(struct text *text, const struct described_finding *describ
 static void add_body(struct text *text, const struct described_finding *described)
 {
     const struct finding *finding = described->finding;
+    render_terms(text, &finding->terms);
     add_buffer(text, described);
     for (size_t i = 0; i < finding->access_count; i++) {
-        add_access(text, &finding->accesses[i]);
+        add_access(text, &finding->accesses[i], i == 0 ? described : NULL);
     }
     add_path(text, described);
     text_add(text, "\n  ");
@@ -167,19 +156,36 @@ static void add_body(struct text *text, const struct described_finding *describe
     }
 }
 
-struct text render_finding(const struct described_finding *described, int rank, uint64_t count)
+/* With a folder, it is brief, and says where the rest is. */
+static struct text render(const struct described_finding *described, int rank, uint64_t count,
+                          const char *folder)
 {
     for (size_t size = FIRST_FINDING_SIZE;; size *= 2) {
         struct text text = text_in(heap_allocate(size), size);
         text_add(&text, "guard: %s: ", severity_name(described->finding->severity));
-        add_headline(&text, described->finding, rank, count);
-        add_body(&text, described);
+        add_headline(&text, described, rank, count);
+        if (folder != NULL) {
+            render_brief_body(&text, described, folder);
+        } else {
+            add_body(&text, described);
+        }
         text_add(&text, "\n");
         if (text.length < size - 1) {
             return text;
         }
         heap_free(text.bytes);
     }
+}
+
+struct text render_finding(const struct described_finding *described, int rank, uint64_t count)
+{
+    return render(described, rank, count, NULL);
+}
+
+struct text render_for_terminal(const struct described_finding *described, int rank,
+                                const char *folder)
+{
+    return render(described, rank, 1, is_value_finding(described->finding) ? folder : NULL);
 }
 
 /* The two sides of a race, or the origin of a value. */
@@ -189,7 +195,7 @@ static void add_chief_accesses(struct text *text, const struct finding *finding)
     for (size_t i = 0; i < count; i++) {
         text_add(text, i == 0 ? "\n" MARGIN : ", then ");
         text_add_printable(text, finding->accesses[i].op);
-        add_frames(text, finding->accesses[i].site, " at ", 1);
+        render_first_frame(text, finding->accesses[i].site, " at ");
     }
     text_add(text, "\n");
 }
@@ -201,14 +207,14 @@ void render_folded_below(struct text *text, const struct finding *finding)
     add_chief_accesses(text, finding);
 }
 
-void render_folded_apart(struct text *text, const struct finding *finding, int rank,
+void render_folded_apart(struct text *text, const struct described_finding *described, int rank,
                          const struct site *of_race)
 {
     text_add(text, "guard: also from the race");
-    add_frames(text, of_race, " at ", 1);
+    render_first_frame(text, of_race, " at ");
     text_add(text, ": ");
-    add_headline(text, finding, rank, 1);
-    add_chief_accesses(text, finding);
+    add_headline(text, described, rank, 1);
+    add_chief_accesses(text, described->finding);
 }
 
 void render_totals(struct text *text, const uint64_t by_severity[SEVERITY_COUNT])

@@ -13,9 +13,13 @@ enum {
 /* Every frame must have its text. The caller frees the bytes. */
 struct text render_finding(const struct described_finding *described, int rank, uint64_t count);
 
+/* The same, but a bad value is told in brief, if there is a folder whose logs have the rest. */
+struct text render_for_terminal(const struct described_finding *described, int rank,
+                                const char *folder);
+
 /* Two lines for a finding that is folded under a race: below that race, or on their own. */
 void render_folded_below(struct text *text, const struct finding *finding);
-void render_folded_apart(struct text *text, const struct finding *finding, int rank,
+void render_folded_apart(struct text *text, const struct described_finding *described, int rank,
                          const struct site *of_race);
 
 /* "1 error, 0 warnings, 2 notes" */

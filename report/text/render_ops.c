@@ -15,6 +15,15 @@ void render_frame(struct text *text, const char *frame)
     text_add_printable(text, slash != NULL ? slash + 1 : frame);
 }
 
+void render_first_frame(struct text *text, const struct site *site, const char *before)
+{
+    const char *line = site_innermost_line(site);
+    if (site->depth > 0) {
+        text_add(text, "%s", before);
+        render_frame(text, line != NULL ? line : site->frames[0].text);
+    }
+}
+
 void render_line(struct text *text, const struct described_op *op)
 {
     if (op->line != NULL) {
@@ -67,6 +76,11 @@ static void add_tensor(struct text *text, const struct op_table *table,
         text_add(text, "%" NUMBER_WIDTH "s %" NUMBER_WIDTH "s", "-", "-");
     }
     text_add(text, "      %-6s ", role_name(tensor->role));
+    render_tensor(text, tensor);
+}
+
+void render_tensor(struct text *text, const struct tensor_summary *tensor)
+{
     describe_tensor(text, tensor->dtype, &tensor->shape, tensor->element_count);
     if (tensor->inf_count != 0) {
         text_add(text, ", %" PRIu64 " inf", tensor->inf_count);

@@ -15,6 +15,9 @@ struct op_table {
 /* The log has whole paths; the terminal gets only the file's name. */
 void render_frame(struct text *text, const char *frame);
 
+/* The innermost frame that says anything, after those words; or nothing. */
+void render_first_frame(struct text *text, const struct site *site, const char *before);
+
 /* " at model.py:12 in forward", or nothing. */
 void render_line(struct text *text, const struct described_op *op);
 
@@ -22,6 +25,9 @@ bool scope_has_names(const struct scope *scope);
 
 /* "encoder.dropout Dropout, backward node MulBackward0, region eval" */
 void render_scope(struct text *text, const struct scope *scope);
+
+/* "fp16[2, 4], 2 inf" */
+void render_tensor(struct text *text, const struct tensor_summary *tensor);
 
 /* The names of the columns. */
 void render_table_head(struct text *text);

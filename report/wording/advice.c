@@ -1,5 +1,14 @@
 #include "report/wording/advice.h"
 
+#include "report/wording/arithmetic_words.h"
+
+#define ON_HALF_EPSILON                                                                         \
+    "An epsilon such as Adam's 1e-8 is zero in fp16, which leads to 0/0. Keep the weights and " \
+    "the optimizer's state in fp32."
+#define ON_DERIVATIVES                                                                             \
+    "Look for a point where the forward op has no finite derivative, such as a root, a norm or a " \
+    "logarithm at zero, even if it is masked out later."
+
 static const char *const BY_CAUSE[] = {
     [CAUSE_UNWRITTEN] = "No op was seen to write these bytes. Look for a buffer that is allocated "
                         "empty and not filled.",
@@ -38,12 +47,12 @@ static void advise_on_overflow(struct text *advice, const struct finding *findin
     text_add(advice, "%s ends at %.5g. ", float_format_of(dtype_of(finding))->name,
              float_limit(dtype_of(finding)));
     if (float_limit(dtype_of(finding)) > float_limit(DTYPE_F16)) {
-        text_add(advice, "A wider type is unlikely to help. Look for a division by zero, the "
-                         "logarithm of zero, or values that grow from step to step.");
+        text_add(advice, "A wider type is unlikely to help. Look for a tiny divisor, or values "
+                         "that grow from step to step.");
     } else if (scope->phase == PHASE_OPTIMIZER) {
         text_add(advice, "Keep the weights and the optimizer's state in fp32.");
     } else {
-        text_add(advice, "Unless this op divides by zero, run ");
+        text_add(advice, "Run ");
         add_module(advice, scope);
         text_add(advice, " in bf16 or fp32, or scale its inputs down.");
         if (scope->phase == PHASE_BACKWARD && finding->evidence.value.sink != SINK_LOSS_SCALER) {
@@ -60,14 +69,42 @@ static void advise_on_nan(struct text *advice, const struct finding *finding)
         text_add(advice, "A softmax over a row that is masked in full gives one. Leave a position "
                          "unmasked in each row, or mask with the type's minimum in place of -inf.");
     } else if (phase == PHASE_OPTIMIZER && dtype_of(finding) == DTYPE_F16) {
-        text_add(advice, "An epsilon such as Adam's 1e-8 is zero in fp16, which leads to 0/0. Keep "
-                         "the weights and the optimizer's state in fp32.");
+        text_add(advice, ON_HALF_EPSILON);
     } else if (phase == PHASE_BACKWARD) {
-        text_add(advice, "Look for a point where the forward op has no finite derivative, such as "
-                         "a root, a norm or a logarithm at zero, even if it is masked out later.");
+        text_add(advice, ON_DERIVATIVES);
     } else {
         text_add(advice, "Look for 0/0, inf - inf, 0 * inf, or the root or logarithm of a negative "
                          "number.");
+    }
+}
+
+static void advise_on_arithmetic(struct text *advice, const struct finding *finding)
+{
+    enum arithmetic arithmetic = finding->evidence.value.arithmetic;
+    const struct scope *scope = &finding->accesses[0].scope;
+    bool divides =
+        arithmetic == ARITHMETIC_DIVISION_BY_ZERO || arithmetic == ARITHMETIC_ZERO_BY_ZERO;
+    if (arithmetic == ARITHMETIC_CAST) {
+        text_add(advice, "%s ends at %.5g. ", float_format_of(dtype_of(finding))->name,
+                 float_limit(dtype_of(finding)));
+    }
+    if (divides && scope->phase == PHASE_OPTIMIZER && dtype_of(finding) == DTYPE_F16) {
+        text_add(advice, ON_HALF_EPSILON);
+    } else if (scope->has_forward_site && (divides || arithmetic == ARITHMETIC_ZERO_TIMES_INF)) {
+        text_add(advice, ON_DERIVATIVES);
+    } else {
+        text_add(advice, "%s", ARITHMETIC_WORDS[arithmetic].advice);
+    }
+}
+
+static void advise_on_upload(struct text *advice, const struct finding *finding)
+{
+    if (finding->evidence.value.is_in_parameter) {
+        text_add(advice, "It was in the weights as they were loaded or initialised, on the host.");
+    } else if (finding->terms.samples.count > 0) {
+        text_add(advice, "It was in the batch already, on the host.");
+    } else {
+        text_add(advice, "%s", BY_CAUSE[CAUSE_UPLOADED]);
     }
 }
 
@@ -100,7 +137,11 @@ void advise_on(struct text *advice, const struct finding *finding)
     if (value->race_kind != NULL && value->cause != CAUSE_RACED) {
         text_add(advice, "Its inputs go back to the race shown: fix that first. ");
     }
-    if (value->cause != CAUSE_COMPUTED) {
+    if (value->arithmetic != ARITHMETIC_UNKNOWN) {
+        advise_on_arithmetic(advice, finding);
+    } else if (value->cause == CAUSE_UPLOADED) {
+        advise_on_upload(advice, finding);
+    } else if (value->cause != CAUSE_COMPUTED) {
         text_add(advice, "%s", BY_CAUSE[value->cause]);
     } else if (value->badness == BAD_NAN) {
         advise_on_nan(advice, finding);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "report/wording/advice.h"
+#include "report/wording/arithmetic_words.h"
 #include "report/wording/nouns.h"
 #include "report/wording/topics.h"
 
@@ -76,17 +77,46 @@ static void word_birth(struct words *words)
     }
 }
 
+static void add_line(struct text *text, const struct finding_access *born)
+{
+    const char *line = site_innermost_line(born->site);
+    if (line != NULL && frame_is_python(line)) {
+        const char *slash = strrchr(line, '/');
+        const char *file = slash != NULL ? slash + 1 : line;
+        text_add(text, "%s %.*s", born->scope.has_forward_site ? " for the gradient of" : " at",
+                 (int)length_of_file_and_line(file), file);
+    }
+}
+
 static void word_origin(struct words *words)
 {
     const struct value_evidence *value = &words->evidence->value;
+    const struct arithmetic_words *arithmetic = &ARITHMETIC_WORDS[value->arithmetic];
+    const char *badness = BADNESS_NAMES[value->badness];
+    const char *type = float_format_of(words->evidence->buffer.tensor.element.dtype)->name;
     struct text *message = &words->message;
-    const char *op = words->finding->accesses[0].op;
-    if (value->cause == CAUSE_COMPUTED && value->badness == BAD_INF) {
-        enum dtype dtype = words->evidence->buffer.tensor.element.dtype;
-        text_add(message, "%s overflow in %s", float_format_of(dtype)->name, op);
-    } else {
-        text_add(message, "%s %s %s", BADNESS_NAMES[value->badness], PHRASES[value->cause], op);
+    const struct finding_access *born = &words->finding->accesses[0];
+    words->finding->terms.arithmetic = arithmetic->name;
+    if (value->is_in_parameter && value->cause == CAUSE_UPLOADED) {
+        text_add(message, "%s in the weight %s", badness, words->finding->terms.parameter);
+        return;
     }
+    if (value->cause == CAUSE_UPLOADED && scope_is_in_builtin(&born->scope)) {
+        text_add(message, "%s copied from the host", badness);
+        add_line(message, born);
+        return;
+    }
+    if (value->arithmetic == ARITHMETIC_CAST) {
+        text_add(message, "%s from %s %s in ", badness, arithmetic->phrase, type);
+    } else if (value->arithmetic != ARITHMETIC_UNKNOWN) {
+        text_add(message, "%s from %s in ", badness, arithmetic->phrase);
+    } else if (value->cause == CAUSE_COMPUTED && value->badness == BAD_INF) {
+        text_add(message, "%s overflow in ", type);
+    } else {
+        text_add(message, "%s %s ", badness, PHRASES[value->cause]);
+    }
+    text_add(message, "%s", plain_name_of(born->op, &born->scope));
+    add_line(message, born);
 }
 
 static void word_harm(struct words *words)
@@ -120,6 +150,11 @@ void word_bad_value(struct words *words)
         if (strcmp(access->role, ROLE_RACE_OF) == 0) {
             struct text detail = TEXT_IN(access->detail);
             text_add(&detail, "in the finding '%s'", words->evidence->value.race_kind);
+        }
+        const char *phrase = ARITHMETIC_WORDS[words->evidence->value.arithmetic_of_nan].phrase;
+        if (strcmp(access->role, ROLE_MADE_NAN) == 0 && phrase != NULL) {
+            struct text detail = TEXT_IN(access->detail);
+            text_add(&detail, "as %s", phrase);
         }
     }
     advise_on(&words->advice, words->finding);
