@@ -12,7 +12,7 @@ static atomic_bool are_held;
 static atomic_bool are_by_hand;
 
 enum {
-    KEPT_RENUMBERINGS = 1 << 14
+    KEPT_RENUMBERINGS = 1 << 16
 };
 
 struct renumbering {
@@ -113,6 +113,13 @@ void step_shift(int32_t change)
 {
     if (step != numbered_step) {
         give_number(step, step_number(step) + (uint32_t)change);
+    }
+}
+
+void step_repeat(void)
+{
+    if (step != numbered_step) {
+        give_number(step + 1, step_number(step));
     }
 }
 

@@ -42,8 +42,9 @@ void step_end(void);
 void steps_hold(bool is_held);
 
 /*
- * The guard's count only ever rises by one, while the job's own numbers may start anywhere, skip or
- * start again. Checks use the count. Whatever people read or type uses step_number.
+ * The guard's count only ever rises, with each optimizer's turn, while the job's own numbers may
+ * start anywhere, skip or start again. Checks use the count. Whatever people read or type uses
+ * step_number.
  */
 uint32_t step_number(uint32_t counted);
 
@@ -53,6 +54,9 @@ void step_renumber(uint32_t number);
 
 /* Corrects the present step's number, unless the job gave it. */
 void step_shift(int32_t change);
+
+/* The next step has the present one's number: it is another optimizer's turn in the same one. */
+void step_repeat(void);
 
 /* With the number, or else the one after the last. From then on, only these calls count. */
 void step_count_by_hand(const uint32_t *number);

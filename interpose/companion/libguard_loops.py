@@ -15,6 +15,7 @@ import libguard_bridge as bridge
 _begin_as = ctypes.PYFUNCTYPE(None, ctypes.c_uint32)(bridge.constant("step_begin_as"))
 _renumber = ctypes.PYFUNCTYPE(None, ctypes.c_uint32)(bridge.constant("step_renumber"))
 _shift = ctypes.PYFUNCTYPE(None, ctypes.c_int32)(bridge.constant("step_shift"))
+_repeat = ctypes.PYFUNCTYPE(None)(bridge.constant("step_repeat"))
 
 LIGHTNINGS = ("lightning.pytorch", "pytorch_lightning")
 MEGATRONS = ("megatron.training.training", "megatron.training")
@@ -154,8 +155,8 @@ class Turns:
         return len(self.order) - 1
 
     @bridge.hidden
-    def take(self, optimizer: Any) -> bool:
-        """Returns whether another is still to come in this step. A wrong guess is corrected."""
+    def take(self, optimizer: Any) -> None:
+        """Guesses whether another is still to come in this step, and corrects the last guess."""
         place = self.place_of(optimizer)
         is_same_step = place > self.last_place >= 0
         if is_same_step != self.is_open:
@@ -163,7 +164,8 @@ class Turns:
             self.is_regular = not self.is_complete
         self.last_place = place
         self.is_open = self.is_regular and place < len(self.order) - 1
-        return self.is_open
+        if self.is_open:
+            _repeat()
 
 
 _turns = Turns()
@@ -177,12 +179,11 @@ def optimizer_among(ids: Container[int]) -> Any:
 
 
 @bridge.hidden
-def step_goes_on_after(optimizer: Any) -> bool:
-    """The optimizer is None if it is not known."""
-    if _is_in_begun_step:
-        return True
-    with contextlib.suppress(TypeError):  # it may have no weak references
-        if optimizer is not None:
-            return _turns.take(optimizer)
-    _turns.is_open, _turns.last_place = False, -1
-    return False
+def note_turn(optimizer: Any) -> bool:
+    """The optimizer is None if it is not known. Returns whether the step goes on all the same."""
+    if optimizer is None or _is_in_begun_step:
+        _turns.is_open, _turns.last_place = False, -1
+    else:
+        with contextlib.suppress(TypeError):  # it may have no weak references
+            _turns.take(optimizer)
+    return _is_in_begun_step

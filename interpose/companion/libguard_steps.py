@@ -33,7 +33,7 @@ def end_step(optimizer: Any = None) -> None:
     # A backward pass that C++ starts shows only by its nodes.
     if _has_gradients or (not _has_seen_backward and bridge.autograd_has_run()):
         _has_gradients = False
-        bridge.end_step(loops.step_goes_on_after(optimizer))
+        bridge.end_step(loops.note_turn(optimizer))
 
 
 @bridge.hidden

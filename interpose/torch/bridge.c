@@ -272,6 +272,7 @@ uint64_t bridge_look_up(const char *name)
         ENTRY(step_begin_as),
         ENTRY(step_renumber),
         ENTRY(step_shift),
+        ENTRY(step_repeat),
         ENTRY(micro_batches_note_backward),
         ESCAPABLE_ENTRY(note_layout),
         ESCAPABLE_ENTRY(note_batch_size),

@@ -132,6 +132,7 @@ static struct step_marks numbered(struct step_marks marks)
 {
     uint32_t first = step_number(marks.first == 0 && marks.last > 0 ? 1 : marks.first);
     uint32_t last = step_number(marks.last);
+    first = first == 0 && marks.first > 1 ? last : first; /* its number is forgotten */
     return (struct step_marks){marks.count, (uint32_t)min_u64(first, last),
                                (uint32_t)max_u64(first, last)};
 }

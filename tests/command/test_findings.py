@@ -36,6 +36,18 @@ guard: error: the message  [rank 0, step 3, forward]
           -         -      output fp16[8], 8 NaN (with its surroundings)
           -         -      output fp16[2, 4] (no scan)
 """
+BRIEF = """\
+guard: error: the message  [rank 0, step 3, forward]
+  born     dropout in block.2.dropout Dropout
+           model.py:11 in forward
+  buffer   the buffer, first at [1, 2]
+  reached  mul in Net, backward node MulBackward0, region a/b, forward op at model.py:30 in forward
+  clean    last in step 2
+  The advice.
+  In full: guard report """
+VERDICT = (
+    "verdict: error: the message  [rank 0, step 3, in block.2.dropout Dropout, at model.py:11,"
+)
 SCOPE = ["phase", "module", "class", "node", "region"]
 
 
@@ -43,9 +55,15 @@ def pick(record, *fields):
     return [record[field] for field in fields]
 
 
-def test_a_finding_reads_the_same_on_stderr_and_from_its_log(shell):
-    assert shell.play(OVERFLOW).stderr.startswith(f"{SHOWN}guard: rank 0: 1 error")
-    assert shell.guard("report").stdout.startswith(f"{SHOWN}\nrank 0 (")
+def test_a_bad_value_is_brief_on_stderr_and_whole_in_the_report(shell):
+    assert shell.play(OVERFLOW).stderr.startswith(BRIEF)
+    verdict, _, rest = shell.guard("report").stdout.partition("\n\n")
+    assert verdict.startswith(VERDICT)
+    assert rest.startswith(f"{SHOWN}\nrank 0 (")
+
+
+def test_without_a_log_stderr_has_it_all(shell):
+    assert SHOWN in shell.play(OVERFLOW, GUARD_DIR="/dev/null/logs").stderr
 
 
 def test_the_fields_of_a_value_finding(shell):
@@ -104,20 +122,19 @@ def test_a_race_has_the_scope_of_its_later_access(shell):
 def test_a_crowded_frame_keeps_its_bad_tensors_and_then_its_outputs(shell):
     inputs = [tensor("input", high=number, nan=int(number == 90)) for number in range(100)]
     outputs = [tensor(high=number, inf=int(number == 199)) for number in range(100, 200)]
-    printed = shell.play(f"{op('foreach', *inputs, *outputs)}frame 0\n{sight(op('a'))}").stderr
+    shell.play(f"{op('foreach', *inputs, *outputs)}frame 0\n{sight(op('a'))}")
     (frame,) = shell.report()["findings"][0]["frames"]
     assert [each["abs_max"] for each in frame["tensors"]] == [90, *range(100, 110), 199]
     assert frame["omitted_tensors"] == 188
-    assert " and 188 more\n" in printed
+    assert " and 188 more\n" in shell.guard("report").stdout
 
 
 def test_the_largest_finding_is_whole(shell):
     name = '"\x01' * 200
     frames = op(name, *[tensor()] * 300) + "frame 0\n" * 1000
-    printed = shell.play(frames + sight(op("a"))).stderr
+    shell.play(frames + sight(op("a")))
     assert [frame["op"] for frame in shell.report()["findings"][0]["frames"]] == [name] * 1000
-    for text in printed, shell.guard("report").stdout:
-        assert text.count(" and 288 more\n") == 1000
+    assert shell.guard("report").stdout.count(" and 288 more\n") == 1000
 
 
 def test_no_name_from_the_job_can_drive_the_terminal(shell):
@@ -125,7 +142,7 @@ def test_no_name_from_the_job_can_drive_the_terminal(shell):
     script = f"{evil}frame 0\nhop 0\ntrace 0 1\n{sight(evil)}"
     printed = shell.play(script, "kernel:\x1b", GUARD_TRACE="all", GUARD_RUN="\x1b").stderr
     for text in printed, shell.guard("report").stdout, shell.guard("trace").stdout:
-        assert "p? c?, region r?" in text
+        assert "p? c?, " in text and "region r?" in text
         assert "\x1b" not in text
 
 
@@ -133,8 +150,9 @@ def test_a_decimal_comma_stays_out_of_the_log(shell):
     command = ["sh", "-c", "localedef -i de_DE -f ISO-8859-1 ./de"]
     if subprocess.run(command, cwd=shell.folder, capture_output=True).returncode != 0:
         pytest.skip("needs the sources of the system's locales")
-    printed = shell.play(OVERFLOW, LOCPATH=str(shell.folder), LC_ALL="de").stderr
-    assert "7,50e-01" in printed
+    german = {"LOCPATH": str(shell.folder), "LC_ALL": "de"}
+    assert "7,50e-01" in shell.play(OVERFLOW, GUARD_DIR="/dev/null/logs", **german).stderr
+    shell.play(OVERFLOW, **german)
     (log,) = shell.logs.iterdir()
     (finding,) = [json.loads(line) for line in log.read_text().splitlines() if '"finding"' in line]
     assert (finding["share"], finding["frames"][0]["tensors"][0]["abs_max"]) == (0.25, 0.75)

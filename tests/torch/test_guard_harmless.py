@@ -40,5 +40,5 @@ def test_a_module_compiles_to_the_same_graphs(outcome, bare):
 def test_the_guard_still_sees_afterwards(outcome):
     (finding,) = outcome.alarms
     assert (finding["kind"], finding["node"]) == ("nan", None)
-    assert "DivFunctor" in finding["message"]
+    assert "DivFunctor" in finding["accesses"][0]["op"]
     assert "harmless.py" in finding["accesses"][0]["stack"][0]

@@ -45,7 +45,8 @@ def test_one_fault_is_one_error_everywhere(run, tmp_path, case, kind, schedule):
     assert first["folded"] == list(range(1, len(rest) + 1)) != []
     assert {finding["folded_under"] for finding in rest} == {0}
     (stderr,) = outcome.stderrs
-    assert (stderr.count("guard: error"), stderr.count("guard: also")) == (1, len(rest))
+    assert (stderr.count("guard: error"), stderr.count("guard: also")) == (1, min(len(rest), 2))
+    assert stderr.count("more follows from that race") == (len(rest) > 2)
     assert "rank 0: 1 error, 0 warnings" in stderr
     report = report_on(tmp_path / "run")
     assert (report.count("guard: error"), report.count("\n  also ")) == (1, len(rest))

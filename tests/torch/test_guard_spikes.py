@@ -56,9 +56,9 @@ def assert_logged_as_the_job_knows(outcome):
 @pytest.mark.parametrize("loop", ["plain", "negative", "accumulated", "scaled", "adversarial"])
 def test_one_bad_sample_is_one_warning_and_nothing_else_is(run, loop, mode):
     outcome = run(loop, "sample", GUARD_MODE=mode, GUARD_SAMPLE=0)
-    step = 2 * BAD_STEP if loop == "adversarial" else BAD_STEP
-    spike = only_spike(outcome, step)
-    assert spike["loss"]["value"] == pytest.approx(outcome.results[0][step - 1][0], rel=1e-4)
+    turn = 2 * BAD_STEP if loop == "adversarial" else BAD_STEP
+    spike = only_spike(outcome)
+    assert spike["loss"]["value"] == pytest.approx(outcome.results[0][turn - 1][0], rel=1e-4)
     assert spike["module"] == ("first" if mode == "full" else None)
     assert ("input had left its range" in spike["advice"]) == (mode == "full")
     assert outcome.processes[0]["coverage"]["alerts"] == (mode == "watch")

@@ -41,13 +41,14 @@ def weights_shown(finding, module):
 @pytest.mark.parametrize(
     ("driver", "phase"), [("loop", "forward"), ("trainer", "backward"), ("zero3", "forward")]
 )
-def test_the_origin_has_its_module_phase_step_and_frames(driver, phase):
-    outcome = train(driver, phase)
+def test_the_origin_has_its_module_phase_step_and_frames(driver, phase, tmp_path):
+    outcome = train(driver, phase, CHECKPOINTS=tmp_path, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1)
     assert len(outcome.alarms) == len(outcome.statuses)
     for finding in outcome.alarms:
         assert (finding["module"], finding["class"]) == (CULPRIT, "Saboteur")
         assert (finding["phase"], finding["step"]) == (phase, BAD_STEP)
         assert finding["last_clean_step"] == BAD_STEP - 1
+        assert finding["micro_batch"] == 1
         assert len(finding["frames"]) == 21
         assert finding["frames"][-1]["op"] == finding["accesses"][0]["op"]
         weight, *_ = weights_shown(finding, "model.layers.1.mlp.gate_proj")

@@ -30,6 +30,7 @@ def train(model, batches, parts=1, prepare=lambda batch: batch.cuda()):
         if number % parts == 0:
             optimizer.step()
             optimizer.zero_grad()
+    torch.cuda.synchronize()
 
 
 def batches_with(number, *places, batch=BATCH, length=LENGTH):
@@ -136,7 +137,6 @@ def take_turns(period):
         if (iteration - 1) % int(period) == 0:
             critic(maker(noise.log() if iteration == 5 else noise)).mean().backward()
             second.step()
-    torch.cuda.synchronize()
 
 
 def one_model_after_another():
@@ -178,6 +178,9 @@ def arithmetic():
         "cast_to_e4m3": lambda: (ones * 1e3).to(torch.float8_e4m3fn).float(),
         "cast_to_e5m2": lambda: (ones * 1e6).to(torch.float8_e5m2).float(),
         "mean_of_nothing": lambda: ones[:0].mean(),
+        "mean_of_nothing_once_it_is_familiar": lambda: (
+            sum(ones.clone().fill_(1).mean() for _ in range(40)) + ones[:0].mean()
+        ),
         "loss_of_nothing": lambda: nn.functional.mse_loss(ones[:0], zeros[:0]),
         "no_labels": lambda: nn.functional.cross_entropy(ones[None], labels),
         "filled": lambda: torch.full_like(ones, torch.nan),

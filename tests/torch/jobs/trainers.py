@@ -86,11 +86,20 @@ def train_with_deepspeed(model, saboteur, stage):
     }
     optimizer = torch.optim.Adam(model.parameters(), lr=LEARNING_RATE)
     engine, *_ = deepspeed.initialize(model=model, optimizer=optimizer, config=config)
-    for step in range(1, (STUCK_STEPS if is_scaled else STEPS) + 1):
-        saboteur.is_armed = step >= BAD_STEP
+
+    def take_step():
         for _ in range(PARTS):
             engine.backward(engine(**models.make_batch("llama", "cuda")).loss)
             engine.step()
+
+    # It goes back to a checkpoint, so its own count of steps is not the guard's.
+    if folder := os.environ.get("CHECKPOINTS"):
+        engine.save_checkpoint(folder)
+        take_step()
+        engine.load_checkpoint(folder, load_optimizer_states=False)
+    for step in range(1, (STUCK_STEPS if is_scaled else STEPS) + 1):
+        saboteur.is_armed = step >= BAD_STEP
+        take_step()
 
 
 def main():

@@ -11,6 +11,8 @@ from torch import nn
 WIDTH = 8
 SAMPLES = 8
 GAIN = 1500
+BAD_TOKEN, BAD_POSITION = 31, 2
+RESUMING = ("save", "resume")
 
 
 def hot_llama(is_hot):
@@ -30,13 +32,28 @@ def rows(has_labels=True):
     ]
 
 
+class InOrder(transformers.Trainer):
+    def _get_train_sampler(self, *_):
+        return torch.utils.data.SequentialSampler(self.train_dataset)
+
+
 def lora(variant):
+    """The variants "save" and "resume" share the folder that the next argument names."""
     import peft
+
+    model = hot_llama(variant == "overflow")
+    data = rows()
+    if variant in ("bad-token", "resume"):
+        # Only one row of the second step's last micro-batch has that token.
+        for row in data:
+            row["input_ids"] = row["input_ids"].clamp(max=BAD_TOKEN - 1)
+        data[4 * models.BATCH - 1]["input_ids"][BAD_POSITION] = BAD_TOKEN
+        model.model.embed_tokens.weight.data[BAD_TOKEN] = torch.nan
 
     adapters = peft.LoraConfig(r=2, target_modules=["q_proj", "down_proj"], task_type="CAUSAL_LM")
     with tempfile.TemporaryDirectory() as folder:
         arguments = transformers.TrainingArguments(
-            folder,
+            sys.argv[3] if variant in RESUMING else folder,
             per_device_train_batch_size=models.BATCH,
             gradient_accumulation_steps=2,
             gradient_checkpointing=True,
@@ -45,16 +62,17 @@ def lora(variant):
             logging_steps=1,
             eval_strategy="steps",
             fp16=True,
-            save_strategy="no",
+            save_strategy="steps" if variant == "save" else "no",
+            save_steps=1,
             report_to=[],
             disable_tqdm=True,
         )
-        transformers.Trainer(
-            peft.get_peft_model(hot_llama(variant == "overflow"), adapters),
+        InOrder(
+            peft.get_peft_model(model, adapters),
             arguments,
-            train_dataset=rows(),
+            train_dataset=data,
             eval_dataset=rows(has_labels=variant != "unlabelled")[: models.BATCH],
-        ).train()
+        ).train(f"{sys.argv[3]}/checkpoint-1" if variant == "resume" else None)
 
 
 def lightning(variant):
@@ -66,6 +84,9 @@ def lightning(variant):
             self.body = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.Tanh())
 
         def training_step(self, batch, _):
+            if variant == "resume":
+                print(self.global_step)
+                batch = batch.log()
             return nn.functional.mse_loss(self.body(batch), batch)
 
         def validation_step(self, batch, _):
@@ -82,13 +103,16 @@ def lightning(variant):
         accelerator="gpu",
         devices=1,
         precision="16-mixed",
-        max_epochs=1,
+        max_epochs=2 if variant == "resume" else 1,
         gradient_clip_val=1,
         logger=False,
         enable_checkpointing=False,
         enable_progress_bar=False,
     )
-    trainer.fit(Regression(), data, data)
+    checkpoint = f"{sys.argv[3]}/last.ckpt" if variant in RESUMING else None
+    trainer.fit(Regression(), data, data, ckpt_path=checkpoint if variant == "resume" else None)
+    if variant == "save":
+        trainer.save_checkpoint(checkpoint)
     print(trainer.callback_metrics["val_loss"].item())
 
 
