@@ -88,3 +88,14 @@ def test_a_nan_that_keeps_its_scaler_skipping_is_one_error(launcher, split):
     assert (origin["severity"], origin["kind"]) == ("error", "stuck-loss-scaler")
     assert (origin["rank"], origin["module"]) == (BAD_RANK, CULPRITS[split])
     assert origin["step"] >= BAD_STEP
+
+
+def test_its_own_loop_gives_the_iteration_after_a_resume_and_the_sample(launcher, tmp_path):
+    """Its activations have the sequence first."""
+    address = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": guarded.free_port()}
+    for last in 2, 3:
+        outcome = launcher.run("megatron_pretrain.py", tmp_path, last, **address, **VARIABLES)
+        assert outcome.failure is None
+    (error,) = outcome.alarms
+    assert (error["step"], error["last_clean_step"]) == (3, 0)
+    assert (error["samples"], error["tokens"]) == ([1], [2])

@@ -107,7 +107,7 @@ def test_a_scaler_that_never_recovers_names_the_op_that_overflows(run, case):
     # The scale halves from 2^8, so it is 1 in the ninth step that is skipped.
     assert (finding["step"], finding["last_clean_step"]) == (BAD_STEP + 8, BAD_STEP - 1)
     assert "a lower scale will not help" in finding["advice"]
-    assert "block.odd in bf16 or fp32" in finding["advice"]
+    assert "no finite derivative" in finding["advice"]
 
 
 def test_shrinking_headroom_is_noted_a_step_before_the_overflow(run):
@@ -115,6 +115,7 @@ def test_shrinking_headroom_is_noted_a_step_before_the_overflow(run):
     finding = only_error(outcome, "overflow")
     assert (finding["step"], finding["module"]) == (6, "block.odd")
     assert "A lower loss scale will not help" in finding["advice"]
+    assert "block.odd in bf16 or fp32" in finding["advice"]
     (note,) = (note for note in outcome.findings if note["kind"] == "headroom")
     assert (note["step"], note["module"]) == (5, "block.odd")
     assert note["share"] == pytest.approx(8 * 5**5 / 65504, rel=1e-3)
