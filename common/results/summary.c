@@ -23,13 +23,12 @@ void summary_release(struct op_summary *summary)
     }
 }
 
-const struct op_summary *summary_that_wrote(const struct tensor_summary *tensor,
-                                            struct op_summary *const *ops, size_t count)
+size_t summary_that_wrote(const struct tensor_summary *tensor, struct op_summary *const *ops,
+                          size_t count)
 {
-    for (size_t i = 0; i < count && tensor->writer != 0; i++) {
-        if (ops[i]->index == tensor->writer) {
-            return ops[i];
-        }
+    size_t place = 0;
+    while (place < count && (tensor->writer == 0 || ops[place]->index != tensor->writer)) {
+        place++;
     }
-    return NULL;
+    return place;
 }

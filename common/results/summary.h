@@ -48,8 +48,8 @@ struct op_summary *summary_create(size_t tensor_capacity);
 struct op_summary *summary_hold(struct op_summary *summary);
 void summary_release(struct op_summary *summary);
 
-/* The op among these that wrote one of an op's inputs or weights, or NULL. */
-const struct op_summary *summary_that_wrote(const struct tensor_summary *tensor,
-                                            struct op_summary *const *ops, size_t count);
+/* The place among these ops of the one that wrote an input or a weight, or else their count. */
+size_t summary_that_wrote(const struct tensor_summary *tensor, struct op_summary *const *ops,
+                          size_t count);
 
 #endif

@@ -86,6 +86,12 @@ static const struct op_summary *frame_of(const struct origin *origin)
     return has_it ? frames.items[frames.count - 1] : NULL;
 }
 
+static const struct op_summary *writer_of(const struct tensor_summary *tensor, struct frames frames)
+{
+    size_t place = summary_that_wrote(tensor, frames.items, frames.count);
+    return place < frames.count ? frames.items[place] : NULL;
+}
+
 /* The largest that the op read, itself or through a cast. */
 static const char *parameter_read_by(const struct op_summary *op, struct frames frames)
 {
@@ -93,7 +99,7 @@ static const char *parameter_read_by(const struct op_summary *op, struct frames 
     const char *name = NULL;
     for (size_t i = 0; op != NULL && i < op->tensor_count; i++) {
         const struct tensor_summary *tensor = &op->tensors[i];
-        const struct op_summary *cast = summary_that_wrote(tensor, frames.items, frames.count);
+        const struct op_summary *cast = writer_of(tensor, frames);
         bool is_cast = tensor->role == ROLE_WEIGHT && cast != NULL && cast->tensor_count == 2 &&
                        is_in_a_pass(&cast->label.scope);
         struct model_parameter parameter =
@@ -166,7 +172,7 @@ static bool find_unfolded(const struct op_summary *op, struct frames frames, uin
                 return true;
             }
             if (earlier == NULL && (uint64_t)sizes[0] == rows) {
-                earlier = summary_that_wrote(tensor, frames.items, frames.count);
+                earlier = writer_of(tensor, frames);
             }
         }
         op = earlier;

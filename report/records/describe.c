@@ -119,13 +119,13 @@ static void mark_feeders(const struct finding *finding, struct described_op *fra
     size_t count = finding->frame_count;
     for (size_t place = count; place-- > 0;) {
         const struct op_summary *op = finding->frames[place];
-        bool is_on_way = place == count - 1 || frames[place].fed_origin;
-        for (size_t i = 0; is_on_way && i < op->tensor_count; i++) {
-            for (size_t earlier = 0; earlier < place && op->tensors[i].role == ROLE_INPUT;
-                 earlier++) {
-                const struct op_summary *other = finding->frames[earlier];
-                frames[earlier].fed_origin |=
-                    other->index == op->tensors[i].writer && other->label.step == op->label.step;
+        unsigned distance = frames[place].distance;
+        for (size_t i = 0; (distance > 0 || place == count - 1) && i < op->tensor_count; i++) {
+            size_t feeder = summary_that_wrote(&op->tensors[i], finding->frames, place);
+            if (feeder < place && op->tensors[i].role == ROLE_INPUT &&
+                finding->frames[feeder]->label.step == op->label.step &&
+                (frames[feeder].distance == 0 || distance < frames[feeder].distance)) {
+                frames[feeder].distance = distance + 1;
             }
         }
     }

@@ -21,7 +21,7 @@ struct described_op {
     struct tensor_summary *tensors;
     size_t tensor_count;
     uint64_t omitted_tensors;
-    bool fed_origin; /* of a frame, in the job's own process */
+    unsigned distance; /* of a frame in the job's own process: 1 if it fed the origin, and so on */
 };
 
 /* Its own steps, hops, frames and index stand for those of the finding. */

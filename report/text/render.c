@@ -83,8 +83,7 @@ static void add_buffer(struct text *text, const struct described_finding *descri
 {
     const struct finding *finding = described->finding;
     const struct shape *shape = &finding->element.shape;
-    bool has_buffer = strcmp(finding->check, "collective") != 0 && !is_fault_finding(finding);
-    render_label(text, has_buffer ? "buffer" : "where");
+    render_buffer_label(text, finding);
     text_add_printable(text, finding->buffer);
     if (finding->buffer_site != NULL) {
         render_first_frame(text, finding->buffer_site, ", allocated at ");

@@ -61,7 +61,7 @@ static void add_buffer(struct text *text, const struct described_finding *descri
 {
     const struct finding *finding = described->finding;
     const struct shape *shape = &finding->element.shape;
-    render_label(text, "buffer");
+    render_buffer_label(text, finding);
     text_add_printable(text, finding->buffer);
     if (finding->element.is_known && shape->is_known && shape->rank > 0) {
         text_add(text, ", first at ");
@@ -87,20 +87,37 @@ static void add_output(struct text *text, const struct described_op *op)
     }
 }
 
-/* The nearest first. A module is named only if it is not the origin's. */
+/* What it shares with the origin is left out: the line, and the module or the start of its path. */
+static void add_feeder(struct text *text, const struct described_op *op,
+                       const struct finding_access *born)
+{
+    const char *path = module_path_of(&op->scope);
+    const char *outer = module_path_of(&born->scope);
+    text_add_printable(text, plain_name_of(op->name, &op->scope));
+    if (path != NULL && !is_same_name(path, outer)) {
+        size_t shared = outer != NULL ? strlen(outer) : 0;
+        bool is_inside = shared > 0 && strncmp(path, outer, shared) == 0 && path[shared] == '.';
+        struct module module = {is_inside ? path + shared : path, module_class_of(&op->scope),
+                                false};
+        text_add(text, " in ");
+        render_scope(text, &(struct scope){.module = &module});
+    }
+    if (!is_same_name(op->line, site_innermost_line(born->site))) {
+        render_line(text, op);
+    }
+    add_output(text, op);
+}
+
+/* The nearest first. */
 static void add_feeders(struct text *text, const struct described_finding *described)
 {
-    const struct scope *of_origin = &described->finding->accesses[0].scope;
-    for (size_t i = described->frame_count, shown = 0; i-- > 0 && shown < SHOWN_FEEDERS;) {
-        const struct described_op *op = &described->frames[i];
-        if (op->fed_origin) {
-            bool is_beside = is_same_name(module_path_of(&op->scope), module_path_of(of_origin));
-            struct scope scope = {.operator_name = op->scope.operator_name,
-                                  .module = is_beside ? NULL : op->scope.module};
-            render_label(text, shown++ == 0 ? "fed by" : "");
-            add_op(text, op->name, &scope);
-            render_line(text, op);
-            add_output(text, op);
+    size_t shown = 0;
+    for (unsigned distance = 1; distance <= SHOWN_FEEDERS; distance++) {
+        for (size_t i = described->frame_count; i-- > 0 && shown < SHOWN_FEEDERS;) {
+            if (described->frames[i].distance == distance) {
+                render_label(text, shown++ == 0 ? "fed by" : "");
+                add_feeder(text, &described->frames[i], &described->finding->accesses[0]);
+            }
         }
     }
 }

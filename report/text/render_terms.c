@@ -17,6 +17,15 @@ void render_label(struct text *text, const char *label)
     text_add(text, "%*s", (int)(max_u64(strlen(MARGIN) - 2, length + 1) - length), "");
 }
 
+void render_buffer_label(struct text *text, const struct finding *finding)
+{
+    if (strcmp(finding->check, "collective") == 0 || is_fault_finding(finding)) {
+        render_label(text, "where");
+    } else {
+        render_label(text, strcmp(finding->kind, SPIKE) == 0 ? "before" : "buffer");
+    }
+}
+
 static const char *source_of(const char *frame, const struct described_finding *described)
 {
     const struct site *site = described->finding->accesses[0].site;

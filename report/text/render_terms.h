@@ -8,6 +8,9 @@
 
 void render_label(struct text *text, const char *label);
 
+/* For a finding's `buffer`, which some use for other words. */
+void render_buffer_label(struct text *text, const struct finding *finding);
+
 /* Below it, the line's own text, if `sources` is not NULL and has it. */
 void render_frame_with_source(struct text *text, const char *frame,
                               const struct described_finding *sources);

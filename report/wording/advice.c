@@ -38,7 +38,8 @@ static enum dtype dtype_of(const struct finding *finding)
 static void add_module(struct text *advice, const struct scope *scope)
 {
     const char *path = scope->module != NULL ? scope->module->path : NULL;
-    text_add(advice, "%s", path != NULL && path[0] != '\0' ? path : "this op");
+    bool is_named = path != NULL && path[0] != '\0';
+    text_add(advice, "%s%s", is_named ? "the module " : "this op", is_named ? path : "");
 }
 
 static void advise_on_overflow(struct text *advice, const struct finding *finding)

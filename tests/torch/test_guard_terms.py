@@ -138,7 +138,7 @@ def test_one_nan_is_told_briefly_and_the_report_has_the_rest(run, tmp_path):
     assert len(lines) <= LINE_LIMIT
     assert lines[0] == f"guard: error: {headline}  [rank 0, step 2, forward]"
     assert lines[2:5] == [f"{place} in forward", source, "batch    sample 5; token 7"]
-    assert lines[6].startswith(f"fed by   linalg_vector_norm at {place}")
+    assert lines[6].startswith("fed by   linalg_vector_norm: fp32[8, 10, 1], abs 0 to ")
     assert lines[7].startswith("mm in project Linear at terms.py")
 
     report = guard("report", tmp_path / "run" / "logs")
