@@ -13,6 +13,7 @@
 #include "reducers/journal/writing.h"
 #include "reducers/order/host_transfers.h"
 #include "reducers/order/race.h"
+#include "reducers/provenance/crossings.h"
 #include "reducers/provenance/recent_ops.h"
 #include "reducers/provenance/verdicts.h"
 #include "reducers/sampling/watch.h"
@@ -332,6 +333,7 @@ void engine_finish(bool has_failed)
         conclude(has_failed);
         recent_ops_flush();
         scaling_flush();
+        crossings_flush();
         shadow_erase_all();
         unlock();
     }

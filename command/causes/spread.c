@@ -20,6 +20,7 @@ static void take_over_own_findings(struct draft *draft, const struct folder *fol
         if (tells_of_birth(own, source)) {
             json_object_set(draft->record, "element", json_object_get(own->record, "element"));
             json_object_set(draft->record, "frames", json_object_get(own->record, "frames"));
+            json_object_set(draft->record, "placement", json_object_get(own->record, "placement"));
             own->is_withdrawn |= field_is(own->record, "kind", "harmless");
         }
     }

@@ -254,6 +254,35 @@ static struct finding_terms terms_from(const json_t *record)
     };
 }
 
+static struct described_op placed_tensor_from(const json_t *record)
+{
+    if (!json_is_object(record)) {
+        return (struct described_op){0};
+    }
+    struct described_op writer = op_from(record);
+    struct tensor_summary tensor = tensor_from(record);
+    heap_free(writer.tensors);
+    writer.tensors = heap_copy(&tensor, sizeof(tensor));
+    writer.tensor_count = 1;
+    return writer;
+}
+
+static struct described_placement placement_from(const json_t *record)
+{
+    const json_t *ops = json_object_get(record, "ops");
+    struct described_placement placement = {
+        .block = name_field(record, "block"),
+        .within = name_field(record, "within"),
+        .last_clean = placed_tensor_from(json_object_get(record, "last_clean")),
+        .first_bad = placed_tensor_from(json_object_get(record, "first_bad")),
+        .ops = heap_allocate(json_array_size(ops) * sizeof(*placement.ops)),
+        .op_count = json_array_size(ops),
+        .omitted_ops = (uint64_t)number_field(record, "omitted_ops"),
+    };
+    read_ops(ops, placement.ops, placement.op_count);
+    return placement;
+}
+
 struct described_finding finding_from(const json_t *record, struct finding *finding)
 {
     const json_t *element = json_object_get(record, "element");
@@ -283,6 +312,7 @@ struct described_finding finding_from(const json_t *record, struct finding *find
         .hop_count = min_u64(json_array_size(path), FINDING_MAX_HOPS),
         .frames = heap_allocate(json_array_size(frames) * sizeof(*described.frames)),
         .frame_count = json_array_size(frames),
+        .placement = placement_from(json_object_get(record, "placement")),
     };
     COPY_FIELD(described.source, record, "source");
     COPY_FIELD(described.source_in_script, record, "source_in_script");

@@ -18,7 +18,7 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
     [OPTION_DIR] = {"GUARD_DIR", "dir", "DIR", "guard-logs", "folder for the logs"},
     [OPTION_MODE] = {"GUARD_MODE", "mode", "full|watch|off", "full",
                      "scan every output, scan a sample until there is trouble, or do nothing"},
-    [OPTION_SAMPLE] = {"GUARD_SAMPLE", "sample", "0..100", "2",
+    [OPTION_SAMPLE] = {"GUARD_SAMPLE", "sample", "0..100", "1",
                        "the percentage of ops that watch mode scans", .most = 100},
     [OPTION_ON_ERROR] = {"GUARD_ON_ERROR", "on-error", "continue|abort|raise", "continue",
                          "what an error does; the last two wait for the GPU once a step"},

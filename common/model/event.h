@@ -9,6 +9,7 @@
  *   moment       an op's place on its stream's lane. A vector clock has one for each lane
  *   race         two accesses to the same bytes, one a write, that nothing orders
  *   scan         the guard's kernel, which counts the NaN and inf in a view
+ *   sweep        watch mode's scan of tensors that earlier ops left unscanned, to place a fault
  *   version      what one op wrote to one view. The shadow map says where each lies now
  *   pending op   one that awaits its scans. Then blame propagates from its inputs to its outputs
  *   origin       the birth of a NaN or an inf. Its path leads to a sink, where it may do harm

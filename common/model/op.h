@@ -130,6 +130,13 @@ enum root {
     ROOT_OF_DERIVATIVE,   /* its gradients go to the job and not to the weights, as for a penalty */
 };
 
+/* What watch mode looks at ahead of an op, whether or not that is in its sample. */
+enum look {
+    LOOK_NONE,
+    LOOK_AT_CROSSING,  /* its inputs that come from another block of the model */
+    LOOK_AT_GRADIENTS, /* which it may be about to clip */
+};
+
 struct race;
 struct stream;
 
@@ -142,7 +149,8 @@ struct op {
     uint64_t index; /* in the order of issue */
     struct stream *stream;
     enum effect effect;
-    enum sink reads_into;   /* where its inputs go */
+    enum sink reads_into; /* where its inputs go */
+    enum look look;
     bool fills_with_finite; /* its constant is known, and is no inf or NaN */
     bool is_copy;
     bool runs_kernels;      /* unlike a copy, a memset or a mark */

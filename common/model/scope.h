@@ -23,6 +23,9 @@ struct module {
     /* Empty for the outermost one. NULL until Python has been asked, just after its first op. */
     _Atomic(const char *) path;
     const char *class_name;
+    /* Its path up to the first number, such as "model.layers.3", or NULL. Equal ones are the same.
+     */
+    _Atomic(const char *) block;
     /* It has no weights, runs in no module that has, and has recorded no gradients, as a metric. */
     _Atomic bool is_aside;
 };
@@ -53,6 +56,11 @@ static inline const char *module_path_of(const struct scope *scope)
 static inline const char *module_class_of(const struct scope *scope)
 {
     return scope->module != NULL ? scope->module->class_name : NULL;
+}
+
+static inline const char *block_of(const struct scope *scope)
+{
+    return scope->module != NULL ? scope->module->block : NULL;
 }
 
 static inline bool scope_makes_gradients(const struct scope *scope)

@@ -14,6 +14,7 @@
     ROW(WATCH_ALERTS, "alerts")                       \
     ROW(INFERRED_OPS, "inferred_ops")                 \
     ROW(OWN_LAUNCHES, "own_launches")                 \
+    ROW(SCANNED_BYTES, "scanned_bytes")               \
     ROW(MISSED_UNKNOWN_OPS, "unknown_ops")            \
     ROW(MISSED_UNSAMPLED_OPS, "unsampled_ops")        \
     ROW(MISSED_SCANS, "skipped_scans")                \

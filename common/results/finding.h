@@ -6,6 +6,7 @@
 
 #include "common/model/collective_call.h"
 #include "common/results/evidence.h"
+#include "common/results/placement.h"
 #include "common/results/summary.h"
 
 enum {
@@ -117,6 +118,7 @@ struct finding {
     struct finding_element element;
     struct finding_terms terms;
     struct finding_path path;
+    struct placement *placement; /* its own, or NULL */
     bool knows_last_clean_step;
     uint32_t last_clean_step;   /* 0: no step was clean */
     double share;               /* for notes on underflow and headroom; otherwise 0 */

@@ -22,6 +22,7 @@ READ_MOSTLY static atomic_size_t watched_count;
 static struct lock lock;
 static struct table by_object;
 static struct table by_name;
+static struct table blocks;
 static struct table stand_ins; /* by site and class, for modules that have no name yet */
 static struct table waiting;   /* the stand-ins that await the name of an object */
 READ_MOSTLY static atomic_uint_fast64_t changes; /* of by_object */
@@ -41,6 +42,37 @@ size_t modules_watched_count(void)
     return watched_count;
 }
 
+/* The blocks of a model lie in a list, so their paths end in a number. */
+static size_t length_of_block(const char *path)
+{
+    for (const char *level = path; *level != '\0'; level += *level == '.') {
+        size_t length = strcspn(level, ".");
+        bool is_number = length > 0 && strspn(level, "0123456789") == length;
+        level += length;
+        if (is_number) {
+            return (size_t)(level - path);
+        }
+    }
+    return 0;
+}
+
+static const char *block_in(const char *path)
+{
+    size_t length = length_of_block(path);
+    if (length == 0) {
+        return NULL;
+    }
+    char *block = heap_copy_string(path);
+    block[length] = '\0';
+    uint64_t key = hash_string(0, block);
+    if (table_get(&blocks, key) == NULL) {
+        table_put(&blocks, key, block);
+    } else {
+        heap_free(block);
+    }
+    return table_get(&blocks, key);
+}
+
 void modules_name(const void *object, const char *path, const char *class_name, bool is_aside)
 {
     uint64_t key = hash_string(hash_mix(hash_string(0, path), 0), class_name);
@@ -50,6 +82,7 @@ void modules_name(const void *object, const char *path, const char *class_name, 
         module = HEAP_NEW_HOT(struct module);
         module->path = heap_copy_string(path);
         module->class_name = heap_copy_string(class_name);
+        module->block = block_in(path);
         module->is_aside = is_aside;
         table_put(&by_name, key, module);
     }
@@ -60,6 +93,7 @@ void modules_name(const void *object, const char *path, const char *class_name, 
     if (stand_in != NULL && stand_in->path == NULL &&
         strcmp(stand_in->class_name, class_name) == 0) {
         stand_in->is_aside = module->is_aside;
+        stand_in->block = module->block;
         stand_in->path = module->path;
     }
     lock_release(&lock);

@@ -1,6 +1,7 @@
 #include "reducers/collectives/bad_sends.h"
 
 #include "reducers/order/race.h"
+#include "reducers/provenance/crossings.h"
 
 enum {
     /* Where the job's steps are not known. */
@@ -52,13 +53,14 @@ static void note_origin(struct origin *origin, struct round_name round, uint32_t
 {
     struct bad_sends *run = place_for(origin, round, step);
     if (run->number == 0) {
+        const struct placed_origin *placed = place_origin(origin);
         *run = (struct bad_sends){
             .number = ++last_number,
             .first = round,
             .origin_key = origin_key(origin),
             .fault = origin->race != NULL ? origin->race->fault : 0,
             .kind = origin_kind(origin),
-            .born = origin->producer.label,
+            .born = placed != NULL ? placed->origin.producer.label : origin->producer.label,
             .badness = origin->badness,
             .dtype = origin->dtype,
             .nan_count = origin->result.nan_count,

@@ -87,18 +87,32 @@ static struct weight_sample begin_sample(struct weight_set *set, uint32_t step)
     return sample;
 }
 
-void weight_samples_note_mark(const struct op *op)
+/* Ever fewer are kept, but the same on every rank. */
+static bool is_kept(uint32_t update)
+{
+    uint32_t stride = 1;
+    while (update / stride >= 2 * SAMPLES_PER_DOUBLING) {
+        stride *= 2;
+    }
+    return update % stride == 0;
+}
+
+bool weight_samples_note_mark(const struct op *op)
 {
     if (op->reads_into != SINK_WEIGHTS) {
-        return;
+        return false;
     }
     communicators_lock();
     struct weight_set *set = communicators_first() != NULL ? set_of(op) : NULL;
+    bool is_compared = false;
     if (set != NULL) {
+        struct weight_sample sample = begin_sample(set, op->step);
         awaiting[awaiting_count++ % AWAITING_LIMIT] =
-            (struct awaiting_sample){op->index, set, begin_sample(set, op->step)};
+            (struct awaiting_sample){op->index, set, sample};
+        is_compared = is_kept(sample.update) && (set->broadcast_in != 0 || sample.reduced_in != 0);
     }
     communicators_unlock();
+    return is_compared;
 }
 
 /* False unless every weight was scanned whole. NaN and inf have findings of their own. */
@@ -118,16 +132,6 @@ static bool take_digest(const struct pending_op *pending, uint64_t elements, uin
     }
     *digest = (uint32_t)hash_mix(hash, 0);
     return scanned == elements;
-}
-
-/* Ever fewer are, but the same on every rank. */
-static bool is_kept(uint32_t update)
-{
-    uint32_t stride = 1;
-    while (update / stride >= 2 * SAMPLES_PER_DOUBLING) {
-        stride *= 2;
-    }
-    return update % stride == 0;
 }
 
 static void keep(struct weight_set *set, struct weight_sample sample)

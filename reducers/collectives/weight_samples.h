@@ -30,8 +30,10 @@ struct weight_set {
 void weight_samples_note_round(struct communicator *communicator, const struct round_call *call,
                                const struct op *op);
 
-/* With the engine's lock: as the weights are marked, and once their scans have landed. */
-void weight_samples_note_mark(const struct op *op);
+/* With the engine's lock, as they are marked. Returns whether ranks will compare these weights. */
+bool weight_samples_note_mark(const struct op *op);
+
+/* With the engine's lock, once their scans have landed. */
 void weight_samples_note_op(const struct pending_op *pending);
 
 /* With the communicators' lock. NULL past the last. */

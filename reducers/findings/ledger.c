@@ -104,6 +104,7 @@ static void discard(struct finding *finding)
         summary_release(finding->frames[i]);
     }
     heap_free((void *)finding->frames);
+    heap_free(finding->placement);
     heap_free(CONTAINER_OF(finding, struct draft, finding));
 }
 

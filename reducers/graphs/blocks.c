@@ -7,26 +7,6 @@ enum {
     MOST_READERS = 2
 };
 
-uint64_t block_key_of(const struct scope *scope)
-{
-    uint64_t key = 0;
-    bool is_number = false;
-    bool is_at_start = true;
-    for (const char *next = module_path_of(scope); next != NULL; next++) {
-        bool is_end = *next == '.' || *next == '\0';
-        if (is_end && is_number) {
-            return key;
-        }
-        is_number = *next >= '0' && *next <= '9' && (is_number || is_at_start);
-        is_at_start = is_end;
-        key = hash_mix(key, (unsigned char)*next);
-        if (*next == '\0') {
-            break;
-        }
-    }
-    return 0;
-}
-
 void blocks_note_weight(uint64_t address, const struct module *block)
 {
     struct buffer *buffer = memory_block_at(address);
@@ -72,7 +52,7 @@ void blocks_place_op(struct block_trail *trail, struct op *op)
 {
     struct scope *scope = &op->scope;
     bool is_in_model = scope->phase == PHASE_FORWARD || scope->phase == PHASE_BACKWARD;
-    if (!is_in_model || block_key_of(scope) != 0) {
+    if (!is_in_model || block_of(scope) != NULL) {
         *trail = (struct block_trail){0};
         return;
     }

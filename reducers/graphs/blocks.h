@@ -14,9 +14,6 @@ struct block_trail {
     const struct module *caller;
 };
 
-/* The same for all ops of one block, and 0 outside blocks. */
-uint64_t block_key_of(const struct scope *scope);
-
 /* The buffer at this address is a weight of that block, or with NULL of none. */
 void blocks_note_weight(uint64_t address, const struct module *block);
 

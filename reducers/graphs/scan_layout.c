@@ -37,7 +37,7 @@ static struct part part_from(const struct plan *plan, size_t start)
         const struct scope *scope = &captured->op.scope;
         /* Autograd's own nodes, such as those that store gradients, are in no module. */
         bool is_aside = scope->module == NULL && scope->node != NULL;
-        uint64_t block = is_aside ? part.block : block_key_of(scope);
+        uint64_t block = is_aside ? part.block : (uintptr_t)block_of(scope);
         if (part.op_count > 0 && (block != part.block || scope->phase != part.phase)) {
             break;
         }

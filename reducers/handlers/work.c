@@ -11,6 +11,7 @@
 #include "reducers/order/order.h"
 #include "reducers/provenance/batches.h"
 #include "reducers/sampling/watch.h"
+#include "reducers/scan/held.h"
 #include "reducers/scan/scans.h"
 #include "reducers/values/scan_plan.h"
 #include "reducers/values/shadow_map.h"
@@ -66,6 +67,9 @@ void work_sample(const struct work *work)
     op->is_unsampled = work->captured == NULL && !watch_wants_scans(op->index, op->step);
     op->may_scan_after = !op->is_unsampled;
     op->may_scan_before = op->may_scan_after && !work->is_late;
+    if (work->captured == NULL && op->reads_into == SINK_NONE && !work->is_late) {
+        op->look = watch_choose_look(op->index, &op->scope);
+    }
 }
 
 /*
@@ -145,6 +149,9 @@ void work_prepare(struct work *work)
         op->may_scan_after = false;
         op->blocks_host = true;
     }
+    if (op->look != LOOK_NONE && op_holds_up_kernels(op) && !op->overlaps_previous) {
+        sweep_ahead_of(op);
+    }
     work->scans_inputs_late = input_scans_can_wait(op);
     scans_ahead_of(op, !work->scans_inputs_late);
 }
@@ -168,6 +175,19 @@ void work_commit(const struct work *work, struct awaited *awaited)
     }
 }
 
+static void check_mark(struct op *op)
+{
+    bool is_compared = weight_samples_note_mark(op);
+    batches_note_mark(op);
+    if (op->reads_into == SINK_WEIGHTS && !is_compared) {
+        op->may_scan_before = watch_wants_weights(op->index, op->step);
+    } else if (op->reads_into == SINK_LOSS && watch_is_on()) {
+        sweep_ahead_of(op);
+    }
+    scans_ahead_of(op, true);
+    scans_behind(op, false);
+}
+
 /* A mark only reads, orders nothing, and is scanned even between watch mode's samples. */
 void handle_mark(struct event *event)
 {
@@ -178,9 +198,6 @@ void handle_mark(struct event *event)
         work->captured->is_mark = true;
         capture(work);
     } else {
-        weight_samples_note_mark(work->op);
-        batches_note_mark(work->op);
-        scans_ahead_of(work->op, true);
-        scans_behind(work->op, false);
+        check_mark(work->op);
     }
 }

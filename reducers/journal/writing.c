@@ -27,8 +27,9 @@ static bool involves_host(const struct work *work)
 bool journal_can_take_work(struct work *work)
 {
     struct op *op = work->op;
-    if (op->may_scan_before || op->may_scan_after || scans_are_held() || work->captured != NULL ||
-        involves_host(work) || work->event_ahead != 0 || work->event_behind != 0) {
+    if (op->may_scan_before || op->may_scan_after || op->look != LOOK_NONE || scans_are_held() ||
+        work->captured != NULL || involves_host(work) || work->event_ahead != 0 ||
+        work->event_behind != 0) {
         return false;
     }
     if (work->launch == NULL) {

@@ -2,6 +2,7 @@
 
 #include "reducers/findings/finding_access.h"
 #include "reducers/order/race.h"
+#include "reducers/provenance/crossings.h"
 #include "reducers/provenance/spoilt_steps.h"
 #include "reducers/provenance/value_finding.h"
 #include "reducers/sampling/watch.h"
@@ -63,8 +64,23 @@ static void add_last_clean_step(struct finding *finding)
     finding->last_clean_step = last_clean_step_before(finding->step);
 }
 
-void bad_value_report(const struct origin *origin, enum severity severity, struct harm harm)
+/* The key stays that of the origin as it was seen, by which other ranks know it. */
+static void add_placement(struct finding *finding, const struct origin *seen,
+                          const struct placed_origin *placed)
 {
+    if (placed != NULL) {
+        finding->origin_key = origin_key(seen);
+        finding->placement = heap_copy(&placed->placement, sizeof(placed->placement));
+    }
+}
+
+void bad_value_report(const struct origin *seen, enum severity severity, struct harm harm)
+{
+    const struct placed_origin *placed = place_origin(seen);
+    const struct origin *origin = placed != NULL ? &placed->origin : seen;
+    if (severity == SEVERITY_ERROR) {
+        crossings_note_error();
+    }
     const struct op_label *producer = &origin->producer.label;
     const char *kind = harm.sink == SINK_LOSS_SCALER ? STALL_KIND : origin_kind(origin);
     struct finding *finding = value_finding_open(kind, severity, key_of_op(producer), producer);
@@ -72,6 +88,7 @@ void bad_value_report(const struct origin *origin, enum severity severity, struc
         return;
     }
     add_birth(finding, TOPIC_BAD_VALUE, origin);
+    add_placement(finding, seen, placed);
     add_harm(finding, origin, harm);
     if (origin->race != NULL) {
         finding->fault = origin->race->fault;
@@ -111,6 +128,7 @@ void bad_value_report_stall(struct harm harm)
 
 void bad_value_report_harmless(const struct origin *origin, enum excuse excuse)
 {
+    const struct origin *seen = origin;
     /* The layers of a model share their lines, and so one note. */
     uint64_t key = hash_mix(origin_key(origin), excuse);
     struct finding *finding =
@@ -118,7 +136,11 @@ void bad_value_report_harmless(const struct origin *origin, enum excuse excuse)
     if (finding == NULL) {
         return;
     }
+    const struct placed_origin *placed = origin_is_accident(seen) ? place_origin(seen) : NULL;
+    origin = placed != NULL ? &placed->origin : seen;
+    finding->step = origin->producer.label.step;
     add_birth(finding, TOPIC_HARMLESS, origin);
+    add_placement(finding, seen, placed);
     finding->evidence.value.excuse = excuse;
     circumstances_describe(origin, &(struct harm){0}, finding);
     /* Under a loss scaler most lines of a model get a note, and their frames would fill the log. */

@@ -86,7 +86,7 @@ static bool may_be_padding(const struct origin *origin, const struct harm *harm)
     case CAUSE_REDUCED:
         return !is_result || origin->element_count > 1;
     case CAUSE_UNSCANNED:
-        return !is_result || watch_is_on();
+        return !origin->has_left_block && (!is_result || watch_is_on());
     default:
         return origin->has_crossed_gap;
     }

@@ -13,6 +13,7 @@ struct origin *origin_create(struct version *version, enum badness badness)
     origin->references = 1;
     origin->serial = ++serial;
     origin->producer = version->producer;
+    origin->node = version->node;
     origin->badness = badness;
     origin->dtype = version->dtype;
     origin->element_count = version_element_count(version);
@@ -94,11 +95,11 @@ bool origin_is_deliberate(const struct origin *origin)
     return origin->badness == BAD_INF && cause == CAUSE_FILLED;
 }
 
-/* Watch mode seldom sees a mask being made. */
+/* Watch mode seldom sees a mask being made. A gradient is none. */
 static bool may_be_unsampled_mask(const struct origin *origin)
 {
     return watch_is_on() && origin->producer.cause == CAUSE_UNSCANNED &&
-           origin_is_negative_inf(origin);
+           origin_is_negative_inf(origin) && !scope_makes_gradients(&origin->producer.label.scope);
 }
 
 bool origin_is_accident(const struct origin *origin)

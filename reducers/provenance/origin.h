@@ -12,6 +12,7 @@ struct origin {
     uint32_t references;
     uint64_t serial;
     struct producer producer;
+    uint64_t node;             /* of the version that it was found in */
     struct round_name arrival; /* if it came from another rank */
     enum badness badness;
     enum dtype dtype;
@@ -30,6 +31,7 @@ struct origin {
     bool is_merged;       /* it has flowed into another, which stands for both */
     bool is_familiar;     /* watch mode has met its like at this place before */
     bool has_crossed_gap; /* it was followed through ops that watch mode did not scan */
+    bool has_left_block;  /* watch mode saw it in what a block of the model computed */
     bool knows_if_silenced;
     bool is_silenced;
     bool was_replaced;

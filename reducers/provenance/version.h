@@ -33,6 +33,7 @@ struct version {
     /* With a result, where its bad elements came from. Without, where any would have come from. */
     struct origin *origins[BADNESS_COUNT];
     const struct race *race; /* one that it may have been spoilt by */
+    uint64_t node;           /* in watch mode's dataflow, or 0 */
     struct view view;
     uint64_t last_waiter; /* the ticket of the last op that waits for it */
     struct value_path *paths[BADNESS_COUNT];

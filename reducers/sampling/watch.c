@@ -9,7 +9,9 @@
 enum {
     PERCENT = 100,
     PLACE_LIMIT = 4096,
-    HALF_WORD = 32
+    HALF_WORD = 32,
+    CROSSINGS_IN_A_BURST = 256,
+    OPS_PER_LOOK = 16,
 };
 
 static bool is_on;
@@ -21,6 +23,14 @@ static struct step_window asked_steps;
 static atomic_bool has_new_sign;
 static _Atomic uint64_t alert_end_index;
 static _Atomic uint32_t alert_last_step;
+
+/* Threads that race for these cost no more than a look too many or too few. */
+#define RELAXED(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
+#define SET_RELAXED(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
+static _Atomic(const char *) last_block;
+static _Atomic int64_t crossings_paid_until = INT64_MIN; /* an op's index */
+static atomic_int ops_to_look_at;
+static atomic_bool has_new_gradients;
 
 void watch_begin(uint32_t sampled_percent)
 {
@@ -90,6 +100,64 @@ bool watch_wants_whole_replay(uint64_t index, uint32_t step)
 bool watch_wants_state(uint64_t index, uint32_t step)
 {
     return wants_every_op(index, step) || (period != 0 && step % (period / WATCH_SAMPLE_OPS) == 0);
+}
+
+bool watch_wants_weights(uint64_t index, uint32_t step)
+{
+    return wants_every_op(index, step) || step % WATCH_STEPS_PER_WEIGHTS == 0;
+}
+
+/* What is not spent on one stretch of ops, such as the optimizer's, is saved for the next. */
+static bool can_afford_crossing(int64_t index)
+{
+    int64_t paid = RELAXED(crossings_paid_until);
+    int64_t earliest = index - (int64_t)CROSSINGS_IN_A_BURST * WATCH_OPS_PER_CROSSING;
+    if (paid > index) {
+        return false;
+    }
+    SET_RELAXED(crossings_paid_until, (paid > earliest ? paid : earliest) + WATCH_OPS_PER_CROSSING);
+    return true;
+}
+
+static enum look look_in_model(uint64_t index, const char *block)
+{
+    if (block != RELAXED(last_block)) {
+        SET_RELAXED(last_block, block);
+        SET_RELAXED(ops_to_look_at, can_afford_crossing((int64_t)index) ? OPS_PER_LOOK : 0);
+    }
+    int left = RELAXED(ops_to_look_at);
+    if (left == 0) {
+        return LOOK_NONE;
+    }
+    SET_RELAXED(ops_to_look_at, left - 1);
+    return LOOK_AT_CROSSING;
+}
+
+static bool multiplies_in_place(const char *operator_name)
+{
+    return operator_name != NULL && (strcmp(operator_name, "aten::mul_") == 0 ||
+                                     strcmp(operator_name, "aten::_foreach_mul_") == 0);
+}
+
+enum look watch_choose_look(uint64_t index, const struct scope *scope)
+{
+    if (!is_on || scope->is_recomputed) {
+        return LOOK_NONE;
+    }
+    if (scope->phase == PHASE_FORWARD || scope->phase == PHASE_BACKWARD) {
+        SET_RELAXED(has_new_gradients, scope->phase == PHASE_BACKWARD);
+        return look_in_model(index, block_of(scope));
+    }
+    if (RELAXED(has_new_gradients) && multiplies_in_place(scope->operator_name)) {
+        SET_RELAXED(has_new_gradients, false);
+        return LOOK_AT_GRADIENTS;
+    }
+    return LOOK_NONE;
+}
+
+void watch_end_look(void)
+{
+    SET_RELAXED(ops_to_look_at, 0);
 }
 
 /* The layers of a model share their lines, and so are one place. */

@@ -6,7 +6,9 @@
 #include "common/model/step_window.h"
 
 enum {
-    WATCH_SAMPLE_OPS = 32, /* in a row, so that an origin among them has inputs and frames */
+    WATCH_SAMPLE_OPS = 32,       /* in a row, so that an origin among them has inputs and frames */
+    WATCH_OPS_PER_CROSSING = 20, /* on average, however small a model's blocks are */
+    WATCH_STEPS_PER_WEIGHTS = 4,
     WATCH_ALERT_STEPS = 3,
     WATCH_ALERT_OPS_WITHOUT_STEPS = 20000,
     WATCH_ALERT_OPS_AT_MOST = 1000000, /* an evaluation may go on for ever in one step */
@@ -34,6 +36,16 @@ bool watch_wants_whole_replay(uint64_t index, uint32_t step);
 
 /* An optimizer's state is twice the weights' size, so it is sampled too, by whole steps. */
 bool watch_wants_state(uint64_t index, uint32_t step);
+
+/* Weights that go bad show in the next loss, where a sweep finds which. */
+bool watch_wants_weights(uint64_t index, uint32_t step);
+
+/*
+ * Once for each op that is not captured, from any thread, with no lock. A block's first ops may
+ * only fetch its weights, so a look at a crossing goes on for a few ops, or until it is ended.
+ */
+enum look watch_choose_look(uint64_t index, const struct scope *scope);
+void watch_end_look(void);
 
 /*
  * With the engine's lock. Healthy training gives the same signs at the same places in every step,

@@ -48,6 +48,7 @@ size_t batch_fill(struct scan_many *batch, const struct scan_request *requests, 
 {
     size_t used = count;
     batch->header.job_count = (uint32_t)count;
+    batch->header.gate_count = 0;
     for (size_t i = 0; i < count; i++) {
         struct scan_job *job = &batch->entries[i].job;
         scan_describe(&requests[i], job, batch->entries + used);

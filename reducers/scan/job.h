@@ -79,6 +79,9 @@ union scan_entry {
 struct scan_batch_header {
     uint64_t slots; /* their device address */
     uint32_t job_count;
+    /* The first jobs, of one element each. If there are any and all are finite, no other job runs.
+     */
+    uint32_t gate_count;
 };
 
 /* The driver copies a kernel's whole parameter at each launch, so most ops take the short one. */

@@ -3,9 +3,26 @@
 // magnitude is not finite. "make scan-budget" counts the instructions for each byte.
 #include "reducers/scan/view.cuh"
 
+INLINE bool has_bad_gate(const scan_batch_header &header, const scan_entry *entries)
+{
+    bool is_bad = false;
+#pragma unroll 1
+    for (unsigned i = 0; i < header.gate_count; i++) {
+        const scan_job &gate = entries[i].job;
+        const limits limit = limits_of(gate, gate.width);
+        is_bad |= (load_element(gate.base, gate.width) & ~limit.sign) >= limit.first_nonfinite;
+    }
+    return is_bad;
+}
+
 // Each block looks its job up in the parameter, which lies in the device's constant cache.
 INLINE void scan_batch(const scan_batch_header &header, const scan_entry *entries)
 {
+    // A gate has one block. The vote keeps a block's threads together should a gate be changing.
+    if (header.gate_count > 0 && blockIdx.x >= header.gate_count &&
+        !__syncthreads_or(threadIdx.x == 0 && has_bad_gate(header, entries))) {
+        return;
+    }
     unsigned index = 0;
     unsigned first_block = 0;
 #pragma unroll 1

@@ -41,7 +41,7 @@ void scan_skip(struct version *version)
 static struct scan *append_to_stream(struct stream *stream, struct version *version,
                                      struct scan_ticket ticket)
 {
-    INVARIANT(version->is_awaiting_scan && dtype_is_float(version->dtype));
+    INVARIANT(version == NULL || (version->is_awaiting_scan && dtype_is_float(version->dtype)));
     struct scan *scan = POOL_TAKE(&spare_scans, struct scan);
     *scan = (struct scan){
         .scanner = stream->context->scanner,
@@ -61,6 +61,12 @@ static struct scan *append_to_stream(struct stream *stream, struct version *vers
     return scan;
 }
 
+static void await_launch(struct scan *scan)
+{
+    *unlaunched_end = scan;
+    unlaunched_end = &scan->next_to_launch;
+}
+
 void scan_queue_add(struct stream *stream, struct scan_list *requests)
 {
     struct scanner *scanner = stream->context->scanner;
@@ -73,14 +79,24 @@ void scan_queue_add(struct stream *stream, struct scan_list *requests)
             has_skipped = true;
             continue;
         }
-        struct scan *scan = append_to_stream(stream, version, ticket);
-        *unlaunched_end = scan;
-        unlaunched_end = &scan->next_to_launch;
+        await_launch(append_to_stream(stream, version, ticket));
     }
     if (has_skipped) {
         pending_ops_advance_newcomers();
     }
     requests->count = 0;
+}
+
+void scan_queue_add_sweep(struct stream *stream, const struct sweep_plan *plan)
+{
+    for (size_t next = plan->gate_count; next < plan->count;) {
+        struct sweep *sweep = sweep_create(stream->context->scanner, plan, &next);
+        if (sweep != NULL) {
+            struct scan *scan = append_to_stream(stream, NULL, sweep_ticket(sweep));
+            scan->sweep = sweep;
+            await_launch(scan);
+        }
+    }
 }
 
 struct scan *scan_queue_take_unlaunched(void)
@@ -108,7 +124,8 @@ static void launch_batch(struct scan **chain, const struct stream *stream)
             place = &scan->next_to_launch;
             continue;
         }
-        entries += batch_entries_for(&scan->version->view);
+        entries +=
+            scan->sweep != NULL ? SCAN_MANY_ENTRIES : batch_entries_for(&scan->version->view);
         if (entries > SCAN_MANY_ENTRIES) {
             break;
         }
@@ -130,10 +147,25 @@ static void launch_batch(struct scan **chain, const struct stream *stream)
     }
 }
 
+static void launch_sweep(struct scan **chain)
+{
+    struct scan *scan = *chain;
+    *chain = scan->next_to_launch;
+    if (sweep_launch(scan->sweep, scan->stream->handle)) {
+        coverage_add(OWN_LAUNCHES, 1);
+    } else {
+        atomic_store(&scan->has_failed, true);
+    }
+}
+
 void scan_queue_launch(struct scan *chain)
 {
     while (chain != NULL) {
-        launch_batch(&chain, chain->stream);
+        if (chain->sweep != NULL) {
+            launch_sweep(&chain);
+        } else {
+            launch_batch(&chain, chain->stream);
+        }
     }
     atomic_fetch_sub(&unlaunched_chains, 1);
 }
@@ -177,13 +209,36 @@ void scan_queue_settle(void)
     }
 }
 
+/* Should a gate change while it is read, some results never come. The next scan's then tells. */
+static bool sweep_is_over(const struct scan *scan)
+{
+    const struct scan *next = scan->next_on_stream;
+    struct scan_result result;
+    return sweep_has_landed(scan->sweep) ||
+           (next != NULL && scanner_read(next->scanner, next->ticket, &result));
+}
+
+/* The result is NULL if there will be none. */
+static void deliver(const struct scan *scan, const struct scan_result *result)
+{
+    coverage_add(result != NULL ? SEEN_SCANS : MISSED_SCANS, 1);
+    coverage_add(SCANNED_BYTES, result != NULL ? (int64_t)view_size(&scan->version->view) : 0);
+    if (result != NULL && result->nan_count + result->inf_count > result->negative_inf_count) {
+        version_keep_map(scan->version, scanner_map(scan->scanner, scan->ticket));
+    }
+    scanner_return_slot(scan->scanner, scan->ticket);
+    version_complete(scan->version, result);
+    version_release(scan->version);
+}
+
 /* A stream runs its scans in order, so the first that has not landed ends the search. */
 static void drain_stream(struct stream *stream, bool is_abandoned)
 {
     while (stream->oldest_scan != NULL) {
         struct scan *scan = stream->oldest_scan;
         struct scan_result result;
-        bool has_landed = scanner_read(scan->scanner, scan->ticket, &result);
+        bool has_landed = scanner_read(scan->scanner, scan->ticket, &result) &&
+                          (scan->sweep == NULL || sweep_is_over(scan));
         if (!has_landed && !is_abandoned && !atomic_load(&scan->has_failed)) {
             return;
         }
@@ -191,13 +246,11 @@ static void drain_stream(struct stream *stream, bool is_abandoned)
         stream->last_scanned_tick = has_landed ? scan->tick : stream->last_scanned_tick;
         in_flight--;
         coverage_add(MISSED_PENDING_SCANS, -1);
-        coverage_add(has_landed ? SEEN_SCANS : MISSED_SCANS, 1);
-        if (has_landed && result.nan_count + result.inf_count > result.negative_inf_count) {
-            version_keep_map(scan->version, scanner_map(scan->scanner, scan->ticket));
+        if (scan->sweep != NULL) {
+            sweep_finish(scan->sweep);
+        } else {
+            deliver(scan, has_landed ? &result : NULL);
         }
-        scanner_return_slot(scan->scanner, scan->ticket);
-        version_complete(scan->version, has_landed ? &result : NULL);
-        version_release(scan->version);
         pool_give_back(&spare_scans, scan);
     }
 }

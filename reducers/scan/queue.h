@@ -3,7 +3,7 @@
 #define GUARD_SCAN_QUEUE_H
 
 #include "reducers/order/streams.h"
-#include "reducers/scan/scanner.h"
+#include "reducers/scan/sweep.h"
 #include "reducers/values/scan_plan.h"
 
 struct scan {
@@ -12,7 +12,8 @@ struct scan {
     struct scanner *scanner;
     const struct stream *stream;
     struct scan_ticket ticket;
-    struct version *version;
+    struct version *version; /* it has this, or else is a sweep */
+    struct sweep *sweep;
     uint64_t tick;  /* of the op ahead of it on its stream */
     uint64_t place; /* where it is posted for a replay */
     bool is_posted;
@@ -21,6 +22,9 @@ struct scan {
 
 /* With the lock: gives each request a slot, or skips and counts it, and empties the list. */
 void scan_queue_add(struct stream *stream, struct scan_list *requests);
+
+/* With the lock: the same for a sweep. */
+void scan_queue_add_sweep(struct stream *stream, const struct sweep_plan *plan);
 
 /* With the lock: what has been added since the last call, or NULL. The caller must launch it. */
 struct scan *scan_queue_take_unlaunched(void);

@@ -206,14 +206,17 @@ static bool goes_on_after(struct scanner *scanner, CUresult status)
     return status == CUDA_SUCCESS;
 }
 
-bool scanner_launch_all(struct scanner *scanner, void *stream_handle,
-                        const struct scan_request *requests, size_t count)
+bool scanner_launch_gated(struct scanner *scanner, void *stream_handle,
+                          const struct scan_request *requests, size_t count, size_t gate_count)
 {
     /* The short kernel's parameter is the start of the long one's. */
     struct scan_many batch;
     batch.header.slots = scanner->ring_on_device + offsetof(struct scan_ring, slots);
     size_t entries = batch_fill(&batch, requests, count);
-    struct scan_grid grid = batch_share_blocks(&batch, requests, scanner->max_blocks);
+    batch.header.gate_count = (uint32_t)gate_count;
+    /* Behind gates, blocks are started in every step and have work once in a long while. */
+    unsigned max_blocks = gate_count > 0 ? 1 : scanner->max_blocks;
+    struct scan_grid grid = batch_share_blocks(&batch, requests, max_blocks);
     CUfunction kernel = scanner->kernels[entries <= SCAN_FEW_ENTRIES ? KERNEL_FEW : KERNEL_MANY];
     void *arguments[] = {&batch};
 

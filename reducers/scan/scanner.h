@@ -21,9 +21,18 @@ bool scanner_read(const struct scanner *scanner, struct scan_ticket ticket,
 const struct scan_map *scanner_map(const struct scanner *scanner, struct scan_ticket ticket);
 void scanner_return_slot(struct scanner *scanner, struct scan_ticket ticket);
 
-/* Enqueues one kernel for all the requests, whose entries must fit a batch. It never waits. */
-bool scanner_launch_all(struct scanner *scanner, void *stream_handle,
-                        const struct scan_request *requests, size_t count);
+/*
+ * Enqueues one kernel for all the requests, whose entries must fit a batch. It never waits. If the
+ * first few are gates, the others get a result only if a gate is a NaN or an inf.
+ */
+bool scanner_launch_gated(struct scanner *scanner, void *stream_handle,
+                          const struct scan_request *requests, size_t count, size_t gate_count);
+
+static inline bool scanner_launch_all(struct scanner *scanner, void *stream_handle,
+                                      const struct scan_request *requests, size_t count)
+{
+    return scanner_launch_gated(scanner, stream_handle, requests, count, 0);
+}
 
 static inline bool scanner_launch(struct scanner *scanner, void *stream_handle,
                                   const struct view *view, enum dtype dtype,

@@ -3,6 +3,7 @@
 #include "reducers/collectives/collective_calls.h"
 #include "reducers/collectives/weight_samples.h"
 #include "reducers/order/disputes.h"
+#include "reducers/provenance/dataflow.h"
 #include "reducers/provenance/recent_ops.h"
 #include "reducers/values/arrivals.h"
 #include "reducers/values/attribution.h"
@@ -258,6 +259,19 @@ static struct taint taint_for(const struct pending_op *pending, const struct inh
         origin, path_extend(NULL, &version->producer.label, traits_at_birth(pending, origin))};
 }
 
+/* Garbage and masks place no fault. */
+static bool is_evidence(const struct version *version)
+{
+    for (enum badness badness = 0; badness < BADNESS_COUNT; badness++) {
+        const struct origin *origin = version->origins[badness];
+        if (origin != NULL && origin->producer.cause != CAUSE_UNWRITTEN &&
+            !origin_is_deliberate(origin)) {
+            return true;
+        }
+    }
+    return !version_is_tainted(version);
+}
+
 static void judge_output(const struct pending_op *pending, const struct inheritance *inherited,
                          const struct output *output)
 {
@@ -276,6 +290,10 @@ static void judge_output(const struct pending_op *pending, const struct inherita
         if (version->has_result) {
             scaling_note_bad_value(taint.origin, taint.path, &pending->label);
         }
+    }
+    if (version->node != 0 && version->has_result && is_evidence(version)) {
+        struct bad_elements found = bad_elements_of(version);
+        dataflow_note_result(version->node, &found);
     }
     note_rival_of_origins(pending, output);
     version->is_judged = true;

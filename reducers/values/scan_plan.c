@@ -2,7 +2,9 @@
 
 #include "common/results/coverage.h"
 #include "reducers/memory/memory.h"
+#include "reducers/provenance/dataflow.h"
 #include "reducers/provenance/recent_ops.h"
+#include "reducers/sampling/watch.h"
 #include "reducers/values/shadow_map.h"
 #include "reducers/values/unsampled.h"
 
@@ -76,6 +78,10 @@ static bool needs_probe(const struct op *op, const struct access *access)
     if (op->reads_into == SINK_CHECK || op->reads_into == SINK_LOSS_SCALER || only_sends(op)) {
         return true;
     }
+    /* A scan behind the sweep keeps the verdict back until the sweep can place it. */
+    if (op->reads_into == SINK_LOSS && watch_is_on() && op->scope.replay_site == NULL) {
+        return true;
+    }
     if (op->reads_into != SINK_NONE || access_is_partial_write(access) ||
         is_flat_weight(op, access)) {
         return version_before(access) == NULL;
@@ -98,6 +104,7 @@ static void probe(const struct op *op, const struct access *access, struct scan_
     struct pending_op *pending = pending_op_create(PENDING_PROBE, op);
     struct access whole = *access;
     whole.certainty = CERTAINTY_EXACT;
+    dataflow_begin_op();
     shadow_gather(pending, &whole);
 
     struct version *version = version_create(access, access->dtype);
@@ -106,6 +113,7 @@ static void probe(const struct op *op, const struct access *access, struct scan_
     }
     version->is_written = reads_written_values(pending);
     version->is_weight = reads_only_weights(pending);
+    dataflow_add_probe(op, version);
     request_scan(version, scans);
     pending_op_add_output(pending, (struct output){.version = version});
     shadow_store(version);
@@ -224,6 +232,7 @@ static void add_output(struct pending_op *pending, const struct op *op, struct a
     access->is_scanned = version->is_measured;
     struct version *before = access_is_partial_write(access) ? version_before(access) : NULL;
     version->is_weight = before != NULL ? before->is_weight : makes_weights(pending, op);
+    dataflow_add_output(op, access, version);
     pending_op_add_output(
         pending,
         (struct output){version, before, access->certainty <= CERTAINTY_WINDOWED, access->group});
@@ -243,6 +252,7 @@ static void merge_crowd(const struct op *op, const struct view *view)
     struct pending_op *pending = pending_op_create(PENDING_OP, op);
     pending->effect = EFFECT_MOVE;
     pending->is_bookkeeping = true;
+    dataflow_begin_op();
     shadow_gather(pending, &all);
     add_output(pending, op, &all, NULL, NULL);
     pending_ops_submit(pending);
@@ -265,6 +275,7 @@ void plan_output_scans(const struct op *op, struct scan_list *scans)
     pending->fills_with_finite = op->fills_with_finite;
     pending->is_bookkeeping = op->reads_into >= SINK_LOSS && op->reads_into != SINK_CHECK;
     pending->has_unseen_inputs = op->has_unseen_inputs;
+    dataflow_begin_op();
     add_inputs(pending, op);
     for (size_t i = 0; i < op->access_count && op->reads_into == SINK_WEIGHTS; i++) {
         shadow_mark_weight(&op->accesses[i].view);

@@ -3,6 +3,7 @@
 #include "common/containers/intervals.h"
 #include "common/containers/pool.h"
 #include "reducers/order/streams.h"
+#include "reducers/provenance/dataflow.h"
 
 enum {
     CROWD_SIZE = 32
@@ -101,6 +102,7 @@ void shadow_erase(const struct view *view)
     found_for = (struct range){0};
     for (size_t i = 0; i < found.count; i++) {
         struct piece *piece = piece_of(found.items[i]);
+        dataflow_note_end_of(piece->version);
         if (view->rank > 0 && !view_equals(view, &piece->version->view)) {
             continue;
         }
@@ -128,6 +130,9 @@ void shadow_store(struct version *version)
         return;
     }
     struct version *old = whole->version;
+    if (old->node != version->node) {
+        dataflow_note_end_of(old);
+    }
     whole->version = version_hold(version);
     whole->serial = ++last_serial;
     version_release(old);
@@ -177,6 +182,13 @@ static bool is_of_another_type(const struct version *version, const struct acces
            dtype_is_float(access->dtype);
 }
 
+static inline bool reads_all_of(const struct access *access, const struct piece *piece)
+{
+    const struct view *view = &piece->version->view;
+    return access_is_whole(access) && !access_is_partial_write(access) &&
+           view_covers(&access->view, view) && range_contains(piece->node.range, view_range(view));
+}
+
 static inline void gather_piece(struct pending_op *pending, const struct access *access,
                                 size_t operand, const struct piece *piece)
 {
@@ -186,6 +198,7 @@ static inline void gather_piece(struct pending_op *pending, const struct access 
     if (is_of_another_type(piece->version, access)) {
         return;
     }
+    dataflow_add_input(piece->version, access->group, reads_all_of(access, piece));
     pending_op_add_input(
         pending, (struct input){
                      .version = piece->version,
@@ -219,12 +232,14 @@ static bool is_blameless(const struct version *version)
     return version->is_judged && !version_is_tainted(version) && version->race == NULL;
 }
 
-static inline void glance_at(const struct version *version, const struct access *access,
+static inline void glance_at(const struct piece *piece, const struct access *access,
                              struct glance *glance)
 {
+    const struct version *version = piece->version;
     if (is_of_another_type(version, access)) {
         return;
     }
+    dataflow_add_input(version, access->group, reads_all_of(access, piece));
     glance->has_values = true;
     glance->has_only_weights &= version->is_weight;
     glance->follows_fp16_gradients |=
@@ -237,11 +252,11 @@ void shadow_glance(const struct access *access, struct glance *glance)
 {
     const struct piece *whole = find_pieces(&access->view);
     if (whole != NULL) {
-        glance_at(whole->version, access, glance);
+        glance_at(whole, access, glance);
         return;
     }
     for (size_t i = 0; i < found.count; i++) {
-        glance_at(piece_of(found.items[i])->version, access, glance);
+        glance_at(piece_of(found.items[i]), access, glance);
     }
 }
 
@@ -253,6 +268,7 @@ struct version *shadow_renew(const struct access *access)
         !version->is_measured && !version->has_result && is_blameless(version) &&
         access->captured_in == NULL) {
         whole->serial = ++last_serial;
+        dataflow_note_end_of(version);
         return version;
     }
     version = version_create(access, access->dtype);
@@ -329,4 +345,11 @@ struct version *shadow_exactly(const struct view *view)
 {
     const struct piece *whole = find_pieces(view);
     return whole != NULL && is_measured(whole) ? whole->version : NULL;
+}
+
+const struct version *shadow_sole_version(const struct view *view)
+{
+    const struct piece *piece = find_pieces(view);
+    piece = piece == NULL && found.count == 1 ? piece_of(found.items[0]) : piece;
+    return piece != NULL ? piece->version : NULL;
 }

@@ -18,7 +18,8 @@ void shadow_distrust_all(const struct op *writer_if_known);
 /* The last such work. Its label has no name unless it was an op. */
 const struct producer *shadow_last_unseen_writer(void);
 
-/* Adds the versions in the view to the op's inputs, and notes any bytes that have none. */
+/* Adds the versions in the view to the op's inputs, in the dataflow too, and notes any bytes that
+ * have none. */
 void shadow_gather(struct pending_op *pending, const struct access *access);
 
 /* What some operands hold, as far as an op that is not scanned needs to know. */
@@ -53,5 +54,8 @@ bool shadow_holds_weights(const struct view *view);
 
 /* The measured version of exactly this view, if nothing has been stored over it since. */
 struct version *shadow_exactly(const struct view *view);
+
+/* The one version that lies in the view, or NULL. */
+const struct version *shadow_sole_version(const struct view *view);
 
 #endif

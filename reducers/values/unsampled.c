@@ -2,6 +2,7 @@
 
 #include "reducers/findings/trace_queue.h"
 #include "reducers/order/streams.h"
+#include "reducers/provenance/dataflow.h"
 #include "reducers/values/shadow_map.h"
 
 /* The first op of each gap and of each step is judged, for the recent ops and the step's record. */
@@ -39,7 +40,7 @@ static struct glance glance_at_inputs(const struct op *op)
 }
 
 void unsampled_store_output(const struct op *op, const struct access *access,
-                         const struct glance *inputs)
+                            const struct glance *inputs)
 {
     struct version *version = shadow_renew(access);
     version->is_written = true;
@@ -51,6 +52,7 @@ void unsampled_store_output(const struct op *op, const struct access *access,
     version->producer.follows_fp16_gradients =
         inputs->follows_fp16_gradients ||
         (op->scope.phase == PHASE_BACKWARD && access->dtype == DTYPE_F16);
+    dataflow_add_output(op, access, version);
 }
 
 bool unsampled_commit(const struct op *op)
@@ -59,6 +61,7 @@ bool unsampled_commit(const struct op *op)
         !only_computes(op) || trace_wants(op->step)) {
         return false;
     }
+    dataflow_begin_op();
     struct glance inputs = glance_at_inputs(op);
     if (inputs.needs_judging) {
         return false;

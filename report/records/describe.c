@@ -157,6 +157,42 @@ static void add_sources(const struct finding *finding, struct described_finding 
     }
 }
 
+static struct described_op describe_placed_op(const struct placed_op *placed)
+{
+    struct described_op op = describe_label(&placed->label);
+    op.index = placed->index;
+    return op;
+}
+
+static struct described_op describe_placed_tensor(const struct placed_tensor *tensor)
+{
+    if (tensor->writer.label.name == NULL) {
+        return (struct described_op){0};
+    }
+    struct described_op op = describe_placed_op(&tensor->writer);
+    op.tensors = heap_copy(&tensor->summary, sizeof(tensor->summary));
+    op.tensor_count = 1;
+    return op;
+}
+
+static struct described_placement describe_placement(const struct finding *finding)
+{
+    const struct placement *placement = finding->placement;
+    struct described_placement described = {
+        .block = block_of(&finding->accesses[0].scope),
+        .within = placement->within[0] != '\0' ? placement->within : NULL,
+        .last_clean = describe_placed_tensor(&placement->last_clean),
+        .first_bad = describe_placed_tensor(&placement->first_bad),
+        .ops = heap_allocate(placement->op_count * sizeof(*described.ops)),
+        .op_count = placement->op_count,
+        .omitted_ops = placement->omitted_ops,
+    };
+    for (size_t i = 0; i < placement->op_count; i++) {
+        described.ops[i] = describe_placed_op(&placement->ops[i]);
+    }
+    return described;
+}
+
 struct described_finding describe_finding(const struct finding *finding)
 {
     struct described_finding described = {
@@ -167,6 +203,9 @@ struct described_finding describe_finding(const struct finding *finding)
     };
     if (finding->element.is_known && finding->element.shape.is_known) {
         shape_locate(&finding->element.shape, finding->element.offset, described.element_index);
+    }
+    if (finding->placement != NULL) {
+        described.placement = describe_placement(finding);
     }
     for (size_t i = 0; i < described.hop_count; i++) {
         described.hops[i] = describe_label(&finding->path.hops[i]);

@@ -185,6 +185,42 @@ static void add_terms(struct text *line, const struct described_finding *describ
     }
 }
 
+static void add_indexed_place(struct text *line, const struct described_op *op)
+{
+    record_add_number(line, "index", (int64_t)op->index);
+    add_place(line, op);
+}
+
+static void add_placed_tensor(struct text *line, const char *field,
+                              const struct described_op *writer)
+{
+    if (writer->tensor_count == 0) {
+        return;
+    }
+    const struct tensor_summary *tensor = &writer->tensors[0];
+    text_add(line, ",\"%s\":{\"elements\":%" PRIu64, field, tensor->element_count);
+    record_add_string(line, "dtype", float_format_of(tensor->dtype)->name);
+    if (tensor->shape.is_known) {
+        add_numbers(line, "shape", tensor->shape.sizes, tensor->shape.rank);
+    }
+    record_add_number(line, "nan", (int64_t)tensor->nan_count);
+    record_add_number(line, "inf", (int64_t)tensor->inf_count);
+    record_add_string(line, "op", writer->name);
+    add_indexed_place(line, writer);
+    text_add(line, "}");
+}
+
+static void add_placement(struct text *line, const struct described_placement *placement)
+{
+    text_add(line, ",\"placement\":{\"omitted_ops\":%" PRIu64, placement->omitted_ops);
+    record_add_string(line, "block", placement->block);
+    record_add_string(line, "within", placement->within);
+    add_placed_tensor(line, "last_clean", &placement->last_clean);
+    add_placed_tensor(line, "first_bad", &placement->first_bad);
+    add_ops(line, "ops", placement->ops, placement->op_count, add_indexed_place);
+    text_add(line, "}");
+}
+
 static void add_history(struct text *line, const struct described_finding *described)
 {
     const struct finding *finding = described->finding;
@@ -211,6 +247,9 @@ static void add_history(struct text *line, const struct described_finding *descr
     }
     if (finding->share != 0) {
         record_add_real(line, "share", finding->share);
+    }
+    if (described->placement.op_count > 0) {
+        add_placement(line, &described->placement);
     }
     add_ops(line, path_name_of(finding), described->hops, described->hop_count, add_place);
     record_add_number(line, "omitted_hops", (int64_t)finding->path.omitted_hops);

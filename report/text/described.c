@@ -11,6 +11,12 @@ void described_finding_free(struct described_finding *described)
         heap_free(described->frames[i].tensors);
     }
     heap_free(described->frames);
+    for (size_t i = 0; i < described->placement.op_count; i++) {
+        heap_free(described->placement.ops[i].tensors);
+    }
+    heap_free(described->placement.ops);
+    heap_free(described->placement.last_clean.tensors);
+    heap_free(described->placement.first_bad.tensors);
 }
 
 const struct finding_access *chief_access_of(const struct finding *finding)

@@ -24,6 +24,17 @@ struct described_op {
     unsigned distance; /* of a frame in the job's own process: 1 if it fed the origin, and so on */
 };
 
+/* The two tensors are the only ones of the ops that wrote them. */
+struct described_placement {
+    const char *block; /* of the likeliest op. Either name may be NULL */
+    const char *within;
+    struct described_op last_clean; /* with no tensor if none was seen */
+    struct described_op first_bad;
+    struct described_op *ops;
+    size_t op_count; /* 0 if the birth was not placed */
+    uint64_t omitted_ops;
+};
+
 /* Its own steps, hops, frames and index stand for those of the finding. */
 struct described_finding {
     const struct finding *finding;
@@ -38,6 +49,7 @@ struct described_finding {
     size_t hop_count;
     struct described_op *frames;
     size_t frame_count;
+    struct described_placement placement;
 };
 
 static inline const char *role_name(enum tensor_role role)

@@ -7,10 +7,12 @@
 #include "common/results/lost_hooks.h"
 #include "report/text/render_brief.h"
 #include "report/text/render_ops.h"
+#include "report/text/render_placement.h"
 #include "report/text/render_terms.h"
 
 enum {
-    FIRST_FINDING_SIZE = 16 << 10
+    FIRST_FINDING_SIZE = 16 << 10,
+    PLACED_OP_ROWS = 6
 };
 
 static void add_count(struct text *text, uint64_t count, const char *one, const char *many)
@@ -147,6 +149,7 @@ static void add_body(struct text *text, const struct described_finding *describe
     for (size_t i = 0; i < finding->access_count; i++) {
         add_access(text, &finding->accesses[i], i == 0 ? described : NULL);
     }
+    render_placement(text, &described->placement, PLACED_OP_ROWS);
     add_path(text, described);
     text_add(text, "\n  ");
     text_add_printable(text, finding->advice);

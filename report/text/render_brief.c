@@ -1,6 +1,7 @@
 #include "report/text/render_brief.h"
 
 #include "report/text/render_ops.h"
+#include "report/text/render_placement.h"
 #include "report/text/render_terms.h"
 
 enum {
@@ -97,8 +98,8 @@ static void add_feeder(struct text *text, const struct described_op *op,
     if (path != NULL && !is_same_name(path, outer)) {
         size_t shared = outer != NULL ? strlen(outer) : 0;
         bool is_inside = shared > 0 && strncmp(path, outer, shared) == 0 && path[shared] == '.';
-        struct module module = {is_inside ? path + shared : path, module_class_of(&op->scope),
-                                false};
+        struct module module = {.path = is_inside ? path + shared : path,
+                                .class_name = module_class_of(&op->scope)};
         text_add(text, " in ");
         render_scope(text, &(struct scope){.module = &module});
     }
@@ -146,7 +147,11 @@ void render_brief_body(struct text *text, const struct described_finding *descri
     }
     render_terms(text, &finding->terms);
     add_buffer(text, described);
-    add_feeders(text, described);
+    if (described->placement.op_count > 0) {
+        render_placement(text, &described->placement, SHOWN_FEEDERS);
+    } else {
+        add_feeders(text, described);
+    }
     for (size_t i = 1; i < finding->access_count; i++) {
         add_later_access(text, &finding->accesses[i]);
     }

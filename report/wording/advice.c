@@ -138,7 +138,9 @@ void advise_on(struct text *advice, const struct finding *finding)
     if (value->race_kind != NULL && value->cause != CAUSE_RACED) {
         text_add(advice, "Its inputs go back to the race shown: fix that first. ");
     }
-    if (value->arithmetic != ARITHMETIC_UNKNOWN) {
+    if (finding->placement != NULL) {
+        text_add(advice, "The ops between were not scanned, so which of them made it is a guess.");
+    } else if (value->arithmetic != ARITHMETIC_UNKNOWN) {
         advise_on_arithmetic(advice, finding);
     } else if (value->cause == CAUSE_UPLOADED) {
         advise_on_upload(advice, finding);

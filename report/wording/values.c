@@ -112,6 +112,8 @@ static void word_origin(struct words *words)
         text_add(message, "%s from %s in ", badness, arithmetic->phrase);
     } else if (value->cause == CAUSE_COMPUTED && value->badness == BAD_INF) {
         text_add(message, "%s overflow in ", type);
+    } else if (words->finding->placement != NULL) {
+        text_add(message, "%s born at or near ", badness);
     } else {
         text_add(message, "%s %s ", badness, PHRASES[value->cause]);
     }

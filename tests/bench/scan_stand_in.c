@@ -37,7 +37,9 @@ static bool scan_batch(const struct sim_stand_in_launch *launch)
     struct scan_batch_header header;
     memcpy(&header, launch->params, sizeof(header));
     struct scan_slot *slots = launch->resolve(header.slots, SCAN_SLOT_COUNT * sizeof(*slots));
-    for (uint32_t i = 0; slots != NULL && i < header.job_count; i++) {
+    /* Gates are clean like all else, so nothing behind them runs. */
+    const uint32_t count = header.gate_count > 0 ? header.gate_count : header.job_count;
+    for (uint32_t i = 0; slots != NULL && i < count; i++) {
         struct scan_job job;
         memcpy(&job, entries + i * sizeof(union scan_entry), sizeof(job));
         complete(&job, slots);

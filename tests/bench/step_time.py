@@ -55,6 +55,7 @@ class Work:
     ops: float
     scans: float
     launches: float
+    scanned_bytes: float
 
 
 def traced_ops(logs):
@@ -83,7 +84,7 @@ def read_work(job, contender):
         raise WorkNotDone(f"under '{contender.tool}' it missed {missed}, found {found}: {process}")
     check_places(traced_ops(contender.logs))
     ops = sum(coverage[name] for name in OP_COUNTERS)
-    totals = (ops, coverage["scans"], coverage["own_launches"])
+    totals = (ops, coverage["scans"], coverage["own_launches"], coverage["scanned_bytes"])
     return Work(*(total / contender.steps_run for total in totals))
 
 
@@ -114,7 +115,7 @@ def ratios(everyone, tool, clock):
 def describe(everyone, tool, works):
     low, ratio, high = ratios(everyone, tool, "wall")
     bare = statistics.median(samples(everyone, "bare", "wall"))
-    ops = works["full"].ops
+    ops, full_bytes = works["full"].ops, works["full"].scanned_bytes
     is_checking = tool in works
     guard_thread = statistics.median(samples(everyone, tool, "guard_thread"))
     growth = max(
@@ -129,6 +130,7 @@ def describe(everyone, tool, works):
         "quartiles": f"{low:.2f}-{high:.2f}",
         "us added/op": f"{(ratio - 1) * bare / ops / MICROSECOND:.2f}",
         "launches added/op": f"{works[tool].launches / ops:.2f}" if is_checking else "-",
+        "bytes read": f"{works[tool].scanned_bytes / full_bytes:.1%}" if is_checking else "-",
         "CPU ratio": f"{ratios(everyone, tool, 'cpu')[1]:.3f}",
         "guard thread ms": f"{guard_thread / MILLISECOND:.3f}" if is_checking else "-",
         "MB grown": f"{growth / MEGABYTE:.1f}",
@@ -153,7 +155,8 @@ def measure(job, options):
     full = works["full"]
     print(
         f"A Llama training step{JOBS[job]}, on the simulator with kernels not executed: "
-        f"{full.ops:.0f} ops, and {full.scans:.0f} buffers scanned in full."
+        f"{full.ops:.0f} ops, and {full.scans:.0f} buffers of "
+        f"{full.scanned_bytes / MEGABYTE:.2f} MB scanned in full."
     )
     print_table([describe(everyone, tool, works) for tool in tools])
     return works

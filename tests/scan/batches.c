@@ -12,6 +12,8 @@ enum {
     MAX_AXIS_COUNT = 4,
     ROUNDS = 30,
     POSTED_VIEWS = 12,
+    GATES = 2,
+    GATE_VALUES = 3,
 };
 
 static const size_t ENTRY_COUNTS[] = {2, SCAN_FEW_ENTRIES, SCAN_FEW_ENTRIES + 1, SCAN_MANY_ENTRIES};
@@ -114,6 +116,37 @@ START_TEST(strided_views_of_mixed_types_in_one_launch)
 }
 END_TEST
 
+/* The second of two gates is the largest finite number, an inf or a NaN, in each format. */
+START_TEST(views_behind_gates_are_read_only_if_one_is_bad)
+{
+    srand48(_i);
+    const struct format *format = &FORMATS[_i / GATE_VALUES];
+    const struct float_format *limits = float_format_of(format->dtype);
+    const uint64_t values[GATE_VALUES] = {limits->first_nonfinite - 1, limits->first_nonfinite,
+                                          limits->first_nan};
+    struct batch batch = {.sample = telling_sample()};
+    while (batch.count < GATES + POSTED_VIEWS) {
+        add_view(&batch, 0);
+    }
+    batch.sample.format = format;
+    for (size_t i = 0; i < GATES; i++) {
+        sample_set(&batch.sample, i * format->size, i == 0 ? 1 : values[_i % GATE_VALUES]);
+        batch.views[i] = view_of_bytes(batch.sample.address + i * format->size, format->size);
+        batch.requests[i].dtype = format->dtype;
+    }
+    sample_upload(&batch.sample);
+    ck_assert(
+        scanner_launch_gated(gpu.scanner, gpu.streams[0], batch.requests, batch.count, GATES));
+    OK(gpu.cuCtxSynchronize());
+    while (_i % GATE_VALUES == 0 && batch.count > GATES) {
+        struct scan_ticket ticket = batch.requests[--batch.count].ticket;
+        ck_assert(!scanner_read(gpu.scanner, ticket, &(struct scan_result){0}));
+        scanner_return_slot(gpu.scanner, ticket);
+    }
+    expect_all(&batch);
+}
+END_TEST
+
 START_TEST(views_of_mixed_types_in_one_graph_node)
 {
     if (!driver_can_follow_graphs()) {
@@ -179,6 +212,8 @@ void add_batch_tests(Suite *suite)
     tcase_add_loop_test(tests, ranges_of_mixed_types_in_one_launch, 0, COUNT_OF(ENTRY_COUNTS));
     tcase_add_loop_test(tests, strided_views_of_mixed_types_in_one_launch, 0,
                         COUNT_OF(ENTRY_COUNTS));
+    tcase_add_loop_test(tests, views_behind_gates_are_read_only_if_one_is_bad, 0,
+                        FORMAT_COUNT * GATE_VALUES);
     tcase_add_test(tests, views_of_mixed_types_in_one_graph_node);
     tcase_add_loop_test(tests, special_values_throughout, 0, FORMAT_COUNT);
     tcase_add_test(tests, a_full_batch_on_a_large_device_has_a_block_for_every_job);

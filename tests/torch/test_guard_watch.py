@@ -6,15 +6,19 @@ from trials.launcher import Launcher
 
 
 @pytest.fixture(scope="module")
-def run():
-    with Launcher(modules=["torch._dynamo"]) as launcher:
+def launcher():
+    with Launcher(modules=["torch._dynamo"]) as shared:
+        yield shared
 
-        def run_case(case, job="faults.py", **variables):
-            outcome = launcher.run(job, case, GUARD_MODE="watch", **variables)
-            assert outcome.failure is None
-            return outcome
 
-        yield run_case
+@pytest.fixture(scope="module")
+def run(launcher):
+    def run_case(case, job="faults.py", **variables):
+        outcome = launcher.run(job, case, GUARD_MODE="watch", **variables)
+        assert outcome.failure is None
+        return outcome
+
+    return run_case
 
 
 def test_a_healthy_job_is_mostly_left_alone_and_says_so(run):
@@ -70,3 +74,72 @@ def test_a_traced_step_is_scanned_in_full(run):
 )
 def test_healthy_idioms_are_silent(run, job, case, percent):
     assert run(case, job, GUARD_SAMPLE=percent).alarms == []
+
+
+def markers_in(placement):
+    return {marker_in([op["line"]]) for op in placement["ops"] if "/jobs/" in op["line"]}
+
+
+@pytest.mark.parametrize(
+    ("case", "phase", "marker"),
+    [
+        ("forward", "forward", "origin: quotient"),
+        ("backward", "backward", "origin: root"),
+        ("weight", "backward", "origin: weight"),
+        ("weight_clip", "backward", "origin: weight"),
+    ],
+)
+def test_a_fault_that_strikes_once_is_placed_in_its_module(run, case, phase, marker):
+    finding = only_error(run(case, "one_off.py", GUARD_SAMPLE=0), "first-seen")
+    placement = finding["placement"]
+    assert (finding["step"], finding["phase"], finding["module"]) == (2, phase, "layers.2.odd")
+    assert placement["block"] == "layers.2"
+    assert placement["within"].startswith("layers.2")
+    assert marker in markers_in(placement)
+    first, last = placement["ops"][0], placement["ops"][-1]
+    assert placement["last_clean"]["index"] < first["index"]
+    assert last["index"] <= placement["first_bad"]["index"]
+    assert (placement["last_clean"]["nan"], placement["first_bad"]["nan"] > 0) == (0, True)
+
+
+def test_under_checkpointing_it_lies_between_the_outputs_of_two_blocks(run):
+    outcome = run("checkpoint", "one_off.py", GUARD_SAMPLE=0)
+    placement = only_error(outcome, "first-seen")["placement"]
+    ends = [placement[end]["module"] for end in ("last_clean", "first_bad")]
+    assert (ends, placement["within"]) == (["layers.1", "layers.2"], "layers.2")
+    assert "origin: quotient" in markers_in(placement)
+    for row in [
+        "within   layers.2\n",
+        "last ok  fp32[",
+        "mul, div at one_off.py:",
+        "1st bad  fp32[",
+    ]:
+        assert row in outcome.stderrs[0]
+
+
+def test_a_bad_batch_is_placed_at_the_division_before_the_model(run):
+    finding = only_error(run("batch", "one_off.py", GUARD_SAMPLE=0), "first-seen")
+    assert finding["operator"] == "aten::div"
+    assert marker_in(finding["accesses"][0]["stack"]) == "origin: batch"
+    assert finding["element"]["index"] == [1, 0]
+
+
+def test_with_no_loss_a_bad_output_of_a_block_is_a_note_and_an_alert(run):
+    outcome = run("inference", "one_off.py", GUARD_SAMPLE=0)
+    assert outcome.alarms == []
+    blocks = [note["placement"]["block"] for note in outcome.findings if "placement" in note]
+    assert (blocks, outcome.processes[0]["coverage"]["alerts"]) == (["layers.2"], 1)
+
+
+def test_it_is_an_error_if_the_job_then_gives_up(launcher):
+    outcome = launcher.run("one_off.py", "raise", GUARD_MODE="watch", GUARD_SAMPLE=0)
+    assert "FloatingPointError" in outcome.stderrs[0]
+    assert only_error(outcome, "first-seen")["placement"]["block"] == "layers.2"
+
+
+def test_a_healthy_step_reads_only_what_crosses_between_blocks(run):
+    outcome = run("healthy_clip", "one_off.py", GUARD_SAMPLE=0)
+    coverage = outcome.processes[0]["coverage"]
+    assert (outcome.findings, coverage["alerts"]) == ([], 0)
+    steps, crossings, tensor_bytes, number_bytes = 3, 10, 48, 4
+    assert coverage["scanned_bytes"] <= steps * (crossings * tensor_bytes + 8 * number_bytes)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import guarded
 import pytest
-from trials import healthy, overflow, planted
+from trials import healthy, overflow, placed, planted
 from trials.survey import Launch
 
 pytest.importorskip("transformers")
@@ -87,12 +87,20 @@ def test_planted_values_that_do_harm_are_traced_to_their_launch(launcher, survey
     for trial in trials:
         planted.carry_out(trial, launcher, surveys[trial.setup])
         assert not (trial.flaw or trial.is_missed or trial.other_alarms), str(trial)
-    assert {trial.launch.phase for trial in trials if trial.has_reached} > set(planted.PHASES)
+    assert {trial.plant.launch.phase for trial in trials if trial.has_reached} > set(planted.PHASES)
+
+
+@guarded.needs_simulator
+def test_watch_mode_places_a_value_in_the_backward_pass_under_fsdp(launcher):
+    seed = 20013
+    assert placed.cell_of(seed) == ("llama bf16 fsdp", "backward")
+    trial = placed.carry_out(placed.choose(seed, placed.survey_all([seed], workers=1)), launcher)
+    assert trial.has_reached and trial.is_listed and not trial.has_other_alarms, str(trial)
 
 
 def test_the_very_launch_is_one_run_of_a_kernel_in_the_same_sequence():
     runs = [("add", 1), ("gemm", 1), ("add", 2)]
-    launches = [Launch(name, run, 1, "forward", []) for name, run in runs]
+    launches = [Launch(name, run, 1, "forward", [], 0) for name, run in runs]
     ops = ["add", "cudaMemcpyAsync", "gemm", "add", "add"]
     footprints = [{"op": op, "index": index} for index, op in enumerate(ops, 1)]
     assert [planted.index_in_log(launch, launches, footprints) for launch in launches] == [1, 3, 4]

@@ -8,6 +8,7 @@ import re
 import sys
 from dataclasses import dataclass
 
+from trials import placed
 from trials.launcher import (
     MODELS,
     OPTIMIZERS,
@@ -19,10 +20,9 @@ from trials.launcher import (
     in_parallel,
     print_table,
 )
-from trials.survey import FLOAT_SIZES, Launch, survey
+from trials.survey import VALUES, Plant, draw_plant, survey
 
 PHASES = ["forward", "backward", "optimizer"]
-VALUES = ["nan", "inf", "-inf"]
 CELLS = list(itertools.product(MODELS, PRECISIONS, [("train", phase) for phase in PHASES]))
 # Seeds from here on are of jobs that check for themselves, evaluate or generate.
 FIRST_OTHER_SEED = 1000
@@ -32,6 +32,8 @@ OTHER_PHASES = [
     ("generate", "generation"),
 ]
 OTHER_CELLS = list(itertools.product(MODELS, PRECISIONS, OTHER_PHASES))
+# Seeds from here on are of watch mode, and go on until enough of them have done harm.
+FIRST_WATCHED_SEED = 10000
 # How a job that has met a bad value may end.
 OWN_FAILURES = re.compile("FloatingPointError|device-side assert")
 # Nothing is planted in the last step, which lets a bad value in the optimizer's state come out.
@@ -59,19 +61,12 @@ class Setup:
 class Trial:
     seed: int
     setup: Setup
-    launch: Launch
-    offset: int
-    dtype: str
-    value: str
+    plant: Plant
     has_reached: bool = False
     is_traced: bool = False
     other_alarms: tuple = ()
     # Why the trial itself, and not the guard, is at fault.
     flaw: str | None = None
-
-    @property
-    def setting(self):
-        return f"{self.launch.name}:{self.launch.run}:{self.offset}:{self.dtype}:{self.value}"
 
     @property
     def is_missed(self):
@@ -81,9 +76,9 @@ class Trial:
         verdict = "MISSED" if self.is_missed else "traced" if self.has_reached else "not reached"
         lines = [
             f"seed {self.seed}: {'VOID' if self.flaw else verdict}: "
-            f"{self.launch.phase} of step {self.launch.step}, "
+            f"{self.plant.launch.phase} of step {self.plant.launch.step}, "
             f"train.py {' '.join(self.setup.arguments)}",
-            f"SIM_PLANT={self.setting}",
+            f"SIM_PLANT={self.plant.setting}",
             *filter(None, [self.flaw]),
             *self.other_alarms,
         ]
@@ -97,19 +92,13 @@ def cell_of(seed):
 
 
 def choose(seed, surveys):
-    """Any launch of the phase that writes floats is as likely as any other, and so is any float."""
     setup, phase = cell_of(seed)
-    draw = random.Random(seed)
-    launch = draw.choice(
-        [
-            launch
-            for launch in surveys[setup].launches
-            if launch.phase == phase and launch.step < STEPS and launch.writes_floats
-        ]
-    )
-    (span,) = draw.choices(launch.spans, [span.floats for span in launch.spans])
-    offset = span.offset + draw.randrange(span.floats) * FLOAT_SIZES[span.dtype]
-    return Trial(seed, setup, launch, offset, span.dtype, draw.choice(VALUES))
+    launches = [
+        launch
+        for launch in surveys[setup].launches
+        if launch.phase == phase and launch.step < STEPS
+    ]
+    return Trial(seed, setup, draw_plant(random.Random(seed), launches))
 
 
 def is_healthy(result):
@@ -124,19 +113,16 @@ def has_given_up(run):
 def is_harmed(trial, run, launcher):
     """To read the logits would help the guard, so a second run does that."""
     if trial.setup.loop == "generate" and not has_given_up(run):
-        run = launcher.run("train.py", *trial.setup.arguments, "--witness", SIM_PLANT=trial.setting)
+        run = launcher.run(
+            "train.py", *trial.setup.arguments, "--witness", SIM_PLANT=trial.plant.setting
+        )
     return has_given_up(run) or not is_healthy(run.results[0])
 
 
 def find_flaw(trial, run):
     if run.failure and not has_given_up(run):
         return run.failure
-    planted = re.search(r"^sim: planted .* of (\d+) bytes$", run.stderrs[0], re.MULTILINE)
-    if planted is None:
-        return "the simulator planted nothing"
-    if trial.launch.type_of_range(int(planted[1])) != trial.dtype:
-        return "the element may be of another type than in the dry run"
-    return None
+    return trial.plant.flaw_in(run.stderrs[0])
 
 
 def name_of(footprint):
@@ -162,12 +148,12 @@ def origin_index(finding):
 
 def carry_out(trial, launcher, dry_run, keep=None):
     folder = keep and keep / str(trial.seed)
-    variables = {"SIM_PLANT": trial.setting, "GUARD_FOOTPRINTS": "on"}
+    variables = {"SIM_PLANT": trial.plant.setting, "GUARD_FOOTPRINTS": "on"}
     run = launcher.run("train.py", *trial.setup.arguments, keep=folder, **variables)
     trial.flaw = find_flaw(trial, run)
     if trial.flaw:
         return trial
-    index = index_in_log(trial.launch, dry_run.launches, run.footprints)
+    index = index_in_log(trial.plant.launch, dry_run.launches, run.footprints)
     right = [error for error in run.errors if index is not None and origin_index(error) == index]
     trial.has_reached = is_harmed(trial, run, launcher)
     trial.is_traced = bool(right)
@@ -204,10 +190,10 @@ def run_trials(seeds, surveys, workers, keep=None):
 def print_totals(trials, surveys):
     groups = {
         **{loop: [t for t in trials if t.setup.loop == loop] for loop in ["train", *OTHER_LOOPS]},
-        **{phase: [t for t in trials if t.launch.phase == phase] for phase in PHASES},
+        **{phase: [t for t in trials if t.plant.launch.phase == phase] for phase in PHASES},
         **{model: [t for t in trials if t.setup.model == model] for model in MODELS},
         **{name: [t for t in trials if t.setup.precision == name] for name in PRECISIONS},
-        **{value: [t for t in trials if t.value == value] for value in VALUES},
+        **{value: [t for t in trials if t.plant.value == value] for value in VALUES},
         "all": trials,
     }
     rows = [
@@ -230,23 +216,9 @@ def print_totals(trials, surveys):
     )
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="make planted ARGS=", description=__doc__)
-    parser.add_argument("seeds", type=int, nargs="*", help="these alone, each told in full")
-    parser.add_argument(
-        "--first",
-        type=int,
-        nargs="+",
-        default=[0, FIRST_OTHER_SEED],
-        metavar="SEED",
-        help=f"otherwise {TRIALS} seeds from each of these (default: %(default)s)",
-    )
-    add_common_flags(parser)
-    arguments = parser.parse_args()
-    blocks = [seed for first in arguments.first for seed in range(first, first + TRIALS)]
-    seeds = list(dict.fromkeys(arguments.seeds or blocks))
+def measure(seeds, arguments):
+    """Returns what is amiss, or None."""
     surveys = survey_all(seeds, arguments.jobs)
-
     trials = []
     for trial in run_trials(seeds, surveys, arguments.jobs, arguments.keep):
         trials.append(trial)
@@ -259,9 +231,38 @@ def main():
     traced = reached - sum(trial.is_missed for trial in valid)
     print(f"Traced {traced} of the {reached} that did harm.")
     if len(valid) < len(trials):
-        sys.exit(f"{len(trials) - len(valid)} trials were void")
-    if traced < REQUIRED_SHARE * reached:
-        sys.exit(f"that is less than {REQUIRED_SHARE:.0%}")
+        return f"{len(trials) - len(valid)} trials were void"
+    return f"that is less than {REQUIRED_SHARE:.0%}" if traced < REQUIRED_SHARE * reached else None
+
+
+def seeds_from(first):
+    return range(first, first + (TRIALS if first < FIRST_WATCHED_SEED else 2 * TRIALS))
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make planted ARGS=", description=__doc__)
+    parser.add_argument("seeds", type=int, nargs="*", help="these alone, each told in full")
+    parser.add_argument(
+        "--first",
+        type=int,
+        nargs="+",
+        default=[0, FIRST_OTHER_SEED, FIRST_WATCHED_SEED],
+        metavar="SEED",
+        help=f"otherwise {TRIALS} seeds from each of these (default: %(default)s); "
+        f"from {FIRST_WATCHED_SEED} on they try watch mode, until {TRIALS} have done harm",
+    )
+    add_common_flags(parser)
+    arguments = parser.parse_args()
+    blocks = [seed for first in arguments.first for seed in seeds_from(first)]
+    seeds = list(dict.fromkeys(arguments.seeds or blocks))
+    full = [seed for seed in seeds if seed < FIRST_WATCHED_SEED]
+    watched = [seed for seed in seeds if seed >= FIRST_WATCHED_SEED]
+
+    failures = [measure(full, arguments)] if full else []
+    if watched:
+        tells_all = bool(arguments.seeds)
+        failures.append(placed.measure(watched, TRIALS, arguments.jobs, arguments.keep, tells_all))
+    sys.exit("; ".join(filter(None, failures)) or None)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Finds, with no guard loaded, each launch of a training job and the floats that it writes."""
 
 import json
+import re
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ FLOAT_NAMES = {
     "torch.bfloat16": "bf16",
 }
 FLOAT_SIZES = {"fp64": 8, "fp32": 4, "fp16": 2, "bf16": 2}
+VALUES = ["nan", "inf", "-inf"]
 
 
 @dataclass
@@ -36,6 +38,7 @@ class Launch:
     step: int | None
     phase: str | None
     spans: list
+    time: int
 
     def __post_init__(self):
         """Ranges of one length may change places in the next run, so mixed ones have no type."""
@@ -60,6 +63,34 @@ class Survey:
     result: dict
 
 
+@dataclass
+class Plant:
+    launch: Launch
+    offset: int
+    dtype: str
+    value: str
+
+    @property
+    def setting(self):
+        return f"{self.launch.name}:{self.launch.run}:{self.offset}:{self.dtype}:{self.value}"
+
+    def flaw_in(self, stderr):
+        planted = re.search(r"^sim: planted .* of (\d+) bytes$", stderr, re.MULTILINE)
+        if planted is None:
+            return "the simulator planted nothing"
+        if self.launch.type_of_range(int(planted[1])) != self.dtype:
+            return "the element may be of another type than in the dry run"
+        return None
+
+
+def draw_plant(draw, launches):
+    """Any launch that writes floats is as likely as any other, and so is any float."""
+    launch = draw.choice([launch for launch in launches if launch.writes_floats])
+    (span,) = draw.choices(launch.spans, [span.floats for span in launch.spans])
+    offset = span.offset + draw.randrange(span.floats) * FLOAT_SIZES[span.dtype]
+    return Plant(launch, offset, span.dtype, draw.choice(VALUES))
+
+
 def find_spans(touch, blocks):
     live = [block for block in blocks if block["start"] <= touch["time"] <= block["end"]]
     offset = 0
@@ -77,17 +108,17 @@ def find_spans(touch, blocks):
         offset += length
 
 
-def survey(unguarded, arguments):
+def survey(unguarded, arguments, job="train.py", ranks=1):
     """On the eager schedule a launch runs inside its call, so its time gives phase and blocks."""
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder) / "touches"
         run = unguarded.run(
-            "train.py", *arguments, "--blocks", SIM_SCHEDULE="eager", SIM_TOUCH_LOG=log
+            job, *arguments, "--blocks", ranks=ranks, SIM_SCHEDULE="eager", SIM_TOUCH_LOG=log
         )
         if run.failure:
             raise RuntimeError(f"the dry run of {' '.join(arguments)} failed: {run.failure}")
         touches = [json.loads(line) for line in log.read_text().splitlines()]
-    (result,) = run.results
+    result = run.results[0]
     runs = Counter()
     launches = []
     for touch in touches:
@@ -98,5 +129,5 @@ def survey(unguarded, arguments):
         ]
         step, phase = (during[0]["step"], during[0]["phase"]) if during else (None, None)
         spans = list(find_spans(touch, result["blocks"]))
-        launches.append(Launch(name, runs[name], step, phase, spans))
+        launches.append(Launch(name, runs[name], step, phase, spans, touch["time"]))
     return Survey(launches, result)

@@ -89,6 +89,23 @@ START_TEST(the_optimizers_state_is_sampled_by_steps_and_always_scanned_on_alert)
 }
 END_TEST
 
+START_TEST(small_blocks_do_not_make_every_op_a_crossing)
+{
+    enum {
+        OPS = 200000
+    };
+    struct module blocks[] = {{.block = "0"}, {.block = "1"}};
+    begin_watching();
+    uint64_t looks = 0;
+    for (uint64_t index = OPS; index < 2ULL * OPS; index++) {
+        struct scope scope = {.phase = PHASE_FORWARD, .module = &blocks[index % 2]};
+        looks += watch_choose_look(index, &scope) == LOOK_AT_CROSSING;
+    }
+    ck_assert_uint_ge(looks, OPS / WATCH_OPS_PER_CROSSING);
+    ck_assert_uint_le(looks, OPS / (WATCH_OPS_PER_CROSSING - 1));
+}
+END_TEST
+
 START_TEST(an_alert_lasts_three_steps_beyond_the_one_being_issued)
 {
     begin_watching();
@@ -243,6 +260,7 @@ END_TEST
 
 RUN_TESTS("watch", the_sample_keeps_to_its_budget, every_op_of_a_step_gets_its_turn,
           the_optimizers_state_is_sampled_by_steps_and_always_scanned_on_alert,
+          small_blocks_do_not_make_every_op_a_crossing,
           an_alert_lasts_three_steps_beyond_the_one_being_issued,
           an_alert_ends_even_if_no_step_does,
           a_place_raises_one_alert_for_each_sign_and_harm_always_does,

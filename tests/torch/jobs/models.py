@@ -28,6 +28,7 @@ class Sizes:
         self.width = 36 if odd else 32
         self.hidden = 67 if odd else 64
         self.channels = 5 if odd else 8
+        self.layers = LAYERS
 
 
 class ConvNet(nn.Module):
@@ -55,7 +56,7 @@ def make_llama(sizes, dropout, attention):
         vocab_size=sizes.vocabulary,
         hidden_size=sizes.width,
         intermediate_size=sizes.hidden,
-        num_hidden_layers=LAYERS,
+        num_hidden_layers=sizes.layers,
         num_attention_heads=HEADS,
         max_position_embeddings=LENGTH,
         attention_dropout=dropout,
@@ -71,7 +72,7 @@ def make_mt5(sizes, dropout, attention):
         d_model=sizes.width,
         d_kv=sizes.width // HEADS,
         d_ff=sizes.hidden,
-        num_layers=LAYERS,
+        num_layers=sizes.layers,
         num_heads=HEADS,
         dropout_rate=dropout,
         use_cache=False,
@@ -85,7 +86,7 @@ def make_gpt2(sizes, dropout, attention):
         vocab_size=sizes.vocabulary,
         n_embd=sizes.width,
         n_inner=sizes.hidden,
-        n_layer=LAYERS,
+        n_layer=sizes.layers,
         n_head=HEADS,
         n_positions=LENGTH,
         resid_pdrop=dropout,

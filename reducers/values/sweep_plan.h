@@ -1,0 +1,39 @@
+/*
+ * Decides what watch mode sweeps. A sweep scans tensors that earlier ops left unscanned. Its
+ * results go to the dataflow alone, where they place a fault, and no verdict waits for them.
+ *
+ *   Where a tensor goes from one block of the model to the next    that tensor
+ *   At a loss, if the device finds it bad                          every live tensor
+ *   Before gradients are clipped, if it finds their norm bad       those of this step
+ */
+#ifndef GUARD_SWEEP_PLAN_H
+#define GUARD_SWEEP_PLAN_H
+
+#include "reducers/provenance/dataflow.h"
+
+enum {
+    SWEEP_MAX_GATES = 4,
+    SWEEP_MAX_TENSORS = 2048, /* an eighth of the slots */
+};
+
+struct swept_tensor {
+    uint64_t node; /* or 0 */
+    struct range range;
+    enum dtype dtype;
+    struct shape shape;
+};
+
+/* The first few are gates: single numbers, one of which must be bad for the rest to be read. */
+struct sweep_plan {
+    size_t gate_count;
+    size_t count;
+    struct swept_tensor tensors[SWEEP_MAX_GATES + SWEEP_MAX_TENSORS];
+};
+
+/* Before a mark of the loss, or an op that was chosen for a look. NULL if there is nothing to do.
+ */
+const struct sweep_plan *plan_sweep(const struct op *op);
+
+void sweep_note_result(uint64_t node, const struct bad_elements *found, bool is_gated);
+
+#endif
