@@ -6,6 +6,7 @@
  * call reads another part of a pool, so that the L2 cache does not serve it.
  */
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,6 +20,7 @@ enum {
     MAX_REPEATS = 64, /* so few that a closed gate never fills the driver's queue */
     POOL_PASSES = 4,
     ROUNDS = 5,
+    NAN_BYTE = 0xff,
     ORDINARY_BYTE = 0x3c, /* repeated, it is a normal number in every format */
 };
 
@@ -133,7 +135,53 @@ static void scans_and_copies(void)
     puts("}");
 }
 
+/* A full launch: the pool's first element is the gate, and the pool in pieces lies behind it. */
+static double time_gated_launch(bool is_gate_bad)
+{
+    struct view views[SCAN_MANY_ENTRIES];
+    struct scan_request requests[SCAN_MANY_ENTRIES];
+    uint64_t piece = bench.pool_bytes / SCAN_MANY_ENTRIES / SCAN_VECTOR_BYTES * SCAN_VECTOR_BYTES;
+    for (size_t i = 0; i < SCAN_MANY_ENTRIES; i++) {
+        views[i] = view_of_bytes(bench.source + i * piece, i == 0 ? sizeof(float) : piece);
+        requests[i] = (struct scan_request){.view = &views[i], .dtype = DTYPE_F32};
+        REQUIRE(scanner_take_slot(bench.scanner, &requests[i].ticket), "there is no free slot");
+    }
+    OK(cuMemsetD8(bench.source, is_gate_bad ? NAN_BYTE : ORDINARY_BYTE, sizeof(float)));
+    OK(cuCtxSynchronize());
+
+    struct gate *hold = close_gate(bench.stream, LONG_HOLD_MILLISECONDS);
+    OK(cuEventRecord(bench.start, bench.stream));
+    REQUIRE(scanner_launch_gated(bench.scanner, bench.stream, requests, SCAN_MANY_ENTRIES, 1),
+            "the gated scans could not be launched");
+    OK(cuEventRecord(bench.end, bench.stream));
+    open_gate(hold);
+    OK(cuStreamSynchronize(bench.stream));
+
+    for (size_t i = 0; i < SCAN_MANY_ENTRIES; i++) {
+        struct scan_result result;
+        bool has_run = scanner_read(bench.scanner, requests[i].ticket, &result);
+        REQUIRE(has_run == (i == 0 || is_gate_bad), "scan %zu did not follow its gate", i);
+        scanner_return_slot(bench.scanner, requests[i].ticket);
+    }
+    float milliseconds = 0;
+    OK(cuEventElapsedTime(&milliseconds, bench.start, bench.end));
+    return (double)milliseconds / MILLISECONDS_PER_SECOND;
+}
+
+static void gated_scans(void)
+{
+    set_up();
+    double clean = INFINITY;
+    double bad = INFINITY;
+    for (int round = 0; round < ROUNDS; round++) {
+        clean = fmin(clean, time_gated_launch(false));
+        bad = fmin(bad, time_gated_launch(true));
+    }
+    printf("{\"tensors\": %d, \"clean\": %g, \"bad\": %g}\n", SCAN_MANY_ENTRIES - 1, clean, bad);
+}
+
 const struct probe PROBES[] = {
+    PROBE(gated_scans),
     PROBE(scans_and_copies),
     {NULL, NULL},
 };

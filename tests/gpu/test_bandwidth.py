@@ -5,7 +5,15 @@ A missed target for speed is said in the table, and fails nothing.
 
 import guarded
 import pytest
-from gpu.figures import IS_REHEARSAL, SIZES, bandwidth_detail, each_size, verdict
+from gpu.figures import (
+    IS_REHEARSAL,
+    SIZES,
+    bandwidth_detail,
+    each_size,
+    name_of_size,
+    speed_detail,
+    verdict,
+)
 
 PROGRAMS = guarded.BUILD / "tests" / "gpu"
 RUNTIME = "sim_static_runtime" if IS_REHEARSAL else "static_runtime"
@@ -30,6 +38,17 @@ def test_scan_and_copy(seconds, size, record_property):
     if size >= TARGET_FROM_BYTES:
         judged += f": {verdict(share >= TARGET_SHARE, f'{TARGET_SHARE:.0%}')}"
     record_property("detail", bandwidth_detail(size, {**scans, "copy": copy}, judged))
+
+
+def test_gated_scans(record_property):
+    """A healthy step pays for the launch with the clean gate."""
+    command = [PROGRAMS / "bandwidth_probes", "gated_scans"]
+    found = guarded.run(command, guard=False, BANDWIDTH_BYTES=max(SIZES)).results[0]
+    load = f"{name_of_size(max(SIZES))} in {found['tensors']} tensors"
+    times = (
+        f"{found['clean'] * 1e6:.1f} us behind a clean gate, {found['bad'] * 1e6:.0f} behind a NaN"
+    )
+    record_property("detail", speed_detail(f"{load}: {times}"))
 
 
 def test_device_memory(record_property):
