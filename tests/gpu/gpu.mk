@@ -35,7 +35,8 @@ $(PROBE_PROGRAMS): $(PROBE_OBJ)/probe.o
 # The bundle has the layout of a build folder, so that LIBGUARD_BUILD can name it.
 BUNDLE := $(BUILD)/gpu-check
 BUNDLE_STAMP := $(BUNDLE)/built.txt
-BUNDLE_LIMIT_MIB := 60
+# With the source tree, it must fit in 64 MiB.
+BUNDLE_LIMIT_MIB := 57
 BUNDLED_RELEASES := deepspeed-0.13.4 deepspeed-0.13.5
 # The other languages that Pygments knows take 4 MiB.
 PYTEST_LEXERS := __init__ _mapping diff python
@@ -51,7 +52,8 @@ gpu-check-bundle: $(BUNDLED_FILES) demo-files \
 	$(Q)for file in $(patsubst $(BUILD)/%,%,$(filter-out %.a,$(BUNDLED_FILES)) $(DEMO_PROGRAM)); do \
 		install -D $(BUILD)/$$file $(BUNDLE)/$$file || exit 1; \
 	done
-	$(Q)find $(BUNDLE)/tests -type f -exec strip --strip-debug {} + 2>/dev/null || true
+	$(Q)find $(addprefix $(BUNDLE)/,tests bin lib/guard/sim) -type f -exec strip --strip-debug {} + 2>/dev/null || true
+	$(Q)objcopy --compress-debug-sections $(BUNDLE)/lib/libguard.so
 	$(Q)for package in portable-pytest portable-extras $(BUNDLED_RELEASES); do \
 		mkdir -p $(BUNDLE)/python/$$package/site && \
 		tar -C $(DEPS)/$$package/site --exclude=__pycache__ --exclude=./bin -chf - . | \
