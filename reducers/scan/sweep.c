@@ -104,7 +104,7 @@ void sweep_finish(struct sweep *sweep)
         }
         coverage_add(SEEN_SCANS, 1);
         coverage_add(SCANNED_BYTES, (int64_t)size_of(&sweep->tensors[i]));
-        sweep_note_result(sweep->tensors[i].node, &found, sweep->gate_count > 0);
+        sweep_note_result(&sweep->tensors[i], &found, sweep->gate_count > 0);
     }
     destroy(sweep);
 }

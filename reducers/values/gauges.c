@@ -191,6 +191,14 @@ void gauges_note_op(const struct pending_op *pending)
     }
 }
 
+void gauges_note_crossing(struct crossing crossing)
+{
+    struct departure departure;
+    if (op_ranges_add_crossing(crossing, &departure)) {
+        note_departure(&departure);
+    }
+}
+
 void gauges_note_loss_scale(double scale, uint32_t step)
 {
     /* Without fp16 a framework tells of a scale of 1, and may do so far ahead of the GPU. */

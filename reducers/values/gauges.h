@@ -5,11 +5,12 @@
 #ifndef GUARD_VALUES_GAUGES_H
 #define GUARD_VALUES_GAUGES_H
 
-#include "reducers/provenance/version.h"
+#include "reducers/values/op_ranges.h"
 
 /* Any op or mark, once it has been judged. */
 void gauges_note_op(const struct pending_op *pending);
 
+void gauges_note_crossing(struct crossing crossing);
 void gauges_note_gradient_norm(double norm, const struct op_label *op);
 void gauges_note_loss_scale(double scale, uint32_t step);
 

@@ -24,6 +24,7 @@ struct op_range {
     struct ceiling inputs;
     uint32_t last_step;
     uint32_t step_count;
+    bool follows_crossing; /* in some step another came before it */
 };
 
 static struct table ranges;
@@ -77,12 +78,17 @@ static bool measure_inputs(const struct pending_op *pending, double *abs_max)
 }
 
 /* Inputs that fall short of a jump may still explain one in the output. */
+static bool is_usual(struct jump inputs)
+{
+    return inputs.value < USUAL_FACTOR * inputs.high;
+}
+
 static enum rise rise_of(struct jump inputs, bool are_known)
 {
     if (inputs.has_jumped) {
         return RISE_IN_INPUTS;
     }
-    return are_known && inputs.value < USUAL_FACTOR * inputs.high ? RISE_IN_OP : RISE_UNKNOWN;
+    return are_known && is_usual(inputs) ? RISE_IN_OP : RISE_UNKNOWN;
 }
 
 static bool add_output(const struct pending_op *pending, size_t position,
@@ -116,11 +122,15 @@ static bool add_output(const struct pending_op *pending, size_t position,
     return true;
 }
 
+static bool is_followed(const struct scope *scope)
+{
+    return scope->module != NULL && !scope->module->is_aside && !scope->region.is_ignored;
+}
+
 bool op_ranges_add(const struct pending_op *pending, struct departure *departure)
 {
-    const struct scope *scope = &pending->label.scope;
-    if (scope->module == NULL || scope->module->is_aside || scope->region.is_ignored ||
-        pending->is_unsampled || pending_op_only_moves(pending)) {
+    if (!is_followed(&pending->label.scope) || pending->is_unsampled ||
+        pending_op_only_moves(pending)) {
         return false;
     }
     bool has_left = false;
@@ -128,4 +138,49 @@ bool op_ranges_add(const struct pending_op *pending, struct departure *departure
         has_left = add_output(pending, i, departure) || has_left;
     }
     return has_left;
+}
+
+/* The op may lie in any of the block's modules, and need not be the one that made the jump. */
+static const struct module *module_for_block(const struct scope *scope)
+{
+    static struct table blocks;
+    const char *path = block_of(scope);
+    if (path == NULL || strcmp(path, module_path_of(scope)) == 0) {
+        return scope->module;
+    }
+    struct module *block = table_get(&blocks, (uintptr_t)path);
+    if (block == NULL) {
+        block = HEAP_NEW(struct module);
+        block->path = block->block = path;
+        block->class_name = "block";
+        table_put(&blocks, (uintptr_t)path, block);
+    }
+    return block;
+}
+
+bool op_ranges_add_crossing(struct crossing crossing, struct departure *departure)
+{
+    static uint32_t last_step;
+    static const char *usual_block; /* that the last crossing led into, if it was as usual */
+    const struct op_label *op = crossing.writer;
+    struct op_range *range = range_of(op, 0);
+    if (range == NULL) {
+        return false;
+    }
+    enter_step(range, op->step);
+    range->follows_crossing = range->follows_crossing || op->step == last_step;
+    bool has_usual_input =
+        op->step == last_step && usual_block != NULL && usual_block == block_of(&op->scope);
+    bool is_settled = range->step_count > LEAST_STEPS;
+    struct jump abs_max = raise_ceiling(&range->output, crossing.abs_max);
+    last_step = op->step;
+    usual_block = is_settled && is_usual(abs_max) ? crossing.next_block : NULL;
+    if (!abs_max.has_jumped || !is_settled || !is_followed(&op->scope) ||
+        module_path_of(&op->scope) == NULL || (range->follows_crossing && !has_usual_input)) {
+        return false;
+    }
+    *departure = (struct departure){abs_max, has_usual_input ? RISE_IN_OP : RISE_UNKNOWN, *op,
+                                    crossing.index};
+    departure->op.scope.module = module_for_block(&op->scope);
+    return true;
 }

@@ -4,6 +4,7 @@
 #include "reducers/memory/memory.h"
 #include "reducers/provenance/crossings.h"
 #include "reducers/sampling/watch.h"
+#include "reducers/values/gauges.h"
 #include "reducers/values/shadow_map.h"
 
 enum {
@@ -134,6 +135,7 @@ static void add_crossing_inputs(const struct op *op)
         if (op->is_unsampled && is_live(version->node, op->step) &&
             add_tensor(op, version->node, node->range, node->dtype)) {
             node->can_be_swept = false;
+            plan.tensors[plan.count - 1].next_block = block_of(&op->scope);
         }
     }
 }
@@ -158,10 +160,24 @@ const struct sweep_plan *plan_sweep(const struct op *op)
     return plan.count > plan.gate_count ? &plan : NULL;
 }
 
-void sweep_note_result(uint64_t node, const struct bad_elements *found, bool is_gated)
+static void note_size_of_crossing(const struct swept_tensor *tensor,
+                                  const struct scan_result *result)
 {
-    dataflow_note_result(node, found);
+    const struct flow_node *node = dataflow_node(tensor->node);
+    if (node != NULL) {
+        const struct flow_op *writer = dataflow_op_of(node);
+        double abs_max = float_magnitude(tensor->dtype, result->abs_max);
+        gauges_note_crossing(
+            (struct crossing){&writer->label, writer->index, abs_max, tensor->next_block});
+    }
+}
+
+void sweep_note_result(const struct swept_tensor *tensor, const struct bad_elements *found,
+                       bool is_gated)
+{
+    dataflow_note_result(tensor->node, found);
     if (!is_gated) {
-        crossings_note(node);
+        crossings_note(tensor->node);
+        note_size_of_crossing(tensor, &found->result);
     }
 }

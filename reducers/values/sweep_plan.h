@@ -21,6 +21,7 @@ struct swept_tensor {
     struct range range;
     enum dtype dtype;
     struct shape shape;
+    const char *next_block; /* of a crossing */
 };
 
 /* The first few are gates: single numbers, one of which must be bad for the rest to be read. */
@@ -34,6 +35,7 @@ struct sweep_plan {
  */
 const struct sweep_plan *plan_sweep(const struct op *op);
 
-void sweep_note_result(uint64_t node, const struct bad_elements *found, bool is_gated);
+void sweep_note_result(const struct swept_tensor *tensor, const struct bad_elements *found,
+                       bool is_gated);
 
 #endif

@@ -72,6 +72,13 @@ def test_the_module_that_made_the_jump_is_named(run, variables):
     assert spike["abs_max"]["value"] > 30 * spike["abs_max"]["high"]
 
 
+@pytest.mark.parametrize(("fault", "block"), [("sample", "blocks.0"), ("module", "blocks.1")])
+def test_watch_mode_names_the_block_with_no_sample(run, fault, block):
+    spike = only_spike(run("in_blocks", fault, GUARD_MODE="watch", GUARD_SAMPLE=0))
+    assert spike["module"] == block
+    assert ("input was as usual" in spike["advice"]) == (fault == "module")
+
+
 def test_a_jump_of_the_gradients_alone_is_placed_in_the_backward_pass(run):
     spike = only_spike(run("plain", "gradient"))
     assert spike["message"].startswith("the gradient norm jumped")

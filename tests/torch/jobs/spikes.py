@@ -60,6 +60,19 @@ def plain(model, optimizer, called=None, clip=clip_grad_norm_, offset=0):
         yield loss, norm
 
 
+def in_blocks(model, optimizer):
+    """The model is the second of three blocks."""
+    outer = nn.Module()
+    outer.blocks = nn.Sequential(nn.Linear(WIDTH, WIDTH), model, nn.Linear(1, 1)).cuda()
+    optimizer = torch.optim.SGD(outer.parameters(), 1e-4)
+    for step in range(1, STEPS + 1):
+        loss = loss_of(outer.blocks(batch_for(model, step)))
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        yield loss, 0
+
+
 def negative(model, optimizer):
     return plain(model, optimizer, offset=-20)
 
