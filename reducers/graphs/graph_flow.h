@@ -18,6 +18,13 @@ struct link {
     bool is_overwritten;  /* of a write: nothing is left of it when the graph ends */
 };
 
+/* Of one op. In a foreach op, each output depends only on the inputs of its own group. */
+static inline bool links_mix(const struct link *read, const struct link *write)
+{
+    uint32_t group = write->access->group;
+    return group == 0 || read->access->group == 0 || read->access->group == group;
+}
+
 struct op_reach {
     uint32_t first_link;
     uint32_t position_before;

@@ -1,5 +1,7 @@
 #include "reducers/graphs/outline.h"
 
+#include "reducers/graphs/hidden_ops.h"
+
 enum {
     /* A tensor with more ancestors, such as a norm of all gradients, gets a version for them. */
     ANCESTOR_LIMIT = 24
@@ -87,6 +89,7 @@ static struct station station_for(const struct sketch *sketch, enum station_kind
 {
     return (struct station){.kind = kind,
                             .op = link->op,
+                            .link = (uint32_t)(link - sketch->flow->links.items),
                             .serial = sketch->outline->serial_count++,
                             .position = NO_POSITION,
                             .access = *link->access};
@@ -129,13 +132,12 @@ static lineage lineage_of(struct sketch *sketch, const struct link *write, bool 
 {
     const struct op *op = &captured_at(sketch, write->op)->op;
     const struct link *links = &sketch->flow->links.items[sketch->flow->ops[write->op].first_link];
-    uint32_t group = write->access->group;
     lineage all = {0};
     sketch->taker++;
     *is_made_alone = !op->has_unseen_inputs;
     for (const struct link *read = links; read < links + op->access_count; read++) {
         const struct access *access = read->access;
-        if (!reads_values(access) || (group != 0 && access->group != 0 && access->group != group)) {
+        if (!reads_values(access) || !links_mix(read, write)) {
             continue;
         }
         *is_made_alone = false;
@@ -201,6 +203,8 @@ static void sketch_values(struct sketch *sketch, uint32_t number)
     bool is_scanned = is_worth_scan(sketch, number);
     bool is_stored = notes->is_looked_up || outlasts_graph(write);
     bool is_junction = is_scanned || notes->lineage.count > ANCESTOR_LIMIT;
+    sketch->outline->showings[number] =
+        notes->is_handed_on ? HIDDEN_ACROSS_STRETCHES : HIDDEN_IN_STRETCH;
     if (!is_junction && !is_stored) {
         return;
     }
@@ -209,7 +213,9 @@ static void sketch_values(struct sketch *sketch, uint32_t number)
     station.is_stored = is_stored;
     station.is_made_alone = is_made_alone;
     station.has_children = is_junction;
+    station.is_bypassed = !is_junction && notes->is_read && !notes->is_looked_up;
     if (is_junction) {
+        sketch->outline->showings[number] = SHOWN;
         add_station(sketch, number, station);
         return;
     }
@@ -229,6 +235,7 @@ static void sketch_write(struct sketch *sketch, uint32_t number)
 {
     const struct link *write = &sketch->flow->links.items[number];
     if (captured_op_is_always_judged(captured_at(sketch, write->op))) {
+        sketch->outline->showings[number] = SHOWN;
         add_station(sketch, number, station_for(sketch, STATION_LOOKS_UP, write));
     } else if (write->access->dtype != DTYPE_OTHER) {
         sketch_values(sketch, number);
@@ -240,6 +247,8 @@ static void sketch_write(struct sketch *sketch, uint32_t number)
 struct outline *outline_create(const struct plan *plan, const struct graph_flow *flow)
 {
     struct sketch sketch = {.plan = plan, .flow = flow, .outline = HEAP_NEW(struct outline)};
+    *sketch.outline = (struct outline){
+        plan, flow, {list_hidden_ops}, .showings = heap_allocate(flow->links.count)};
     sketch.notes = heap_allocate(flow->links.count * sizeof(struct notes));
     /* An access that updates may have a station for each direction. */
     sketch.last_taker = heap_allocate(2 * flow->links.count * sizeof(uint32_t));
@@ -267,6 +276,8 @@ struct outline *outline_create(const struct plan *plan, const struct graph_flow 
 void outline_free(struct outline *outline)
 {
     if (outline != NULL) {
+        dataflow_forget_hidden_ops(&outline->hidden);
+        heap_free(outline->showings);
         heap_free(outline->inputs.items);
         heap_free(outline->stations.items);
         heap_free(outline->parents.items);

@@ -7,6 +7,7 @@
 struct holding {
     uint32_t first;
     uint32_t count;
+    bool is_own; /* the walk has made them */
 };
 
 static struct pending_op *holder; /* never submitted */
@@ -46,13 +47,14 @@ static void probe(struct outline_walk *walk, const struct station *station)
 
 static void hold_since(const struct station *station, size_t first)
 {
-    holdings[station->serial] =
-        (struct holding){(uint32_t)first, (uint32_t)(holder->input_count - first)};
+    holdings[station->serial] = (struct holding){
+        (uint32_t)first, (uint32_t)(holder->input_count - first), station->kind == STATION_WRITES};
 }
 
 static void look_up(const struct station *station)
 {
     size_t first = holder->input_count;
+    dataflow_begin_op(); /* with no output, it is dropped */
     shadow_gather(holder, &station->access);
     hold_since(station, first);
 }
@@ -65,6 +67,10 @@ static void add_ancestors(struct pending_op *pending, const struct outline *outl
         struct holding holding = holdings[outline->parents.items[station->first_parent + i]];
         for (uint32_t j = holding.first; j < holding.first + holding.count; j++) {
             const struct input *held = &holder->inputs[j];
+            /* An input of the graph that nothing scans would seem to explain all that it feeds. */
+            if (holding.is_own || held->version->is_measured) {
+                dataflow_add_input(held->version, 0, true);
+            }
             if (!held->version->is_judged || version_is_tainted(held->version)) {
                 pending_op_add_input(pending, (struct input){.version = held->version,
                                                              .range = held->range,
@@ -75,12 +81,18 @@ static void add_ancestors(struct pending_op *pending, const struct outline *outl
     }
 }
 
+/* It gets no node in the dataflow, where it would stay a suspect for want of a scan. */
 static void leave_name(const struct op *op, const struct station *station)
 {
     struct access access = station->access;
-    access.captured_in =
-        NULL; /* with no result it needs no shape, and can take the old one's place */
-    unsampled_store_output(op, &access, &(struct glance){0});
+    access.captured_in = NULL; /* with no result it needs no shape, so the old version may serve */
+    struct version *version = shadow_renew(&access);
+    version->is_written = true;
+    version->is_judged = true;
+    version->is_weight = false;
+    version->node = 0;
+    version->producer =
+        (struct producer){.label = label_of(op), .cause = CAUSE_UNSCANNED, .index = op->index};
 }
 
 static void write_version(struct outline_walk *walk, const struct station *station)
@@ -93,13 +105,19 @@ static void write_version(struct outline_walk *walk, const struct station *stati
     struct pending_op *pending = pending_op_create(PENDING_OP, op);
     pending->effect = station->is_made_alone ? op->effect : EFFECT_COMPUTE;
     pending->fills_with_finite = op->fills_with_finite;
+    pending->is_outlined = true;
     pending->has_unseen_inputs = !station->is_made_alone;
+    dataflow_begin_op();
     add_ancestors(pending, walk->outline, station);
 
     struct version *version = version_create(&station->access, station->access.dtype);
     version->is_written = true;
     if (station->position != NO_POSITION) {
         plan_scan_of(version, op, &station->access, &requests);
+    }
+    if (!station->is_bypassed) {
+        dataflow_add_output(op, &station->access, version);
+        dataflow_add_hidden_ops(&walk->outline->hidden, station->link);
     }
     pending_op_add_output(
         pending, (struct output){.version = version,

@@ -1,6 +1,5 @@
 #include "reducers/graphs/scan_layout.h"
 
-#include "reducers/graphs/blocks.h"
 #include "reducers/scan/held.h"
 #include "reducers/scan/queue.h"
 
@@ -16,7 +15,7 @@ enum {
 struct part {
     size_t end;
     uint32_t op_count;
-    uint64_t block;
+    const char *block;
     enum phase phase;
 };
 
@@ -37,7 +36,7 @@ static struct part part_from(const struct plan *plan, size_t start)
         const struct scope *scope = &captured->op.scope;
         /* Autograd's own nodes, such as those that store gradients, are in no module. */
         bool is_aside = scope->module == NULL && scope->node != NULL;
-        uint64_t block = is_aside ? part.block : (uintptr_t)block_of(scope);
+        const char *block = is_aside ? part.block : block_of(scope);
         if (part.op_count > 0 && (block != part.block || scope->phase != part.phase)) {
             break;
         }
@@ -51,7 +50,7 @@ static uint32_t longest_stretch_in(struct part part)
     if (part.phase == PHASE_OPTIMIZER) {
         return UINT32_MAX;
     }
-    return part.block != 0 ? LONGEST_STRETCH : STRETCH_OUTSIDE_BLOCKS;
+    return part.block != NULL ? LONGEST_STRETCH : STRETCH_OUTSIDE_BLOCKS;
 }
 
 static bool is_cut_between(struct part part, struct part next, uint32_t length)

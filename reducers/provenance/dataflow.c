@@ -77,6 +77,23 @@ void dataflow_add_output(const struct op *op, const struct access *access, struc
                          op->effect != EFFECT_FILL;
 }
 
+void dataflow_add_hidden_ops(const struct hidden_ops *hidden, uint32_t part)
+{
+    if (has_open_op) {
+        ops[newest_op].hidden = hidden;
+        ops[newest_op].hidden_part = part;
+    }
+}
+
+void dataflow_forget_hidden_ops(const struct hidden_ops *hidden)
+{
+    for (uint64_t i = 0; i < min_u64(newest_node + 1, DATAFLOW_NODES); i++) {
+        if (ops[i].hidden == hidden) {
+            ops[i].hidden = NULL;
+        }
+    }
+}
+
 void dataflow_add_probe(const struct op *op, struct version *version)
 {
     if (!is_recording) {

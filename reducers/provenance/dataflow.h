@@ -7,6 +7,7 @@
 #ifndef GUARD_DATAFLOW_H
 #define GUARD_DATAFLOW_H
 
+#include "common/results/placement.h"
 #include "reducers/provenance/bad_indices.h"
 
 enum {
@@ -39,10 +40,19 @@ struct flow_edge {
     uint64_t group : 16;
 };
 
+/* Ops of a replay that have no nodes, since the few that have stand for them. */
+struct hidden_ops {
+    /* Adds those that lead up to the op, newest first. */
+    void (*list)(const struct hidden_ops *hidden, uint32_t part, struct placed_op op,
+                 struct placement *placement);
+};
+
 struct flow_op {
     struct op_label label;
     uint64_t index;
     uint64_t first_edge;
+    const struct hidden_ops *hidden; /* or NULL */
+    uint32_t hidden_part;
     uint32_t edge_count;
     enum effect effect;
     bool is_probe; /* no op of the job's, but a scan across several nodes or of a part of one */
@@ -52,6 +62,10 @@ struct flow_op {
 void dataflow_begin_op(void);
 void dataflow_add_input(const struct version *version, uint32_t group, bool is_whole);
 void dataflow_add_output(const struct op *op, const struct access *access, struct version *version);
+
+/* After an output of an op that stands for others. They must be forgotten before they go. */
+void dataflow_add_hidden_ops(const struct hidden_ops *hidden, uint32_t part);
+void dataflow_forget_hidden_ops(const struct hidden_ops *hidden);
 
 /* In place of outputs, for a version that only measures what was there. */
 void dataflow_add_probe(const struct op *op, struct version *version);

@@ -180,8 +180,7 @@ static void narrow_to_common(char *path, const char *other)
     path[common] = '\0';
 }
 
-/* The suspects come newest first. */
-static void add_suspect(struct placement *placement, struct placed_op op)
+void placement_add_suspect(struct placement *placement, struct placed_op op)
 {
     const char *path = module_path_of(&op.label.scope);
     if (placement->op_count == 0) {
@@ -195,6 +194,15 @@ static void add_suspect(struct placement *placement, struct placed_op op)
     }
     memmove(placement->ops + 1, placement->ops, placement->op_count++ * sizeof(op));
     placement->ops[0] = op;
+}
+
+static void add_suspects_of(uint64_t node, struct placement *placement)
+{
+    const struct flow_op *op = op_of(node);
+    placement_add_suspect(placement, placed_op_of(node));
+    if (op->hidden != NULL) {
+        op->hidden->list(op->hidden, op->hidden_part, placed_op_of(node), placement);
+    }
 }
 
 struct suspect_span {
@@ -214,7 +222,7 @@ static struct suspect_span list_suspects(const struct search *search, struct pla
             continue;
         }
         if (span.first == 0 || op_of(span.first) != op_of(node)) {
-            add_suspect(placement, placed_op_of(node));
+            add_suspects_of(node, placement);
         }
         span = (struct suspect_span){node, span.last != 0 ? span.last : node};
     }

@@ -20,4 +20,7 @@ struct placed_birth {
 /* For a node that was seen bad. False if it has been forgotten. */
 bool place_birth(uint64_t node, struct placed_birth *birth);
 
+/* For the lists of hidden ops. The suspects come newest first. */
+void placement_add_suspect(struct placement *placement, struct placed_op op);
+
 #endif

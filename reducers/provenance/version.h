@@ -82,6 +82,7 @@ struct pending_op {
     const struct race *race;
     bool is_bookkeeping; /* no op of the job's */
     bool is_unsampled;
+    bool is_outlined;    /* it stands for a stretch of a replay */
     bool follows_sample; /* the op before it was not unsampled */
     bool has_unseen_inputs;
     bool has_unwritten_inputs;

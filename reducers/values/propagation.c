@@ -249,6 +249,8 @@ static struct taint taint_for(const struct pending_op *pending, const struct inh
     enum operator_role role = operator_role_in(&origin->producer.label.scope);
     origin->is_exact_inf = origin_is_overflow(origin) &&
                            (role == OPERATOR_DIVIDES || role == OPERATOR_TAKES_LOGARITHM);
+    /* Gradients have no padding. */
+    origin->has_left_block = pending->is_outlined && scope_makes_gradients(&pending->label.scope);
     origin->is_probability = role == OPERATOR_GIVES_PROBABILITIES;
     circumstances_note_birth(origin, pending, output, inherited->taints[BAD_NAN].origin,
                              inherited->taints[BAD_INF].origin);
@@ -272,6 +274,23 @@ static bool is_evidence(const struct version *version)
     return !version_is_tainted(version);
 }
 
+/*
+ * An outline does not show the softmax that would clear a mask, so there it counts as clean. One
+ * whose making was not seen is known by being there in each replay.
+ */
+static void note_in_dataflow(const struct pending_op *pending, const struct version *version)
+{
+    const struct origin *inf = version->origins[BAD_INF];
+    bool recurs_like_mask = version->result.nan_count == 0 && inf != NULL && inf->is_familiar &&
+                            origin_is_negative_inf(inf) && version_element_count(version) > 1;
+    if (pending->is_outlined && (recurs_like_mask || !is_evidence(version))) {
+        dataflow_note_result(version->node, &(struct bad_elements){0});
+    } else if (is_evidence(version)) {
+        struct bad_elements found = bad_elements_of(version);
+        dataflow_note_result(version->node, &found);
+    }
+}
+
 static void judge_output(const struct pending_op *pending, const struct inheritance *inherited,
                          const struct output *output)
 {
@@ -291,9 +310,8 @@ static void judge_output(const struct pending_op *pending, const struct inherita
             scaling_note_bad_value(taint.origin, taint.path, &pending->label);
         }
     }
-    if (version->node != 0 && version->has_result && is_evidence(version)) {
-        struct bad_elements found = bad_elements_of(version);
-        dataflow_note_result(version->node, &found);
+    if (version->node != 0 && version->has_result) {
+        note_in_dataflow(pending, version);
     }
     note_rival_of_origins(pending, output);
     version->is_judged = true;

@@ -39,8 +39,8 @@ static struct glance glance_at_inputs(const struct op *op)
     return glance;
 }
 
-void unsampled_store_output(const struct op *op, const struct access *access,
-                            const struct glance *inputs)
+static void store_output(const struct op *op, const struct access *access,
+                         const struct glance *inputs)
 {
     struct version *version = shadow_renew(access);
     version->is_written = true;
@@ -73,7 +73,7 @@ bool unsampled_commit(const struct op *op)
         }
         access->is_scanned = false;
         if (access->dtype != DTYPE_OTHER) {
-            unsampled_store_output(op, access, &inputs);
+            store_output(op, access, &inputs);
         } else if (!access_is_somewhere(access)) {
             shadow_erase(&access->view);
         }

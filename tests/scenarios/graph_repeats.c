@@ -243,3 +243,21 @@ SCENARIO(long_graph_is_updated)
     replay(executable, stream_a);
     EXPECT(first_of(z) == 1);
 }
+
+static void divide_and_scale(void)
+{
+    launch_divide(x, x, y, COUNT, stream_c);
+    launch_scale(y, z, 2, COUNT, stream_c);
+    guard_check(z, COUNT, GUARD_FLOAT32, stream_c, "the result");
+}
+
+SCENARIO(nan_strikes_twice)
+{
+    cudaGraphExec_t executable = settle(divide_and_scale);
+    for (int i = 0; i < ROUNDS; i++) {
+        bool is_healthy = i == 1;
+        launch_fill(x, is_healthy ? 1 : 0, COUNT, stream_a);
+        replay(executable, stream_a);
+        EXPECT(isnan(first_of(z)) == !is_healthy);
+    }
+}

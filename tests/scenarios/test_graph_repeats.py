@@ -85,3 +85,10 @@ def test_collective_of_a_late_replay_is_checked(ranks):
 
 def test_an_update_keeps_the_few_scan_nodes():
     assert watch("long_graph_is_updated").findings == []
+
+
+def test_an_alert_scans_all_that_the_nodes_can_reach():
+    """The first NaN is only seen behind the division. In its alert, the second is seen at it."""
+    first, second = watch("nan_strikes_twice").alarms
+    assert (first["kind"], first["accesses"][0]["op"]) == ("first-seen", "scale")
+    assert (second["kind"], second["accesses"][0]["op"]) == ("nan", "divide")

@@ -16,6 +16,7 @@ TOKENS = 4
 BAD_STEP = 6
 # The root of a negative number is a NaN, and that of zero has an infinite slope.
 KNOBS = {"forward": (-1, 1), "backward": (0, 1), "gradient": (1, 0), "none": (1, 1)}
+# Inductor would choose between kernels by timing each a hundred times.
 NO_TIMING = {"deterministic": True, "triton.autotune_pointwise": False, "shape_padding": False}
 
 
@@ -89,14 +90,10 @@ def graphed_blocks(model, optimizer, batch):
     return eager_step(model, optimizer, batch)
 
 
-def compiled(model, optimizer, batch):
-    return eager_step(torch.compile(model, backend="cudagraphs"), optimizer, batch)
-
-
 def reduce_overhead(model, optimizer, batch):
     from torch._inductor import config
 
-    config.patch(NO_TIMING).__enter__()
+    config.load_config(NO_TIMING)
     return eager_step(torch.compile(model, mode="reduce-overhead"), optimizer, batch)
 
 
@@ -104,7 +101,7 @@ def main():
     form, fault, number = sys.argv[1], sys.argv[2], int(sys.argv[3])
     torch.manual_seed(0)
     model = Model().cuda()
-    optimizer = torch.optim.Adam(model.parameters(), capturable=True)
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.9)
     batch = torch.randn(TOKENS, WIDTH).cuda()
     step = globals()[form](model, optimizer, batch)
     block = model.layers[number]
