@@ -174,16 +174,16 @@ void operators_note_block_free(struct operator_stack *stack, uint64_t address)
 }
 
 /* A fill within a mean goes by the mean's name. Either may have a frame, or be only announced. */
-static const char *name_of_fill(const struct operator_stack *stack,
-                                const struct operator_kind *fill)
+static const char *name_within(const struct operator_kind *kind,
+                               const struct operator_kind *announced,
+                               const struct operator_frame *around)
 {
-    size_t outer_depth = stack->is_in_announced ? stack->depth : stack->depth - 1;
-    const struct operator_kind *outer =
-        stack->is_in_announced ? stack->announced_before : stack->announced;
-    if (outer == NULL && outer_depth > 0) {
-        outer = stack->frames[outer_depth - 1].call.kind;
+    if (!kind->is_fill) {
+        return kind->name;
     }
-    return outer != NULL && outer->is_mean ? outer->name : fill->name;
+    const struct operator_kind *outer =
+        announced == NULL && around != NULL ? around->call.kind : announced;
+    return outer != NULL && outer->is_mean ? outer->name : kind->name;
 }
 
 const char *operators_note_work(struct operator_stack *stack, enum explanation explained_by)
@@ -199,15 +199,14 @@ const char *operators_note_work(struct operator_stack *stack, enum explanation e
         if (frame != NULL) {
             frame->has_inner_ops = true;
         }
-        return announced->is_fill ? name_of_fill(stack, announced) : announced->name;
+        return name_within(announced, stack->announced_before, frame);
     }
     if (frame == NULL || frame->call.kind == NULL) {
         return NULL;
     }
     frame->own_ops++;
     frame->explained_by = explained_by;
-    const struct operator_kind *kind = frame->call.kind;
-    return kind->is_fill ? name_of_fill(stack, kind) : kind->name;
+    return name_within(frame->call.kind, stack->announced, stack->depth > 1 ? frame - 1 : NULL);
 }
 
 static void take_in(struct operator_call *call, const struct operator_tensor *tensors, size_t count)

@@ -43,7 +43,11 @@ const char *line_of_site(const struct site *site)
     static struct table lines;
     const char *line = table_get(&lines, (uintptr_t)site);
     const struct site *named = named_site(site);
-    if (line == NULL && named != NULL && (line = site_innermost_line(named)) != NULL) {
+    if (line != NULL || named == NULL) {
+        return line;
+    }
+    line = site_innermost_line(named);
+    if (line != NULL) {
         table_put(&lines, (uintptr_t)site, (void *)line);
     }
     return line;
