@@ -93,7 +93,34 @@ static void add_losses(const struct op *op)
     }
 }
 
-/* The factor that the gradients are clipped by will not do alone: an infinite norm makes it 0. */
+static bool is_recent_number(uint64_t number)
+{
+    const struct flow_node *node = dataflow_node(number);
+    return node != NULL && dataflow_newest() - number < NODES_BEFORE_CLIPPING &&
+           dtype_is_float(node->dtype) && node_element_count(node) == 1;
+}
+
+/* 0 unless its op read just one node. */
+static uint64_t only_source_of(uint64_t number)
+{
+    const struct flow_op *op = dataflow_op_of(dataflow_node(number));
+    const struct flow_edge *edge = op->edge_count == 1 ? dataflow_edge(op->first_edge) : NULL;
+    return edge != NULL ? edge->node : 0;
+}
+
+static bool is_made_of_live_number(uint64_t number)
+{
+    uint64_t source = only_source_of(number);
+    while (is_recent_number(source) && !dataflow_node(source)->is_live) {
+        source = only_source_of(source);
+    }
+    return is_recent_number(source);
+}
+
+/*
+ * The gate is the norm, and not the factor that is made of it. An infinite norm makes that 0, and
+ * it is infinite in every step of a job that clips to infinity only to learn the norm.
+ */
 static void add_latest_numbers(const struct op *op)
 {
     for (uint64_t age = 0; age < NODES_BEFORE_CLIPPING && plan.count < SWEEP_MAX_GATES; age++) {
@@ -102,7 +129,7 @@ static void add_latest_numbers(const struct op *op)
         if (node == NULL || dataflow_op_of(node)->label.scope.phase == PHASE_BACKWARD) {
             return;
         }
-        if (node->is_live && dtype_is_float(node->dtype) && node_element_count(node) == 1 &&
+        if (node->is_live && is_recent_number(number) && !is_made_of_live_number(number) &&
             belongs_to(node, op->stream)) {
             add_tensor(op, number, node->range, node->dtype);
         }

@@ -87,6 +87,7 @@ def markers_in(placement):
         ("backward", "backward", "origin: root"),
         ("weight", "backward", "origin: weight"),
         ("weight_clip", "backward", "origin: weight"),
+        ("weight_unbounded_clip", "backward", "origin: weight"),
     ],
 )
 def test_a_fault_that_strikes_once_is_placed_in_its_module(run, case, phase, marker):
@@ -137,8 +138,9 @@ def test_it_is_an_error_if_the_job_then_gives_up(launcher):
     assert only_error(outcome, "first-seen")["placement"]["block"] == "layers.2"
 
 
-def test_a_healthy_step_reads_only_what_crosses_between_blocks(run):
-    outcome = run("healthy_clip", "one_off.py", GUARD_SAMPLE=0)
+@pytest.mark.parametrize("case", ["healthy_clip", "healthy_unbounded_clip"])
+def test_a_healthy_step_reads_only_what_crosses_between_blocks(run, case):
+    outcome = run(case, "one_off.py", GUARD_SAMPLE=0)
     coverage = outcome.processes[0]["coverage"]
     assert (outcome.findings, coverage["alerts"]) == ([], 0)
     steps, crossings, tensor_bytes, number_bytes = 3, 10, 48, 4

@@ -15,6 +15,7 @@ BAD_STEP = 2
 TOKENS = 3
 WIDTH = 4
 CASE = sys.argv[1]
+LARGEST_NORM = float("inf") if "unbounded" in CASE else 1.0
 
 
 class Odd(nn.Module):
@@ -82,7 +83,7 @@ def main():
         if CASE != "inference":
             loss.backward()
             if "clip" in CASE:
-                nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+                nn.utils.clip_grad_norm_(model.parameters(), LARGEST_NORM)
             optimizer.step()
             optimizer.zero_grad()
         torch.cuda.synchronize()
