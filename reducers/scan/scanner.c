@@ -173,6 +173,11 @@ bool scanner_take_slot(struct scanner *scanner, struct scan_ticket *ticket)
     return true;
 }
 
+bool scanner_can_spare_slots(const struct scanner *scanner, size_t count)
+{
+    return scanner->free_count >= SCAN_SLOT_COUNT / 2 + count;
+}
+
 bool scanner_read(const struct scanner *scanner, struct scan_ticket ticket,
                   struct scan_result *result)
 {

@@ -13,13 +13,16 @@ struct scanner;
  */
 struct scanner *scanner_open(void *context_handle);
 
-/* These four make no CUDA call. Calls to them must not overlap. */
+/* These five make no CUDA call. Calls to them must not overlap. */
 bool scanner_take_slot(struct scanner *scanner, struct scan_ticket *ticket);
 bool scanner_read(const struct scanner *scanner, struct scan_ticket ticket,
                   struct scan_result *result);
 /* Of a result that has been read, and has a NaN or a +inf. */
 const struct scan_map *scanner_map(const struct scanner *scanner, struct scan_ticket ticket);
 void scanner_return_slot(struct scanner *scanner, struct scan_ticket ticket);
+
+/* For work that can be done without. The rest are kept for the scans that verdicts rest on. */
+bool scanner_can_spare_slots(const struct scanner *scanner, size_t count);
 
 /*
  * Enqueues one kernel for all the requests, whose entries must fit a batch. It never waits. If the

@@ -29,8 +29,9 @@ struct sweep *sweep_create(struct scanner *scanner, const struct sweep_plan *pla
     memcpy(sweep->tensors, plan->tensors, gates * size);
     memcpy(sweep->tensors + gates, plan->tensors + *next, taken * size);
     *next += taken;
+    bool has_room = scanner != NULL && scanner_can_spare_slots(scanner, gates + taken);
     for (; sweep->count < gates + taken; sweep->count++) {
-        if (scanner == NULL || !scanner_take_slot(scanner, &sweep->tickets[sweep->count])) {
+        if (!has_room || !scanner_take_slot(scanner, &sweep->tickets[sweep->count])) {
             coverage_add(MISSED_SCANS, 1);
             destroy(sweep);
             return NULL;

@@ -1,5 +1,6 @@
 """Watch mode in PyTorch: little is scanned until there is trouble, and then the origin is named."""
 
+import guarded
 import pytest
 from test_guard_origins import BAD_STEP, marker_in, only_error
 from trials.launcher import Launcher
@@ -145,3 +146,10 @@ def test_a_healthy_step_reads_only_what_crosses_between_blocks(run, case):
     assert (outcome.findings, coverage["alerts"]) == ([], 0)
     steps, crossings, tensor_bytes, number_bytes = 3, 10, 48, 4
     assert coverage["scanned_bytes"] <= steps * (crossings * tensor_bytes + 8 * number_bytes)
+
+
+@guarded.needs_simulator
+def test_sweeps_leave_room_for_the_loss_when_the_host_is_far_ahead(run):
+    variables = {"GUARD_SAMPLE": 0, "SIM_SCHEDULE": "lazy", "SIM_QUEUE_DEPTH": 10000}
+    finding = only_error(run("far_ahead", "hard_to_watch.py", **variables), "first-seen")
+    assert finding["message"].endswith("reached the loss")
