@@ -68,11 +68,21 @@ static bool takes_forward_site(const struct stack *stack)
     return stack->python.own_depth == 0 && stack->node != NULL && stack->node->forward.site != NULL;
 }
 
+/* Short of a module's call, the same top frames may be a library's helpers on another errand. */
+static bool is_told_by_top(const struct known_stack *known)
+{
+    return known->phase != PHASE_NONE && known->phase_frame < PYTHON_TOP_DEPTH;
+}
+
 /* NULL when the frames do not give the site. */
 static const struct known_stack *known_stack_of(struct thread *thread, const struct stack *stack)
 {
     bool has_frames = stack->python.innermost != NULL && !takes_forward_site(stack);
-    return has_frames ? recognise(thread, &stack->python) : NULL;
+    const struct known_stack *known = has_frames ? recognise(thread, &stack->python) : NULL;
+    if (known != NULL && !is_told_by_top(known)) {
+        thread->recent_places.walk.stage = STAGE_NONE;
+    }
+    return known;
 }
 
 static const struct site *site_of(const struct stack *stack, const struct known_stack *known)

@@ -153,3 +153,8 @@ def test_sweeps_leave_room_for_the_loss_when_the_host_is_far_ahead(run):
     variables = {"GUARD_SAMPLE": 0, "SIM_SCHEDULE": "lazy", "SIM_QUEUE_DEPTH": 10000}
     finding = only_error(run("far_ahead", "hard_to_watch.py", **variables), "first-seen")
     assert finding["message"].endswith("reached the loss")
+
+
+def test_an_op_deep_in_helpers_does_not_get_the_line_of_a_view_before_it(launcher):
+    finding = only_error(launcher.run("hard_to_watch.py", "deep_helpers"), "nan")
+    assert marker_in(finding["accesses"][0]["stack"][4:]) == "origin: logarithm"

@@ -6,6 +6,7 @@ import torch
 
 LIVE_TENSORS = 2000
 LOSSES = 200
+HELPERS = 4
 
 
 def far_ahead():
@@ -15,6 +16,18 @@ def far_ahead():
     for left in reversed(range(LOSSES)):
         (weight * left / left).sum().backward()
     return live
+
+
+def through_helpers(function, tensor, depth=HELPERS):
+    return through_helpers(function, tensor, depth - 1) if depth > 1 else function(tensor)
+
+
+def deep_helpers():
+    """The innermost frames are the same for two calls, and the first launches nothing."""
+    weight = torch.full((2, 2), -1.0, device="cuda", requires_grad=True)
+    view = through_helpers(torch.t, weight)
+    logarithm = through_helpers(torch.log, view)  # origin: logarithm
+    logarithm.sum().backward()
 
 
 globals()[sys.argv[1]]()
