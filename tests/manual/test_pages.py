@@ -2,10 +2,11 @@
 
 import re
 import subprocess
+import textwrap
 
 import guarded
 import pytest
-from manual.pages import DOCS, PAGES, anchors, prose
+from manual.pages import CODE_BLOCK, DOCS, PAGES, anchors, prose
 
 REFERENCE = (DOCS / "reference.md").read_text()
 PRODUCT_FOLDERS = ["command", "common", "interpose", "python", "reducers", "report"]
@@ -39,6 +40,15 @@ def test_links_and_anchors_resolve(page):
 def test_the_readme_leads_to_every_page():
     named = re.findall(r"docs/([\w-]+\.md)", (guarded.ROOT / "README.md").read_text())
     assert set(named) == {page.name for page in DOCS.glob("*.md")}
+
+
+def test_a_fragment_of_python_is_lines_of_the_job_that_it_names():
+    blocks = [block for page in PAGES for block in CODE_BLOCK.findall(page.read_text())]
+    fragments = [(tag.split()[1], code) for tag, code in blocks if tag.startswith("python ")]
+    assert fragments
+    for job, code in fragments:
+        source = re.sub(r"  # noqa.*", "", (guarded.ROOT / job).read_text())
+        assert any(textwrap.indent(code, "    " * depth) in source for depth in range(5)), code
 
 
 def test_the_code_names_only_pages_that_exist():

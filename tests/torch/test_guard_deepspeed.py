@@ -6,6 +6,7 @@ from pathlib import Path
 
 import guarded
 import pytest
+from manual.pages import assert_shows, code_blocks
 
 JOB = Path(__file__).parent / "jobs" / "zero_hpz.py"
 RELEASES = Path(os.environ.get("LIBGUARD_DEEPSPEED", guarded.ROOT / ".deps"))
@@ -54,6 +55,9 @@ def test_the_race_is_an_error_that_names_both_lines(path, schedule):
     for stderr in outcome.stderrs:
         assert "in _partition_param_sec" in stderr
         assert f"in {function}" in stderr
+    if (path, schedule) == ("allgather", "lazy"):
+        (sample,) = code_blocks(guarded.ROOT / "README.md", "")
+        assert_shows(sample.splitlines(), outcome.stderrs[0])
 
 
 def assert_silent(outcome):
