@@ -35,7 +35,8 @@ HOT_SOURCES := $(patsubst %,common/%.c,base/message $(addprefix containers/,cloc
 	$(patsubst %,reducers/%.c,engine findings/ledger findings/trace_queue \
 		handlers/buffers handlers/work $(addprefix journal/,journal reading writing) memory/aliases \
 		memory/memory $(patsubst reducers/%.c,%,$(wildcard reducers/operands/*.c)) \
-		graphs/graph_buffers graphs/recording $(addprefix provenance/,dataflow recent_ops suspects verdicts version) \
+		$(addprefix graphs/,graph_buffers outline_walk recording scan_layout short_cut) \
+		$(addprefix provenance/,dataflow recent_ops suspects verdicts version) \
 		$(addprefix order/,backlog disputes flags host_transfers issued_ops order pairs queries sides \
 			streams unseen_waits) sampling/watch \
 		$(addprefix scan/,held queue scans) \

@@ -51,12 +51,22 @@ static void hold_since(const struct station *station, size_t first)
         (uint32_t)first, (uint32_t)(holder->input_count - first), station->kind == STATION_WRITES};
 }
 
+static bool may_be_bad(const struct version *version)
+{
+    return !version->is_judged || version_is_tainted(version);
+}
+
+/* Most are weights that are known to be clean, which no station need hear of. */
 static void look_up(const struct station *station)
 {
     size_t first = holder->input_count;
     dataflow_begin_op(); /* with no output, it is dropped */
     shadow_gather(holder, &station->access);
-    hold_since(station, first);
+    bool is_of_interest = false;
+    for (size_t i = first; i < holder->input_count; i++) {
+        is_of_interest = is_of_interest || may_be_bad(holder->inputs[i].version);
+    }
+    hold_since(station, is_of_interest ? first : holder->input_count);
 }
 
 /* Only what may yet turn out to be bad matters. It is not known how much of it the op has read. */
@@ -71,7 +81,7 @@ static void add_ancestors(struct pending_op *pending, const struct outline *outl
             if (holding.is_own || held->version->is_measured) {
                 dataflow_add_input(held->version, 0, true);
             }
-            if (!held->version->is_judged || version_is_tainted(held->version)) {
+            if (may_be_bad(held->version)) {
                 pending_op_add_input(pending, (struct input){.version = held->version,
                                                              .range = held->range,
                                                              .is_remote = true,

@@ -17,10 +17,22 @@ static uint64_t most_edges; /* that were ever written, since an op with no outpu
 static bool is_recording;
 static bool has_open_op;
 
+/* A page fault costs as much as dozens of ops, and a replay would take a few for hundreds of steps.
+ */
+static void take_pages(void)
+{
+    memset(ops, 0, sizeof(ops));
+    memset(nodes, 0, sizeof(nodes));
+    memset(edges, 0, sizeof(edges));
+}
+
 /* Without an allocator's blocks, nothing tells which buffers are still in use. */
 void dataflow_begin_op(void)
 {
-    is_recording = watch_is_on() && memory_has_had_blocks();
+    if (!is_recording && watch_is_on() && memory_has_had_blocks()) {
+        is_recording = true;
+        take_pages();
+    }
     most_edges = max_u64(most_edges, next_edge);
     next_edge = kept_edges;
     has_open_op = false;
