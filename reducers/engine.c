@@ -406,14 +406,21 @@ enum weight_state engine_weight_state(struct range weight, uint64_t gradient, ui
     return state;
 }
 
-uint64_t engine_settle_step(bool has_failed)
+void engine_settle_step(bool has_failed)
 {
     lock();
     scan_queue_drain();
     verdicts_conclude(has_failed, next_op_index());
-    uint64_t index = arrivals_last_bad_norm();
     unlock();
-    return index;
+}
+
+enum gradient_state engine_gradients_since(uint64_t index)
+{
+    lock();
+    scan_queue_drain();
+    enum gradient_state state = arrivals_gradients_since(index);
+    unlock();
+    return state;
 }
 
 /* Where a block is freed matters only to a race, which takes a second stream, and to a graph. */

@@ -25,11 +25,11 @@ uint32_t engine_poll(void);
 /* The same for a job that asks what has been found. */
 void engine_take_results(void);
 
-/*
- * For a step that the job has waited for: gives the verdicts that still wait. Returns the index of
- * the last op in which ranks summed a norm that came out NaN or inf, or 0.
- */
-uint64_t engine_settle_step(bool has_failed);
+/* For a step that the job has waited for: gives the verdicts that still wait. */
+void engine_settle_step(bool has_failed);
+
+/* By the scans that have landed, from the op with that index on. */
+enum gradient_state engine_gradients_since(uint64_t index);
 
 /* As the process ends: gives the verdicts that still wait. At exit, judges all else as well. */
 void engine_conclude(bool has_failed);

@@ -12,7 +12,7 @@ void on_error_begin(void);
 /* The companion has started, and so something can be raised. */
 void on_error_note_companion(void);
 
-/* While the companion checks each step, it picks the moment: no rank is saving then. */
+/* While a rank may be saving, the companion picks the moment: just before an optimizer's step. */
 void on_error_leave_to_steps(bool are_checked);
 
 /* An error is in the log. Calls must not overlap. */

@@ -122,6 +122,13 @@ enum sink {
     SINK_OUTPUT,   /* it was merely written */
 };
 
+/* Of those that were marked, and of the norms that ranks have summed. */
+enum gradient_state {
+    GRADIENTS_UNSUSPECTED,
+    GRADIENTS_SILENCED, /* bad, but only from origins that the user has silenced */
+    GRADIENTS_BAD
+};
+
 /* The group of a loss that is marked. */
 enum root {
     ROOT_AS_COMPUTED,

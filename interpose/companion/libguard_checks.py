@@ -1,4 +1,4 @@
-"""Waits for the GPU and says whether a step is bad. Only a job that asks for it gets here."""
+"""Says whether a step is bad. To judge is to wait for the GPU, which the job must ask for."""
 
 import ctypes
 import json
@@ -15,14 +15,18 @@ import torch
 Finding = dict[str, Any]
 
 GRADIENTS = bridge.constant("SINK_GRADIENTS")
+GRADIENTS_SILENCED = bridge.constant("GRADIENTS_SILENCED")
+GRADIENTS_BAD = bridge.constant("GRADIENTS_BAD")
 FIRST_ANSWER_SIZE = 4096
 
-_settle_step = ctypes.CFUNCTYPE(c_uint64, c_bool)(bridge.constant("settle_step"))
+_settle_step = bridge.function("settle_step", c_bool)
+_gradients_since = ctypes.CFUNCTYPE(c_int, c_uint64)(bridge.constant("gradients_since"))
+_abort_is_due = ctypes.CFUNCTYPE(c_bool)(bridge.constant("abort_is_due"))
 _serve = bridge.function("by_hand_serve", c_int, c_char_p, c_void_p)
 
 _sightings = 0
 _counts: dict[int, int] = {}
-_norms_since = 0
+_norms_since = 1
 
 
 class BadStep(NamedTuple):
@@ -99,17 +103,26 @@ def forget_norms() -> None:
     _norms_since = libguard_graphs.next_op()
 
 
-def judge(optimizer: Any) -> BadStep | None:
+def has_sign_of_error(optimizer: Any) -> bool:
+    """Under abort, by what has landed: it does not wait."""
+    has_bad_norm = _gradients_since(_norms_since) == GRADIENTS_BAD and optimizer is not None
+    return has_bad_norm or bool(_abort_is_due())
+
+
+def judge(optimizer: Any, was_dropped: bool, heeds_silence: bool) -> BadStep | None:
     """The optimizer is None if no gradients are about to be applied."""
     with torch._C.DisableTorchFunction():
         bad_gradients = [] if optimizer is None else bad_gradients_of(optimizer)
     if bad_gradients:
         bridge.mark(GRADIENTS, bad_gradients)
     torch.cuda.current_stream().synchronize()
+    _settle_step(False)
+    state = _gradients_since(_norms_since)
     # A rank whose own shard is finite learns of the others' from the norm, which ZeRO then hides.
-    has_bad_norm = _settle_step(False) >= max(_norms_since, 1) and optimizer is not None
-    step = BadStep(take_new_errors(), bool(bad_gradients) or has_bad_norm)
-    return step if step.errors or step.has_bad_gradients else None
+    has_bad_norm = state == GRADIENTS_BAD and optimizer is not None
+    step = BadStep(take_new_errors(), bool(bad_gradients) or has_bad_norm or was_dropped)
+    is_silenced = heeds_silence and state == GRADIENTS_SILENCED
+    return step if step.errors or (step.has_bad_gradients and not is_silenced) else None
 
 
 def judge_ending() -> BadStep:

@@ -2,6 +2,9 @@
 
 Ranks exchange nothing for this. They agree because the job's own collectives bring bad gradients,
 or their norm, to all of them.
+
+A wait for the GPU can hide a race, so abort alone waits only once a step is known to be bad, and
+before a checkpoint is written.
 """
 
 import atexit
@@ -23,6 +26,9 @@ from torch.optim.optimizer import (
 
 ON_ERROR = str(bridge.option("OPTION_ON_ERROR")).lower()
 STOPS = ON_ERROR != "continue"
+WAITS = ON_ERROR == "raise" or capture.FOLDER is not None
+HAS_SUPPRESSIONS = bridge.option("OPTION_SUPPRESS") is not None
+BAD_GRADIENTS = "the gradients or their norm hold a NaN or an inf"
 LASTING_HARMS = {"weights", "optimizer-state", "buffers"}
 
 _abort = bridge.function("abort_job")
@@ -59,11 +65,15 @@ def has_other_ranks() -> bool:
     return bool(is_joined and distributed.get_world_size() > 1)
 
 
+@bridge.hidden
+def ties_gradients_to_loss() -> bool:
+    """That makes NaN gradients, which must then never be let through."""
+    return ON_ERROR == "raise" and not HAS_SUPPRESSIONS and has_other_ranks()
+
+
 def error_for(step: checks.BadStep, outcome: str, is_shared: bool) -> Exception:
     global _has_lasting_harm
-    cause = "the gradients or their norm hold a NaN or an inf"
-    if step.errors:
-        cause = step.errors[0]["message"]
+    cause = step.errors[0]["message"] if step.errors else BAD_GRADIENTS
     error: Any = getattr(sys.modules.get("libguard"), "Error", Error)(f"{cause}; {outcome}")
     error.findings = step.errors
     _has_lasting_harm |= any(each.get("harm") in LASTING_HARMS for each in step.errors)
@@ -82,24 +92,29 @@ def is_capturing_graph() -> bool:
     return True
 
 
-def judge(optimizer: Any) -> checks.BadStep | None:
-    step = checks.judge(optimizer)
+def judge(optimizer: Any, was_dropped: bool = False) -> checks.BadStep | None:
+    step = checks.judge(optimizer, was_dropped, heeds_silence=not ties_gradients_to_loss())
     if step is not None:
         capture.save(step)
     if step is not None and ON_ERROR == "abort":
+        if not step.errors:
+            bridge.say(f"{BAD_GRADIENTS}, so this rank aborts too")
         _abort()
     return step if STOPS else None
 
 
 @outside_graphs
-def check_step(optimizer: Any) -> None:
-    """The optimizer is None for a step that a loss scaler has skipped."""
+def check_step(optimizer: Any, was_dropped: bool = False) -> None:
+    """The optimizer is None for a step that a loss scaler has skipped, or a framework dropped."""
     global _refusal, _has_unchecked_gradients, _has_unchecked_weights
     if _refusal is not None or is_capturing_graph():
         return
-    _leave_abort_to_steps(True)
+    # Another rank may be saving while this one runs ahead, but only as far as here.
+    _leave_abort_to_steps(WAITS or has_other_ranks())
+    watch_new_writers()
     _has_unchecked_gradients = _has_unchecked_weights = False
-    step = judge(optimizer)
+    is_judged = WAITS or was_dropped or checks.has_sign_of_error(optimizer)
+    step = judge(optimizer, was_dropped) if is_judged else None
     capture.forget_step()
     if step is None:
         _has_unchecked_weights = STOPS
@@ -113,6 +128,7 @@ def take_refusal() -> Exception:
     global _refusal
     refusal, _refusal = _refusal, None
     steps.end_step()
+    checks.forget_norms()
     assert refusal is not None
     return refusal
 
@@ -137,9 +153,9 @@ def checked(closure: Callable[[], Any], optimizer: Any) -> Callable[[], Any]:
 
 
 def skips_by_itself(optimizer: Any, keywords: dict[str, Any]) -> bool:
-    """A fused optimizer is called whatever the scaler has found."""
+    """A fused optimizer is called whatever the scaler has found. To read that is to wait."""
     found_inf = getattr(optimizer, "found_inf", None)
-    return "grad_scaler" in keywords or (found_inf is not None and bool(found_inf))
+    return "grad_scaler" in keywords or (found_inf is not None and (not WAITS or bool(found_inf)))
 
 
 @outside_graphs
@@ -173,6 +189,15 @@ def call_in_framework(method: Callable[..., Any], arguments: Any, keywords: Any)
         _framework_depth -= 1
 
 
+@bridge.hidden
+def has_dropped_step(engine: Any) -> bool:
+    """DeepSpeed's ranks agree to skip bad gradients, even where no loss scale explains them."""
+    optimizer: Any = getattr(engine, "optimizer", None)
+    if not getattr(optimizer, "overflow", False):
+        return False
+    return not engine.fp16_enabled() and getattr(optimizer, "loss_scale", 1) == 1
+
+
 def watch_framework(owner: Any, name: str, ends_step: Callable[[Any], bool]) -> None:
     method = getattr(owner, name)
 
@@ -182,7 +207,7 @@ def watch_framework(owner: Any, name: str, ends_step: Callable[[Any], bool]) -> 
             return method(*arguments, **keywords)
         result = call_in_framework(method, arguments, keywords)
         if _has_unchecked_gradients and ends_step(result):
-            check_step(None)
+            check_step(None, has_dropped_step(arguments[0]))
         raise_if_refused()
         return result
 
@@ -239,7 +264,7 @@ def note_backward() -> None:
 def tie_gradients_to(loss: Any) -> None:
     """An infinite loss may have finite gradients, and other ranks would never know. Zero times the
     loss changes no other gradient. In fp16 a scaler may have made the inf."""
-    if has_other_ranks() and loss.grad_fn is not None and loss.dtype != torch.float16:
+    if ties_gradients_to_loss() and loss.grad_fn is not None and loss.dtype != torch.float16:
         zero_or_nan = loss.detach() * 0
         loss.register_hook(bridge.hidden(lambda gradient: gradient + zero_or_nan))
 
@@ -250,6 +275,7 @@ def check_weights() -> None:
     better off with whatever it has to put there."""
     global _has_unchecked_weights
     _has_unchecked_weights = False
+    _leave_abort_to_steps(True)  # a checkpoint may have several files
     if not is_capturing_graph() and not _has_emptied_file():
         step = judge(None)
         if step is not None:
@@ -257,7 +283,7 @@ def check_weights() -> None:
 
 
 def watch_saving(owner: Any, name: str) -> None:
-    """Every kind of checkpoint begins with one of these. Only the first after a step counts."""
+    """Only the first after a step counts."""
     original = getattr(owner, name)
 
     @bridge.wraps(original)
@@ -267,6 +293,21 @@ def watch_saving(owner: Any, name: str) -> None:
         return original(*arguments, **keywords)
 
     setattr(owner, name, watched)
+
+
+# By module, a function that is called just before a checkpoint's file is opened.
+_unwatched_writers = {
+    "torch.serialization": "_open_zipfile_writer",
+    "torch.distributed.checkpoint.state_dict_saver": "_save_state_dict",
+    "safetensors.torch": "serialize_file",
+}
+
+
+def watch_new_writers() -> None:
+    """Their modules may be imported long after CUDA's first use."""
+    for module in sys.modules.keys() & _unwatched_writers.keys():
+        with contextlib.suppress(AttributeError):
+            watch_saving(sys.modules[module], _unwatched_writers.pop(module))
 
 
 def check_at_exit() -> None:
@@ -282,18 +323,18 @@ def start() -> None:
     bridge.function("on_error_note_companion")()
     if not STOPS and capture.FOLDER is None:
         return
-    option = f"GUARD_ON_ERROR={ON_ERROR}" if STOPS else "GUARD_CAPTURE"
-    bridge.say(f"{option} waits for the GPU once a step, before the optimizer")
+    if WAITS:
+        option = "GUARD_ON_ERROR=raise" if ON_ERROR == "raise" else "GUARD_CAPTURE"
+        bridge.say(f"{option} waits for the GPU once a step, before the optimizer")
     register_optimizer_step_pre_hook(before_optimizer)
     register_optimizer_step_post_hook(after_optimizer)
     steps.backward_hooks.append(note_backward)
     bridge.hidden(call_in_framework, with_callees=False)
     watch_scaler_step()
-    if STOPS:
-        steps.loss_hooks.append(tie_gradients_to)
+    steps.loss_hooks.append(tie_gradients_to)
+    if STOPS and WAITS:
+        # It comes before any kind of writer, but a moving average calls it in every step too.
         watch_saving(torch.nn.Module, "state_dict")
-        with contextlib.suppress(AttributeError):
-            watch_saving(torch.serialization, "_open_zipfile_writer")  # in torch.save
     if capture.FOLDER is not None:
         capture.start()
         atexit.register(check_at_exit)

@@ -191,13 +191,20 @@ static void name_gradient(uint64_t address, const char *parameter)
     tell((struct training){TRAINING_NAMES_GRADIENT, .gradient = {address, parameter}});
 }
 
-static uint64_t settle_step(bool has_failed)
+static void settle_step(bool has_failed)
 {
-    uint64_t bad_norm = 0;
     if (guard_is_running()) {
-        ESCAPABLE(bad_norm = engine_settle_step(has_failed); process_write_findings());
+        ESCAPABLE(engine_settle_step(has_failed); process_write_findings());
     }
-    return bad_norm;
+}
+
+static enum gradient_state gradients_since(uint64_t index)
+{
+    enum gradient_state state = GRADIENTS_UNSUSPECTED;
+    if (guard_is_running()) {
+        ESCAPABLE(state = engine_gradients_since(index); process_write_findings());
+    }
+    return state;
 }
 
 static void abort_job(void)
@@ -306,6 +313,10 @@ uint64_t bridge_look_up(const char *name)
         ENTRY(engine_first_replay),
         ENTRY(next_op_index),
         ENTRY(settle_step),
+        ENTRY(gradients_since),
+        ENTRY(GRADIENTS_SILENCED),
+        ENTRY(GRADIENTS_BAD),
+        ENTRY(abort_is_due),
         ENTRY(abort_job),
         ENTRY(say),
         ENTRY(by_hand_serve),
@@ -315,6 +326,7 @@ uint64_t bridge_look_up(const char *name)
         ENTRY(option_from_environment),
         ENTRY(OPTION_ON_ERROR),
         ENTRY(OPTION_CAPTURE),
+        ENTRY(OPTION_SUPPRESS),
         ENTRY(LIBGUARD_FINDINGS),
         ENTRY(LIBGUARD_METRICS),
         ENTRY(LIBGUARD_IGNORE_BEGIN),

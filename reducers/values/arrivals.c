@@ -9,11 +9,27 @@ enum {
     MOST_NORMS = 16 /* anything larger is a buffer, whose padding may be garbage */
 };
 
-static uint64_t last_bad_norm;
+/* The last ops that met bad gradients, or a bad norm that ranks had summed. */
+static uint64_t last_heard_index;
+static uint64_t last_silenced_index;
 
-uint64_t arrivals_last_bad_norm(void)
+enum gradient_state arrivals_gradients_since(uint64_t index)
 {
-    return last_bad_norm;
+    if (last_heard_index >= index) {
+        return GRADIENTS_BAD;
+    }
+    return last_silenced_index >= index ? GRADIENTS_SILENCED : GRADIENTS_UNSUSPECTED;
+}
+
+static void note_bad_gradients(const struct pending_op *pending, const struct version *version)
+{
+    for (enum badness badness = 0; badness < BADNESS_COUNT; badness++) {
+        struct origin *origin = version->origins[badness];
+        if (origin != NULL) {
+            uint64_t *last = origin_is_silenced(origin) ? &last_silenced_index : &last_heard_index;
+            *last = max_u64(*last, pending->index);
+        }
+    }
 }
 
 static bool does_arithmetic(const struct pending_op *pending)
@@ -169,6 +185,9 @@ static void note_input(const struct pending_op *pending, const struct input *inp
         excuses_note_loss_scaler();
     }
     enum sink sink = sink_of(pending, input);
+    if (sink == SINK_GRADIENTS) {
+        note_bad_gradients(pending, input->version);
+    }
     if (sink != SINK_NONE) {
         arrive(pending, input->version, sink);
         return;
@@ -194,7 +213,7 @@ static void note_output(const struct pending_op *pending, const struct output *o
     }
     if (pending->effect == EFFECT_REDUCE && pending->label.scope.phase == PHASE_OPTIMIZER &&
         version_element_count(version) <= MOST_NORMS) {
-        last_bad_norm = max_u64(last_bad_norm, pending->index);
+        note_bad_gradients(pending, version);
     }
     arrive(pending, version, SINK_OUTPUT);
     if (version->is_module_buffer) {

@@ -11,7 +11,7 @@ unsigned traits_at_birth(const struct pending_op *pending, const struct origin *
 /* To be called once the op's outputs are judged. */
 void arrivals_note(const struct pending_op *pending);
 
-/* The index of the last op in which ranks summed a norm that came out NaN or inf, or 0. */
-uint64_t arrivals_last_bad_norm(void);
+/* From the op with that index on, which is not 0. */
+enum gradient_state arrivals_gradients_since(uint64_t index);
 
 #endif

@@ -31,11 +31,10 @@ def run():
         )
 
 
-def go_on(run, setup, fault, mode="full", on_error="raise"):
+def go_on(run, setup, fault, mode="full", on_error="raise", **options):
     ranks = 1 if setup.startswith("alone") else 2
-    outcome = run(
-        "going_on", *setup.split(), fault, ranks=ranks, GUARD_ON_ERROR=on_error, GUARD_MODE=mode
-    )
+    options.update(GUARD_ON_ERROR=on_error, GUARD_MODE=mode)
+    outcome = run("going_on", *setup.split(), fault, ranks=ranks, **options)
     assert outcome.failure is None
     return outcome
 
@@ -78,6 +77,23 @@ def test_a_skipped_step_is_no_error(run, setup):
         assert result["raised"] == {}
         assert 1 not in result["applied"]
         assert 5 in result["applied"]
+
+
+@pytest.mark.parametrize(
+    ("setup", "fault", "rules", "refused"),
+    [
+        ("alone fp32 foreach", "gradient", "kind:overflow", []),
+        ("alone fp32 foreach", "gradient", "kind:spike", BAD_STEPS),
+        ("ddp fp32 foreach", "infinite", "kind:overflow", []),
+        ("zero2 fp32 foreach", "gradient", "kind:overflow\nkind:received", []),
+    ],
+)
+def test_a_suppressed_fault_refuses_nothing(run, tmp_path, setup, fault, rules, refused):
+    (tmp_path / "rules").write_text(rules + "\n")
+    outcome = go_on(run, setup, fault, GUARD_SUPPRESS=tmp_path / "rules")
+    for result in outcome.results:
+        assert list(result["raised"]) == refused
+        assert fault == "gradient" or all(map(math.isfinite, result["weights"]))
 
 
 def test_a_healthy_job_has_the_same_weights_and_collectives(run):
@@ -155,6 +171,13 @@ def test_abort_leaves_the_last_good_checkpoint(run, tmp_path, writer, fault, ran
     weights = load_checkpoint(writer, tmp_path / "last")
     assert len(weights) == 3
     assert are_finite(weights.values())
+
+
+@pytest.mark.parametrize("setup", ["fp32 foreach", "fp16 fused"])
+def test_abort_never_waits_in_healthy_steps(run, setup):
+    outcome = run("averaging", setup, GUARD_ON_ERROR="abort")
+    assert (outcome.failure, outcome.results) == (None, [0])
+    assert NOTICE not in outcome.stderrs[0]
 
 
 def test_abort_waits_for_a_thread_that_saves(run, tmp_path):

@@ -212,6 +212,21 @@ def error_between_files(folder):
         print("saved", flush=True)
 
 
+def averaging(setup):
+    """Counts the waits in healthy steps that read the weights, as a moving average does."""
+    trainer = strategies.make_trainer("alone", Model(), *setup.split(), SCALE_POWER)
+    batch = make_batch()
+    waits = []
+    torch.cuda.Stream.synchronize = lambda stream: waits.append(stream.stream_id)
+    torch.cuda.set_sync_debug_mode("error")
+    for _ in range(STEPS):
+        trainer.backward(trainer.forward(batch))
+        trainer.scaler.step(trainer.optimizer)
+        trainer.scaler.update()
+        trainer.model.state_dict()
+    return len(waits)
+
+
 def accumulating(fault, bad_part, weights_path):
     """Returns what dropout made of the bad micro-batch, which is in the second step."""
     model = Model(dropout=0.5).cuda()
