@@ -8,10 +8,13 @@
 struct operand_facts {
     bool is_cast;
     bool has_inf;
-    bool has_zeros;
+    bool last_is_integer; /* such operands are not scanned, and not counted */
     size_t count;
+    uint64_t zeros;
     uint64_t zeros_in_last; /* of the operands, which is a division's divisor */
     uint64_t bad_results;
+    uint64_t nan_results;
+    uint64_t zero_results;
 };
 
 struct operand_facts operand_facts_of(const struct pending_op *pending,

@@ -77,6 +77,7 @@ struct pending_op {
     enum effect effect;
     enum sink reads_into;
     bool writes_integers; /* or booleans */
+    bool last_operand_is_integer;
     bool fills_with_finite;
     const _Atomic enum outputs *kernel_outputs;
     const struct race *race;

@@ -190,7 +190,11 @@ static void add_inputs(struct pending_op *pending, const struct op *op)
 {
     for (size_t i = 0; i < op->access_count; i++) {
         const struct access *access = &op->accesses[i];
-        if (!(access->direction & READS) || access->dtype == DTYPE_OTHER) {
+        if (!(access->direction & READS)) {
+            continue;
+        }
+        pending->last_operand_is_integer = access->dtype == DTYPE_OTHER;
+        if (access->dtype == DTYPE_OTHER) {
             continue;
         }
         /* The old contents of an output buffer are no input unless some op put them there. */

@@ -104,7 +104,9 @@ def test_the_arithmetic_is_named_where_the_inputs_show_it(run):
     found = {names[error["step"] - 1]: error for error in outcome.alarms}
     assert {name: error.get("arithmetic") for name, error in found.items()} == {
         **dict.fromkeys(["one_by_zero", "reciprocal", "rsqrt"], "division-by-zero"),
-        "zero_by_zero": "zero-by-zero",
+        "by_empty_count": "division-by-zero",
+        **dict.fromkeys(["zero_by_zero", "zero_by_empty_count"], "zero-by-zero"),
+        **dict.fromkeys(["tiny_constant", "times_nan", "by_nan"]),
         "log_of_zero": "log-of-zero",
         "log_of_negative": "log-of-negative",
         "root_of_negative": "root-of-negative",

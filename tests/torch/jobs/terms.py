@@ -166,6 +166,11 @@ def arithmetic():
         "tiny_divisor": lambda: (
             torch.cat([zeros, ones * 1e30]) / torch.full_like(ones.repeat(2), 1e-30)
         ),
+        "tiny_constant": lambda: torch.cat([zeros, ones * 1e30]) / 1e-30,
+        "by_empty_count": lambda: ones.sum() / (ones < 0).sum(),
+        "zero_by_empty_count": lambda: zeros.sum() / (ones < 0).sum(),
+        "times_nan": lambda: torch.cat([zeros, ones]) * torch.nan,
+        "by_nan": lambda: ones / torch.nan,
         "log_of_zero": lambda: -zeros.log(),
         "log_of_negative": lambda: (-ones).log(),
         "root_of_negative": lambda: (-ones).sqrt(),
