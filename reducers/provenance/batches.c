@@ -18,6 +18,7 @@ struct model_input {
     const struct site *site;
     struct shape shape;
     bool is_float;
+    bool may_be_chunk; /* the rest of each row has room for another, with tokens of its own */
     bool is_convolved; /* its second axis holds channels */
 };
 
@@ -117,11 +118,13 @@ void batches_look_at(const struct op *op)
         const struct buffer *block = memory_block_at(access->view.base);
         if (access->direction & READS && comes_from_outside(block) &&
             parameter_at(access->view.base, NULL).name == NULL) {
+            struct shape shape = shape_of_part(&block->tensor, &access->view);
             inputs[input_count++ % KEPT_INPUTS] = (struct model_input){
                 .index = op->index,
                 .address = access->view.base,
                 .site = block->site,
-                .shape = shape_of_part(&block->tensor, &access->view),
+                .shape = shape,
+                .may_be_chunk = 2 * shape.sizes[1] <= block->tensor.shape.sizes[1],
                 .is_float = dtype_is_float(block->tensor.element.dtype),
                 .is_convolved = name != NULL && strstr(name, "conv") != NULL,
             };
@@ -166,7 +169,8 @@ static struct batch batch_from(const struct model_input *input)
         return (struct batch){0};
     }
     /* A later stage of a pipeline may be given only its share of the sequence. */
-    bool knows_tokens = has_tokens && !(layout == LAYOUT_SEQUENCE_FIRST_FLOATS && input->is_float);
+    bool may_be_share = layout == LAYOUT_SEQUENCE_FIRST_FLOATS && input->is_float;
+    bool knows_tokens = has_tokens && !may_be_share && !input->may_be_chunk;
     return (struct batch){
         input->index, *shape, axis, shape->sizes[axis], has_tokens ? shape->sizes[1 - axis] : 0,
         knows_tokens};
@@ -205,6 +209,19 @@ static uint32_t token_axis_of(const struct batch *batch, const struct shape *sha
     return found;
 }
 
+/* A vector may as well hold a statistic of each feature or position, taken over the batch. */
+static bool may_be_over_batch(const struct batch *batch, const struct shape *shape)
+{
+    if (shape->rank != 1 || batch->samples == 1) {
+        return false;
+    }
+    size_t alike = 0;
+    for (uint32_t axis = 0; axis < batch->shape.rank; axis++) {
+        alike += batch->shape.sizes[axis] == batch->samples;
+    }
+    return alike > 1 || parameters_have_width(batch->samples);
+}
+
 static struct batch_axes axes_by_sizes(const struct batch *batch, const struct shape *shape)
 {
     const struct batch_axes none = {NO_AXIS, NO_AXIS};
@@ -213,7 +230,8 @@ static struct batch_axes axes_by_sizes(const struct batch *batch, const struct s
     bool may_have_sequence_first =
         batch->tokens == batch->samples || shape->rank <= RANK_OF_EMBEDDED_TOKENS;
     if (shape->sizes[0] == batch->samples) {
-        bool is_in_doubt = is_second_alike && may_have_sequence_first && batch->samples > 1;
+        bool is_in_doubt = (is_second_alike && may_have_sequence_first && batch->samples > 1) ||
+                           may_be_over_batch(batch, shape);
         return is_in_doubt ? none : (struct batch_axes){0, token_axis_of(batch, shape)};
     }
     return is_second_alike && shape->sizes[0] == batch->tokens ? (struct batch_axes){1, 0} : none;

@@ -12,6 +12,7 @@ struct entry {
 static struct intervals entries;
 static struct table names;
 static struct table shapes;
+static struct table widths;
 
 static const char *intern(const char *name)
 {
@@ -47,6 +48,12 @@ void parameters_add(struct model_parameter parameter)
     uint64_t element_size = max_u64(buffer->tensor.element.size, 1);
     uint64_t elements = (parameter.range.end - parameter.range.start) / element_size;
     table_put(&shapes, key_of_shape(parameter.rows, elements), &shapes);
+    table_put(&widths, parameter.rows != 0 ? parameter.rows : elements, &widths);
+}
+
+bool parameters_have_width(uint64_t width)
+{
+    return table_get(&widths, width) != NULL;
 }
 
 struct model_parameter parameter_at(uint64_t address, const struct site *site)

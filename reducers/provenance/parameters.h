@@ -16,4 +16,7 @@ struct model_parameter parameter_at(uint64_t address, const struct site *site);
 /* Whether a tensor of that shape could be some parameter's gradient. */
 bool parameters_have_shape(const struct shape *shape);
 
+/* Whether some parameter has that many rows, or is a vector of that length. */
+bool parameters_have_width(uint64_t width);
+
 #endif

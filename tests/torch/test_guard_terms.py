@@ -50,6 +50,9 @@ def guard(*arguments):
         ("sequence_first_with_no_sign_but_its_loader", {}),
         ("turned_inside_and_square", {}),
         ("rows_in_another_order", {}),
+        ("in_chunks", {"samples": [5]}),
+        ("dead_feature", {}),
+        ("figure_for_each_sample", {"samples": [5]}),
     ],
 )
 def test_the_samples_are_right_or_left_out(run, case, expected):

@@ -110,6 +110,26 @@ def rows_in_another_order():
     train(Net(lambda batch: (batch * 1).flatten(0, 1)[order]), batches_with(0))
 
 
+class InChunks(Net):
+    def forward(self, batch):
+        return torch.cat([Net.forward(self, part) for part in batch.chunk(2, dim=1)], dim=1)
+
+
+def in_chunks():
+    train(InChunks(), batches_with(0))
+
+
+def dead_feature():
+    """There are as many features as samples, and no sample is at fault."""
+    model = Net(lambda batch: batch * batch.std((0, 1)).reciprocal())
+    train(model, batches_with(0, (..., 3), batch=WIDTH))
+
+
+def figure_for_each_sample():
+    model = Net(lambda batch: batch * batch.std((1, 2)).reciprocal()[:, None, None])
+    train(model, batches_with(0, SAMPLE))
+
+
 def beside_a_mask():
     """Sample 0 is padded, and only one row of another is masked in full."""
     hidden = torch.zeros(BATCH, LENGTH, WIDTH, dtype=torch.bool)
