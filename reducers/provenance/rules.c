@@ -56,6 +56,7 @@ static const struct rule RULES[] = {
     {SINK_TEST, IS_GRADIENT, ERROR, SINK_GRADIENTS, PATIENTLY, IN_GRADIENTS},
     {SINK_HOST, IS_GRADIENT, ERROR, SINK_GRADIENTS, PATIENTLY, IN_GRADIENTS},
     {SINK_DIVISOR, IN_OPTIMIZER, ERROR, SINK_GRADIENTS, PATIENTLY, ROUTINE},
+    {SINK_LOSS_SCALER, IS_GRADIENT, ERROR, SINK_GRADIENTS, AT_ONCE, IN_GRADIENTS},
 
     /* One number may be a term of the loss, or a figure for the log, which training does without.
      */

@@ -1,8 +1,10 @@
 #include "reducers/values/scaling.h"
 
+#include "common/model/progress.h"
 #include "reducers/provenance/excuses.h"
 #include "reducers/provenance/spoilt_steps.h"
 #include "reducers/provenance/suspects.h"
+#include "reducers/provenance/verdicts.h"
 #include "reducers/values/gauges.h"
 #include "reducers/values/step_tally.h"
 
@@ -79,6 +81,21 @@ static bool is_stuck(const struct run *run, struct scaler_step step)
            (run->skips >= SKIPS_WITHOUT_SCALING && step.scale <= 1);
 }
 
+/* A framework may skip bad gradients with no loss scale too, and then nothing explains them. */
+static bool blame_for_skip(const struct culprit *culprit, const struct op_label *op)
+{
+    struct origin *origin = culprit->origin;
+    if (origin == NULL || culprit->step != op->step) {
+        return false;
+    }
+    origin_reaches(origin, (struct harm){.sink = SINK_LOSS_SCALER,
+                                         .as = origin->became_nan ? BAD_NAN : origin->badness,
+                                         .op = *op,
+                                         .index = next_op_index() - 1,
+                                         .path = culprit->path});
+    return origin->is_error;
+}
+
 static void note_skip(struct scaler_step step, const struct op_label *op)
 {
     struct run *run = run_of(step.scaler);
@@ -95,6 +112,9 @@ static void note_skip(struct scaler_step step, const struct op_label *op)
                                                             .path = culprit->path,
                                                             .skipped_steps = run->skips,
                                                             .loss_scale = step.scale});
+    } else if (step.scale == 1 && !blame_for_skip(&in_optimizer, op)) {
+        /* What this rank made may lie in another's shard, and have come back only as a norm. */
+        blame_for_skip(&in_backward, op);
     }
 }
 

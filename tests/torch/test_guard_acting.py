@@ -1,5 +1,6 @@
 """GUARD_ON_ERROR, GUARD_CAPTURE, findings() and metrics(), through the frameworks."""
 
+import functools
 import math
 import os
 import signal
@@ -14,6 +15,7 @@ torch = pytest.importorskip("torch")
 pytestmark = guarded.needs_simulator
 
 DEEPSPEED = os.environ.get("LIBGUARD_DEEPSPEED_RELEASE", "deepspeed-0.13.5")
+DROPPING_DEEPSPEED = "deepspeed-0.20.3"
 PACKAGES = ["trainers", "accelerate", "tensorboard", DEEPSPEED]
 SITES = [guarded.ROOT / ".deps" / name / "site" for name in PACKAGES]
 MODULE = guarded.BUILD / "lib" / "guard" / "python"
@@ -94,6 +96,17 @@ def test_a_suppressed_fault_refuses_nothing(run, tmp_path, setup, fault, rules, 
     for result in outcome.results:
         assert list(result["raised"]) == refused
         assert fault == "gradient" or all(map(math.isfinite, result["weights"]))
+
+
+def test_a_step_that_deepspeed_drops_with_no_loss_scale_is_an_error():
+    sites = [guarded.ROOT / ".deps" / DROPPING_DEEPSPEED / "site", MODULE]
+    with Launcher(gpus=2, modules=["torch._dynamo", "deepspeed"], search_path=sites) as launcher:
+        run = functools.partial(launcher.run, "acting.py", seconds=SECONDS)
+        for on_error, refused in [("continue", []), ("raise", BAD_STEPS)]:
+            outcome = go_on(run, "zero2 fp32 foreach", "gradient", "watch", on_error)
+            assert [list(result["raised"]) for result in outcome.results] == [refused] * 2
+            (error,) = outcome.errors
+            assert (error["rank"], error["step"], error["node"]) == (1, 2, "SqrtBackward0")
 
 
 def test_a_healthy_job_has_the_same_weights_and_collectives(run):
