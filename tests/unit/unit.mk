@@ -8,7 +8,7 @@ UNIT_SUBJECTS := $(filter-out common/loader/driver.c common/loader/unwinder.c co
 		common/results/suppressions.c reducers/findings/ledger.c reducers/findings/trace_queue.c reducers/scan/% \
 		reducers/operands/% reducers/faults/% reducers/journal/% \
 		reducers/engine.c reducers/handlers/% $(patsubst %,reducers/graphs/%.c,executables plan recording scan_nodes \
-		scan_positions),$(call files_under,common reducers report/wording,c)) \
+		scan_positions scan_layout graph_flow outline outline_walk short_cut hidden_ops blocks),$(call files_under,common reducers report/wording,c)) \
 	interpose/kernels/pointer_uses.c interpose/kernels/cubin_ptx.c
 
 $(call objects,$(wildcard tests/unit/*.c)): OWN_CFLAGS := $(call includes,check)
