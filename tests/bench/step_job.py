@@ -133,7 +133,7 @@ def run_round(job, steps):
     wall = time.perf_counter_ns() - wall_start
     cpu = time.process_time_ns() - cpu_start
     guard = guard_thread_nanoseconds() - guard_start
-    times = {"wall": wall, "cpu": cpu, "guard_thread": guard}
+    times = {"wall": wall, "cpu": cpu, "job_cpu": cpu - guard, "guard_thread": guard}
     return {name: total / steps for name, total in times.items()} | {"resident": resident_bytes()}
 
 

@@ -131,7 +131,8 @@ def describe(everyone, tool, works):
         "us added/op": f"{(ratio - 1) * bare / ops / MICROSECOND:.2f}",
         "launches added/op": f"{works[tool].launches / ops:.2f}" if is_checking else "-",
         "bytes read": f"{works[tool].scanned_bytes / full_bytes:.1%}" if is_checking else "-",
-        "CPU ratio": f"{ratios(everyone, tool, 'cpu')[1]:.3f}",
+        "job's CPU": f"{ratios(everyone, tool, 'job_cpu')[1]:.3f}",
+        "process's CPU": f"{ratios(everyone, tool, 'cpu')[1]:.3f}",
         "guard thread ms": f"{guard_thread / MILLISECOND:.3f}" if is_checking else "-",
         "MB grown": f"{growth / MEGABYTE:.1f}",
     }
