@@ -33,10 +33,9 @@ enum {
 
 /* What the guard's thread has not judged falls to the job's, and each visit costs it a wake-up. */
 enum {
-    SHORTEST_PAUSE_MICROSECONDS = 200,
+    JOURNAL_PAUSE_MICROSECONDS = 400,
     SCAN_PAUSE_MICROSECONDS = 1000,
     LONGEST_PAUSE_MICROSECONDS = 10000,
-    EVENTS_WORTH_A_VISIT = 16,
 };
 
 static void (*const HANDLERS[])(struct event *) = {
@@ -60,7 +59,7 @@ static void (*const HANDLERS[])(struct event *) = {
 static struct lock state_lock;
 static atomic_bool job_has_drained;
 READ_MOSTLY static atomic_bool keeps_journal;
-static uint64_t journal_events; /* judged since the last poll, by whichever thread */
+static bool has_judged_journal; /* since the last poll, on whichever thread */
 
 /* Held from the taking of scans for the guard's own stream until they have ended. */
 READ_MOSTLY static struct lock catch_up_lock;
@@ -79,7 +78,7 @@ __attribute__((noinline)) static void judge_journal(long milliseconds)
         } else {
             HANDLERS[event.kind](&event);
         }
-        journal_events++;
+        has_judged_journal = true;
     }
 }
 
@@ -275,13 +274,9 @@ static void lock_when_free(void)
 static uint32_t pause_for_journal(void)
 {
     static uint32_t pause = LONGEST_PAUSE_MICROSECONDS;
-    if (journal_events >= EVENTS_WORTH_A_VISIT) {
-        uint64_t fitting = pause * (uint64_t)EVENTS_WORTH_A_VISIT / journal_events;
-        pause = (uint32_t)max_u64(fitting, SHORTEST_PAUSE_MICROSECONDS);
-    } else {
-        pause = (uint32_t)min_u64(2 * (uint64_t)pause, LONGEST_PAUSE_MICROSECONDS);
-    }
-    journal_events = 0;
+    uint32_t longer = (uint32_t)min_u64(2 * (uint64_t)pause, LONGEST_PAUSE_MICROSECONDS);
+    pause = has_judged_journal ? JOURNAL_PAUSE_MICROSECONDS : longer;
+    has_judged_journal = false;
     return pause;
 }
 
@@ -289,7 +284,7 @@ static uint32_t pause_for_journal(void)
 uint32_t engine_poll(void)
 {
     if (atomic_exchange(&job_has_drained, false)) {
-        return keeps_journal ? SHORTEST_PAUSE_MICROSECONDS : LONGEST_PAUSE_MICROSECONDS;
+        return keeps_journal ? JOURNAL_PAUSE_MICROSECONDS : LONGEST_PAUSE_MICROSECONDS;
     }
     lock_when_free();
     judge_journal(LOCK_FOR_EVER);
