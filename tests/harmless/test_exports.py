@@ -13,6 +13,7 @@ LOADER_HOOKS = {"dlsym", "dlclose", "getenv", "_exit", "_Exit", "quick_exit", *E
 SIGNAL_HOOKS = {"sigaction", "signal", "__sysv_signal", "sigprocmask", "pthread_sigmask"}
 DESCRIPTOR_HOOKS = {"dup2", "dup3", "freopen", "freopen64"}
 INTERFACE = {"libguard_request"}
+IMPORTS_OF_GUARD_H = {"dl_iterate_phdr"}
 C_LIBRARY = {"libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "ld-linux-x86-64.so.2"}
 
 
@@ -29,7 +30,7 @@ def names_in(library):
 
 def declared_exports():
     labels = ("".join(re.findall(r'"([^"]*)"', line)) for line in DECLARED.read_text().splitlines())
-    return {label.split(", ")[-1] for label in labels}
+    return {label.split(", ")[-1] for label in labels} - IMPORTS_OF_GUARD_H
 
 
 def first_present(*paths):

@@ -45,7 +45,8 @@ def test_a_nan_is_traced_to_its_rank_and_the_echoes_are_folded(tmp_path, schedul
     text = report.text()
     verdict, census = text.splitlines()[:2]
     assert verdict.startswith("verdict: error: NaN computed by divide")
-    assert verdict.endswith(f"[rank 1, step 3, on {origin['host']}, GPU 1 ({gpu['uuid']})]")
+    assert "  [rank 1, step 3, at divide (" in verdict
+    assert verdict.endswith(f", on {origin['host']}, GPU 1 ({gpu['uuid']})]")
     assert census == "3 of 3 ranks were guarded"
     assert "  echoes   ranks 0, 2 received it\n" in text
     assert "from ncclAllReduce" not in text
