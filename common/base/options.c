@@ -21,7 +21,7 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
     [OPTION_SAMPLE] = {"GUARD_SAMPLE", "sample", "0..100", "1",
                        "the percentage of ops that watch mode scans", .most = 100},
     [OPTION_ON_ERROR] = {"GUARD_ON_ERROR", "on-error", "continue|abort|raise", "continue",
-                         "what an error does; the last two wait for the GPU once a step"},
+                         "what an error does; raise waits for the GPU once a step"},
     [OPTION_ABORT_STATUS] = {"GUARD_ABORT_STATUS", "abort-status", "1..255", NULL,
                              "abort with this exit status, not with SIGABRT", .least = 1,
                              .most = UINT8_MAX},
