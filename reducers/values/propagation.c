@@ -195,6 +195,22 @@ static bool may_be_left_over(const struct output *output, enum badness badness)
     return new->first_bad == old->first_bad || new->last_bad == old->last_bad;
 }
 
+/*
+ * A block often holds what the op is about to write: all NaN, or the same result from an earlier
+ * run. So an output that equals its garbage is no proof against a fault in the inputs.
+ */
+static bool keeps_old_origin(const struct output *output, enum badness badness,
+                             const struct origin *inherited)
+{
+    if (inherited == NULL) {
+        return may_be_left_over(output, badness);
+    }
+    const struct origin *old =
+        output_is_unchanged(output) ? output->before->origins[badness] : NULL;
+    return old != NULL &&
+           (old->producer.cause != CAUSE_UNWRITTEN || !origin_is_accident(inherited));
+}
+
 static bool is_scaled_number(const struct pending_op *pending, const struct origin *origin)
 {
     for (size_t i = 0; i < pending->input_count; i++) {
@@ -217,9 +233,7 @@ static struct taint taint_for(const struct pending_op *pending, const struct inh
         return (struct taint){0};
     }
     struct taint taint = inherited_taint(pending, inherited, version, badness);
-    bool is_left_over =
-        output_is_unchanged(output) || (taint.origin == NULL && may_be_left_over(output, badness));
-    if (version->has_result && is_left_over && output->before->origins[badness] != NULL) {
+    if (version->has_result && keeps_old_origin(output, badness, taint.origin)) {
         taint = taint_of(output->before, badness);
         return (struct taint){origin_hold(taint.origin), path_hold(taint.path)};
     }

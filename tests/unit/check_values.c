@@ -120,6 +120,39 @@ START_TEST(garbage_in_padding_matters_only_in_the_loss)
 }
 END_TEST
 
+/* Every scan here has the same checksum, as two tensors of nothing but NaN do. */
+static void run_over_garbage(const char *name, enum tensor_id input, enum tensor_id output)
+{
+    memory[output] = HOLDS_NAN;
+    struct op op = op_on(stream, name);
+    op.effect = EFFECT_COMPUTE;
+    op_add_exact(&op, view_of(input), DTYPE_F16, READS);
+    op_add(&op, (struct access){.view = view_of(output),
+                                .dtype = DTYPE_F16,
+                                .direction = UPDATES,
+                                .certainty = CERTAINTY_NAMED});
+    issue(&op, output, HOLDS_NAN);
+}
+
+START_TEST(a_nan_that_equals_the_garbage_under_it_keeps_its_origin)
+{
+    begin(JOB_PYTORCH);
+    run("root", EFFECT_COMPUTE, A, B, HOLDS_NAN);
+    run_over_garbage("norm", B, C);
+    reach(SINK_LOSS, C);
+    expect_error("nan", "root");
+}
+END_TEST
+
+START_TEST(garbage_that_no_input_explains_stays_garbage)
+{
+    begin(JOB_PYTORCH);
+    run_over_garbage("norm", A, C);
+    reach(SINK_LOSS, C);
+    expect_error("unwritten", "norm");
+}
+END_TEST
+
 START_TEST(without_a_loss_leaving_the_gpu_is_the_harm)
 {
     begin(JOB_PLAIN_CUDA);
@@ -365,7 +398,9 @@ RUN_TESTS("values", only_inputs_that_surely_stay_as_they_are_wait_for_the_output
           softmax_is_not_blamed_for_scores_that_overflowed, an_inf_that_was_filled_in_is_no_origin,
           an_uploaded_nan_is_a_warning_on_the_host_once_it_was_computed_on,
           skipped_steps_are_counted_in_one_note, a_bad_batch_is_traced_through_copies_to_its_upload,
-          garbage_in_padding_matters_only_in_the_loss, without_a_loss_leaving_the_gpu_is_the_harm,
+          garbage_in_padding_matters_only_in_the_loss,
+          a_nan_that_equals_the_garbage_under_it_keeps_its_origin,
+          garbage_that_no_input_explains_stays_garbage, without_a_loss_leaving_the_gpu_is_the_harm,
           a_graph_replay_is_not_blamed_on_the_next_op, garbage_from_a_race_points_to_the_race,
           columns_written_one_by_one_do_not_pile_up,
           known_contents_and_unsafe_memory_are_not_scanned)
