@@ -246,6 +246,7 @@ static struct finding_terms terms_from(const json_t *record)
     return (struct finding_terms){
         .samples = indices_from(record, "samples", "more_samples"),
         .tokens = indices_from(record, "tokens", "more_tokens"),
+        .assumes_batch_first = flag_field(record, "assumes_batch_first"),
         .micro_batch = (uint32_t)number_field(record, "micro_batch"),
         .parameter = name_field(record, "parameter"),
         .rows = indices_from(record, "rows", "more_rows"),

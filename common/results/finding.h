@@ -74,7 +74,8 @@ struct index_list {
 struct finding_terms {
     struct index_list samples;
     struct index_list tokens;
-    uint32_t micro_batch; /* from 1 */
+    bool assumes_batch_first; /* nothing has shown that the two are not swapped */
+    uint32_t micro_batch;     /* from 1 */
     const char *parameter;
     struct index_list rows; /* of the parameter */
     const char *arithmetic; /* as the log names it */

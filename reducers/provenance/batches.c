@@ -159,6 +159,17 @@ static uint32_t sample_axis_of(const struct model_input *input, bool has_tokens)
     return is_in_doubt || is_first_too_long ? NO_AXIS : 0;
 }
 
+/* A model that takes the sequence first is given the same tensors as one that does not. */
+static bool is_axis_assumed(const struct model_input *input, uint32_t axis)
+{
+    const struct shape *shape = &input->shape;
+    bool is_one_row_each = input->is_float && shape->rank == 2;
+    if (layout == LAYOUT_SEQUENCE_FIRST_FLOATS || input->is_convolved || is_one_row_each) {
+        return false;
+    }
+    return !is_loader_size(shape->sizes[axis]) || is_loader_size(shape->sizes[1 - axis]);
+}
+
 static struct batch batch_from(const struct model_input *input)
 {
     const struct shape *shape = &input->shape;
@@ -171,9 +182,13 @@ static struct batch batch_from(const struct model_input *input)
     /* A later stage of a pipeline may be given only its share of the sequence. */
     bool may_be_share = layout == LAYOUT_SEQUENCE_FIRST_FLOATS && input->is_float;
     bool knows_tokens = has_tokens && !may_be_share && !input->may_be_chunk;
-    return (struct batch){
-        input->index, *shape, axis, shape->sizes[axis], has_tokens ? shape->sizes[1 - axis] : 0,
-        knows_tokens};
+    return (struct batch){input->index,
+                          *shape,
+                          axis,
+                          shape->sizes[axis],
+                          has_tokens ? shape->sizes[1 - axis] : 0,
+                          knows_tokens,
+                          is_axis_assumed(input, axis)};
 }
 
 struct batch batch_at(uint64_t index)

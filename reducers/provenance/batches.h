@@ -15,6 +15,7 @@ struct batch {
     uint64_t samples;
     uint64_t tokens;   /* 0 if it has no such axis */
     bool knows_tokens; /* whether an index along that axis is a position in the sequence */
+    bool is_assumed;   /* nothing has shown which axis counts samples */
 };
 
 enum {

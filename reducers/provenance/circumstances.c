@@ -212,6 +212,8 @@ static void add_samples(const struct origin *origin, struct bad_elements bad, ui
     if (axes.tokens != NO_AXIS) {
         terms->tokens = bad_indices_along(&bad, axes.tokens);
     }
+    terms->assumes_batch_first =
+        batch->is_assumed && terms->samples.count + terms->tokens.count > 0;
 }
 
 static bool may_hold_samples(const struct origin *origin)

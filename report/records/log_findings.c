@@ -171,6 +171,9 @@ static void add_terms(struct text *line, const struct described_finding *describ
     const struct finding_terms *terms = &described->finding->terms;
     add_indices(line, "samples", &terms->samples);
     add_indices(line, "tokens", &terms->tokens);
+    if (terms->assumes_batch_first) {
+        text_add(line, ",\"assumes_batch_first\":true");
+    }
     if (terms->micro_batch != 0) {
         record_add_number(line, "micro_batch", terms->micro_batch);
     }

@@ -78,6 +78,9 @@ static void add_batch(struct text *text, const struct finding_terms *terms)
         text_add(text, "%s", text->length > start ? "; " : "");
         add_indices(text, "token", &terms->tokens);
     }
+    if (terms->assumes_batch_first) {
+        text_add(text, " (assuming that the input's first axis is the batch)");
+    }
 }
 
 void render_terms(struct text *text, const struct finding_terms *terms)

@@ -11,6 +11,7 @@ from trials.launcher import JOBS, Launcher
 TERMS = ["samples", "more_samples", "tokens", "micro_batch", "parameter", "rows", "more_rows"]
 THE_ONE = {"samples": [5], "tokens": [7]}
 LINE_LIMIT = 25
+ASSUMED = "(assuming that the input's first axis is the batch)"
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +59,21 @@ def guard(*arguments):
 def test_the_samples_are_right_or_left_out(run, case, expected):
     (error,) = run(case).alarms
     assert {term: error[term] for term in TERMS if term in error} == expected
+
+
+@pytest.mark.parametrize(
+    ("case", "samples", "is_assumed"),
+    [
+        ("sequence_first_with_no_sign", [7], True),
+        ("batch_first_from_loader", [5], False),
+        ("sequence_first_from_loader", [5], False),
+    ],
+)
+def test_a_batch_axis_that_nothing_shows_is_said_to_be_assumed(run, case, samples, is_assumed):
+    outcome = run(case)
+    (error,) = outcome.alarms
+    assert (error["samples"], error.get("assumes_batch_first", False)) == (samples, is_assumed)
+    assert (ASSUMED in outcome.stderrs[0]) == is_assumed
 
 
 def test_a_weight_is_named_though_it_was_cast_after_its_upload(run):
@@ -142,11 +158,12 @@ def test_one_nan_is_told_briefly_and_the_report_has_the_rest(run, tmp_path):
     lines = [line.strip() for line in outcome.stderrs[0].splitlines()]
     assert len(lines) <= LINE_LIMIT
     assert lines[0] == f"guard: error: {headline}  [rank 0, step 2, forward]"
-    assert lines[2:5] == [f"{place} in forward", source, "batch    sample 5; token 7"]
+    assert lines[2:5] == [f"{place} in forward", source, f"batch    sample 5; token 7 {ASSUMED}"]
     assert lines[6].startswith("fed by   linalg_vector_norm: fp32[8, 10, 1], abs 0 to ")
     assert lines[7].startswith("mm in project Linear at terms.py")
 
     report = guard("report", tmp_path / "run" / "logs")
     assert report.startswith(f"verdict: error: {headline}  [rank 0, step 2, in Net, on ")
     assert source in report
+    assert ASSUMED in report
     assert "21 ops, ending with the origin" in report

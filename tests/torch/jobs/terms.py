@@ -105,6 +105,14 @@ def sequence_first_with_no_sign_but_its_loader():
     train(Net(), loader, prepare=lambda batch: turn(batch.cuda()))
 
 
+def sequence_first_with_no_sign():
+    train(Net(), map(turn, batches_with(0)))
+
+
+def batch_first_from_loader():
+    train(Net(), DataLoader(batches_with(0).flatten(0, 1), batch_size=BATCH))
+
+
 def rows_in_another_order():
     order = torch.arange(BATCH * LENGTH).flip(0).cuda()
     train(Net(lambda batch: (batch * 1).flatten(0, 1)[order]), batches_with(0))
