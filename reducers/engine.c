@@ -435,6 +435,11 @@ bool engine_wants_optimizer_state(void)
     return recordings_are_open() || watch_wants_state(next_op_index(), current_step());
 }
 
+bool engine_is_watching(void)
+{
+    return watch_is_on();
+}
+
 bool engine_has_open_capture(void)
 {
     return recordings_are_open();

@@ -56,6 +56,7 @@ bool engine_wants_free_sites(void);
 bool engine_wants_site_of_wait(const struct stream *stream);
 bool engine_wants_optimizer_state(void);
 bool engine_has_open_capture(void);
+bool engine_is_watching(void);
 
 /* The index of the process's first replay, or 0. */
 uint64_t engine_first_replay(void);

@@ -108,6 +108,7 @@ enum sink {
     SINK_COLLECTIVE,
     SINK_LOSS,
     SINK_WEIGHTS,
+    SINK_KEPT_WEIGHTS, /* parameters that the job saves or is done with */
     SINK_OPTIMIZER_STATE,
     SINK_LOSS_SCALER,
     SINK_GRADIENT_NORM, /* it is only read: a bad one is judged by what the job does with it */

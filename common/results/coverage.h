@@ -17,6 +17,7 @@
     ROW(SCANNED_BYTES, "scanned_bytes")               \
     ROW(MISSED_UNKNOWN_OPS, "unknown_ops")            \
     ROW(MISSED_UNSAMPLED_OPS, "unsampled_ops")        \
+    ROW(MISSED_WEIGHTS, "unscanned_weights")          \
     ROW(MISSED_SCANS, "skipped_scans")                \
     ROW(MISSED_PENDING_SCANS, "pending_scans")        \
     ROW(MISSED_CAPTURED_CALLS, "captured_calls")      \

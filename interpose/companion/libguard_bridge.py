@@ -188,3 +188,9 @@ def mark(sink: int, candidates: Iterable[Any]) -> None:
     for device, words in packs.items():
         address, length = words.buffer_info()
         _mark(sink, address, length // WORDS_PER_TENSOR, current_stream(device))
+
+
+@hidden
+def mark_stream(sink: int, device: int) -> None:
+    """For a sink whose tensors the library knows."""
+    _mark(sink, None, 0, current_stream(device))

@@ -11,6 +11,7 @@ from typing import Any
 
 import libguard_bridge as bridge
 import libguard_loops as loops
+import libguard_weights
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
@@ -116,6 +117,7 @@ def note_step(optimizer: Any) -> None:
             states = [state for state in optimizer.state.values() if isinstance(state, dict)]
             values = [value for state in states for value in state.values()]
             bridge.mark(bridge.OPTIMIZER_STATE, values)
+        libguard_weights.follow(optimizer, weights)
     end_step(optimizer)
 
 

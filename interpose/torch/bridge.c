@@ -49,7 +49,9 @@ static void mark(int sink, const struct marked_tensor *tensors, size_t count, vo
     if (!guard_is_running()) {
         return;
     }
-    const char *name = sink == SINK_LOSS ? LOSS_READER : "the optimizer's step";
+    const char *of_optimizer =
+        sink == SINK_KEPT_WEIGHTS ? "the end of training" : "the optimizer's step";
+    const char *name = sink == SINK_LOSS ? LOSS_READER : of_optimizer;
     struct call call;
     struct op *op = mark_begin(&call, sink, name, stream);
     if (op != NULL) {
@@ -207,6 +209,13 @@ static enum gradient_state gradients_since(uint64_t index)
     return state;
 }
 
+static void take_results(void)
+{
+    if (guard_is_running()) {
+        ESCAPABLE(engine_take_results());
+    }
+}
+
 static void abort_job(void)
 {
     if (guard_is_running()) {
@@ -298,6 +307,10 @@ uint64_t bridge_look_up(const char *name)
         ENTRY(process_note_interrupt),
         ENTRY(SINK_LOSS),
         ENTRY(SINK_WEIGHTS),
+        ENTRY(SINK_KEPT_WEIGHTS),
+        ENTRY(engine_is_watching),
+        ENTRY(engine_has_open_capture),
+        ENTRY(take_results),
         ENTRY(SINK_OPTIMIZER_STATE),
         ENTRY(PHASE_FORWARD),
         ENTRY(PHASE_OPTIMIZER),

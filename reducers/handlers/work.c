@@ -13,6 +13,7 @@
 #include "reducers/sampling/watch.h"
 #include "reducers/scan/held.h"
 #include "reducers/scan/scans.h"
+#include "reducers/values/kept_weights.h"
 #include "reducers/values/scan_plan.h"
 #include "reducers/values/shadow_map.h"
 #include "reducers/values/unwritten.h"
@@ -127,6 +128,12 @@ static void capture(const struct work *work)
     captured_op_describe(work->captured, work->op);
 }
 
+static void scan_mark(const struct op *mark)
+{
+    scans_ahead_of(mark, true);
+    scans_behind(mark, false);
+}
+
 void work_prepare(struct work *work)
 {
     struct op *op = work->op;
@@ -151,6 +158,9 @@ void work_prepare(struct work *work)
     }
     if (op->look != LOOK_NONE && op_holds_up_kernels(op) && !op->overlaps_previous) {
         sweep_ahead_of(op);
+    }
+    if (op->is_copy && op->reads_into == SINK_HOST && !work->is_late) {
+        kept_weights_look_before(op, scan_mark);
     }
     work->scans_inputs_late = input_scans_can_wait(op);
     scans_ahead_of(op, !work->scans_inputs_late);
@@ -184,8 +194,10 @@ static void check_mark(struct op *op)
     } else if (op->reads_into == SINK_LOSS && watch_is_on()) {
         sweep_ahead_of(op);
     }
-    scans_ahead_of(op, true);
-    scans_behind(op, false);
+    scan_mark(op);
+    if (op->reads_into == SINK_WEIGHTS && watch_is_on()) {
+        kept_weights_note_update(op);
+    }
 }
 
 /* A mark only reads, orders nothing, and is scanned even between watch mode's samples. */
@@ -197,6 +209,8 @@ void handle_mark(struct event *event)
     if (work->captured != NULL) {
         work->captured->is_mark = true;
         capture(work);
+    } else if (work->op->reads_into == SINK_KEPT_WEIGHTS) {
+        kept_weights_look_before(work->op, scan_mark);
     } else {
         check_mark(work->op);
     }

@@ -26,6 +26,11 @@ void step_ruin(const struct harm *harm)
     ruin_index = harm->index;
 }
 
+bool any_step_is_ruined(void)
+{
+    return has_ruined_step;
+}
+
 static bool step_is_ruined(uint32_t step)
 {
     return has_ruined_step && step == ruined_step;

@@ -8,6 +8,7 @@ void step_spoil(uint32_t step);
 
 /* Once the loss or the weights are bad, whatever else goes bad in that step is an echo. */
 void step_ruin(const struct harm *harm);
+bool any_step_is_ruined(void);
 bool origin_follows_ruin(const struct origin *origin);
 bool harm_echoes_ruin(const struct origin *origin, const struct harm *harm);
 

@@ -50,7 +50,9 @@ static void give_verdict(struct origin *origin, const struct rule *rule, struct 
         return;
     }
     harm.sink = rule->told_as;
-    bool is_echo = harm.sink != SINK_CHECK && harm_echoes_ruin(origin, &harm);
+    /* A last look cannot tell new harm from what an earlier error has left in the weights. */
+    bool is_echo = (harm.sink != SINK_CHECK && harm_echoes_ruin(origin, &harm)) ||
+                   (rule->sink == SINK_KEPT_WEIGHTS && any_step_is_ruined());
     if (ruins_step(harm.sink) || harm.sink == SINK_GRADIENTS) {
         step_spoil(harm.op.step);
     }

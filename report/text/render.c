@@ -240,6 +240,7 @@ static const struct {
     [INFERRED_OPS] = {"op's footprint was inferred", "ops' footprints were inferred"},
     [MISSED_UNKNOWN_OPS] = {"op of unknown footprint", "ops of unknown footprint"},
     [MISSED_UNSAMPLED_OPS] = {"op's values outside the sample", "ops' values outside the sample"},
+    [MISSED_WEIGHTS] = {"weight's last update", "weights' last updates"},
     [MISSED_SCANS] = {"scan skipped", "scans skipped"},
     [MISSED_PENDING_SCANS] = {"scan still pending", "scans still pending"},
     [MISSED_CAPTURED_CALLS] = {"captured call", "captured calls"},

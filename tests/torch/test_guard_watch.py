@@ -158,3 +158,22 @@ def test_sweeps_leave_room_for_the_loss_when_the_host_is_far_ahead(run):
 def test_an_op_deep_in_helpers_does_not_get_the_line_of_a_view_before_it(launcher):
     finding = only_error(launcher.run("hard_to_watch.py", "deep_helpers"), "nan")
     assert marker_in(finding["accesses"][0]["stack"][4:]) == "origin: logarithm"
+
+
+@pytest.mark.parametrize(
+    ("case", "step"), [("exits 3", 3), ("exits 4", 4), ("frees", 3), ("saves_and_dies", 3)]
+)
+def test_weights_that_no_loss_follows_get_a_last_look(launcher, case, step):
+    outcome = launcher.run("last_weights.py", *case.split(), GUARD_MODE="watch", GUARD_SAMPLE=0)
+    finding = only_error(outcome, "first-seen")
+    assert (finding["step"], finding["harm"]) == (step, "weights")
+    assert finding["placement"]["first_bad"]["phase"] == "optimizer"
+    assert finding["element"]["offset"] == 2
+
+
+@pytest.mark.parametrize(("case", "unscanned"), [("healthy", 0), ("moves", 2)])
+def test_weights_that_get_no_last_look_are_counted(run, case, unscanned):
+    outcome = run(case, "last_weights.py", GUARD_SAMPLE=0)
+    assert outcome.alarms == []
+    assert outcome.processes[0]["coverage"]["unscanned_weights"] == unscanned
+    assert ("2 weights' last updates" in outcome.stderrs[0]) == (unscanned == 2)
