@@ -86,14 +86,15 @@ def test_replicas_that_drift_apart_are_found(launcher, mode, way, severity, step
     assert (drift["kind"], drift["severity"], drift["step"]) == ("replica-drift", severity, step)
 
 
-def test_a_long_run_logs_ever_fewer_digests_and_its_last(launcher, tmp_path):
+@pytest.mark.parametrize(("mode", "last"), [("full", [71]), ("watch", [])])
+def test_a_long_run_logs_ever_fewer_digests_and_in_full_its_last(launcher, tmp_path, mode, last):
     keep = tmp_path / "job"
-    run = launcher.run("replicas.py", "late_schedule", ranks=2, keep=keep, GUARD_MODE="watch")
+    run = launcher.run("replicas.py", "late_schedule", ranks=2, keep=keep, GUARD_MODE=mode)
     (drift,) = run.errors
     assert (drift["last_equal_step"], drift["step"]) == (66, 68)
     records = map(json.loads, Path(run.processes[0]["log"]).read_text().splitlines())
     updates = [row[0] for each in records if each["type"] == "weights" for row in each["rows"]]
-    assert updates == [*range(1, 64), 64, 66, 68, 70, 71]
+    assert updates == [*range(1, 64), 64, 66, 68, 70, *last]
 
 
 @pytest.mark.parametrize("mode", MODES)
