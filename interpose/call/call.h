@@ -27,7 +27,6 @@ struct call {
     struct stream *stream;
     bool holds_stream;
     bool is_captured;
-    bool is_copy;
     struct captured_op *captured; /* the op that it adds to a capture, until that is closed */
     struct awaited awaited;
     enum ordering blocks_host; /* how surely its own op is over when it returns */

@@ -27,9 +27,6 @@ static enum explanation explanation_of(const struct call *call)
     if (call->hook->layer == LAYER_LIBRARY) {
         return BY_LIBRARY_CALL;
     }
-    if (call->is_copy) {
-        return BY_COPY;
-    }
     return call->thread->iterator.operand_count > 0 ? BY_ITERATOR : UNEXPLAINED;
 }
 

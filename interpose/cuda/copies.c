@@ -103,7 +103,6 @@ static void add_transfer(struct call *call, struct op *op, struct transfer trans
 void on_copies(struct call *call, struct transfer (*transfer_at)(const void *batch, size_t index),
                const void *batch, size_t count, void *stream, enum form form)
 {
-    call->is_copy = true;
     struct op *op = issue_begin(call, stream);
     if (op == NULL) {
         return;

@@ -23,7 +23,6 @@ struct tensor_list {
 enum explanation {
     UNEXPLAINED,
     BY_ITERATOR,
-    BY_COPY,
     BY_LIBRARY_CALL
 };
 
