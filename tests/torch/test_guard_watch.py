@@ -145,7 +145,9 @@ def test_a_healthy_step_reads_only_what_crosses_between_blocks(run, case):
     coverage = outcome.processes[0]["coverage"]
     assert (outcome.findings, coverage["alerts"]) == ([], 0)
     steps, crossings, tensor_bytes, number_bytes = 3, 10, 48, 4
-    assert coverage["scanned_bytes"] <= steps * (crossings * tensor_bytes + 8 * number_bytes)
+    last_look_bytes = 196 * number_bytes  # the weights, once
+    step_bytes = crossings * tensor_bytes + 8 * number_bytes
+    assert coverage["scanned_bytes"] <= steps * step_bytes + last_look_bytes
 
 
 @guarded.needs_simulator
@@ -177,3 +179,9 @@ def test_weights_that_get_no_last_look_are_counted(run, case, unscanned):
     assert outcome.alarms == []
     assert outcome.processes[0]["coverage"]["unscanned_weights"] == unscanned
     assert ("2 weights' last updates" in outcome.stderrs[0]) == (unscanned == 2)
+
+
+@guarded.needs_simulator
+def test_a_stuck_stream_does_not_hold_up_the_exit(run):
+    outcome = run("gets_stuck", "last_weights.py", GUARD_SAMPLE=0, seconds=30)
+    assert outcome.processes[0]["coverage"]["unscanned_weights"] == 2

@@ -1,5 +1,6 @@
 """Weights go bad in the last step, with no loss after. Usage: last_weights.py CASE [STEPS]"""
 
+import ctypes
 import io
 import os
 import sys
@@ -48,6 +49,14 @@ def moves():
     for weight in model.parameters():
         weight.data = weight.data.double()
     return optimizer, [torch.full((8,), torch.nan, device="cuda") for _ in range(8)]
+
+
+def gets_stuck():
+    """The stream waits for a flag that nobody sets."""
+    kept = train(last_epsilon=1e-8), torch.zeros(1, dtype=torch.int32, device="cuda")
+    wait = ctypes.CDLL("libcuda.so.1").cuStreamWaitValue32_v2
+    assert wait(None, ctypes.c_uint64(kept[1].data_ptr()), 1, 0) == 0
+    return kept
 
 
 kept = globals()[sys.argv[1]](*sys.argv[2:])
