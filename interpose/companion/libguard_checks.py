@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import libguard_bridge as bridge
 import libguard_graphs
+import libguard_steps as steps
 import torch
 
 Finding = dict[str, Any]
@@ -63,10 +64,6 @@ def take_new_errors() -> list[Finding]:
     return errors
 
 
-def weights_of(optimizer: Any) -> list[Any]:
-    return [weight for group in optimizer.param_groups for weight in group["params"]]
-
-
 def gradients_of(weights: Iterable[Any]) -> list[list[Any]]:
     """This rank's part of them, by device and type."""
     kinds: dict[tuple[Any, Any], list[Any]] = {}
@@ -87,7 +84,7 @@ def peaks_of(tensors: list[Any]) -> Any:
 
 def bad_gradients_of(optimizer: Any) -> list[Any]:
     """Not left to the scans, which may be skipped, and which do not reach the host's memory."""
-    kinds = gradients_of(weights_of(optimizer))
+    kinds = gradients_of(steps.weights_of(optimizer))
     peaks = [peaks_of(gradients) for gradients in kinds]
     return [
         gradient

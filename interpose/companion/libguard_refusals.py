@@ -168,7 +168,7 @@ def before_optimizer(optimizer: Any, arguments: tuple[Any, ...], keywords: dict[
         check_step(optimizer)
     raise_if_refused()
     if _refusal is not None:
-        _withheld.append([(weight, weight.grad) for weight in checks.weights_of(optimizer)])
+        _withheld.append([(weight, weight.grad) for weight in steps.weights_of(optimizer)])
         for weight, _ in _withheld[-1]:
             weight.grad = None
     return None

@@ -108,10 +108,15 @@ def before_backward(tensors: Any = (), *_: Any, accumulate_grad: bool = True, **
 
 
 @bridge.hidden
+def weights_of(optimizer: Any) -> list[Any]:
+    return [weight for group in optimizer.param_groups for weight in group["params"]]
+
+
+@bridge.hidden
 def note_step(optimizer: Any) -> None:
     bridge.note_optimizer_step()
     with contextlib.suppress(Exception):
-        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+        weights = weights_of(optimizer)
         bridge.mark(bridge.WEIGHTS, weights)
         if bridge.wants_state():
             states = [state for state in optimizer.state.values() if isinstance(state, dict)]

@@ -15,8 +15,8 @@ import torch
 EXIT_WAIT_SECONDS = 2.0
 PAUSE_SECONDS = 0.001
 KEPT_WEIGHTS = bridge.constant("SINK_KEPT_WEIGHTS")
+IS_WATCHING = ctypes.PYFUNCTYPE(ctypes.c_bool)(bridge.constant("engine_is_watching"))()
 
-_is_watching = ctypes.PYFUNCTYPE(ctypes.c_bool)(bridge.constant("engine_is_watching"))
 _is_capturing = ctypes.PYFUNCTYPE(ctypes.c_bool)(bridge.constant("engine_has_open_capture"))
 _take_results = bridge.function("take_results")
 
@@ -36,7 +36,7 @@ def follow(optimizer: Any, weights: Iterable[Any]) -> None:
     """A reference's callback runs while the optimizer still holds its weights. Holding them here
     instead would keep memory from the job."""
     key = id(optimizer)
-    if key in _optimizers or not _is_watching():
+    if not IS_WATCHING or key in _optimizers:
         return
     with torch._C.DisableTorchFunction():
         devices = {weight.get_device() for weight in bridge.plain_tensors(weights)}
