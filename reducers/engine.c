@@ -18,9 +18,11 @@
 #include "reducers/provenance/verdicts.h"
 #include "reducers/sampling/watch.h"
 #include "reducers/scan/held.h"
+#include "reducers/scan/looks.h"
 #include "reducers/scan/queue.h"
 #include "reducers/values/arrivals.h"
 #include "reducers/values/gauges.h"
+#include "reducers/values/look_forecast.h"
 #include "reducers/values/scaling.h"
 #include "reducers/values/shadow_map.h"
 
@@ -212,13 +214,54 @@ __attribute__((noinline)) static void handle_other(struct event *event)
 
 __attribute__((noinline)) static void handle_work(struct event *event)
 {
+    if (event->when == AFTER_FAILURE) {
+        return;
+    }
     lock();
     if (event->when == BEFORE_CALL) {
         work_prepare(&event->work);
-    } else if (event->when == AFTER_SUCCESS) {
+    } else {
         drain_in_passing(event->work.op);
         work_commit(&event->work, event->awaited);
     }
+    unlock();
+}
+
+static bool launch_forecast_sweep(struct work *work)
+{
+    lock_as_things_stand();
+    bool is_planned = look_by_forecast(work);
+    unlock();
+    struct sweep *sweep = work->forecast.sweep;
+    if (sweep != NULL && !sweep_launch(sweep, work->op->stream->handle)) {
+        work->forecast.sweep = NULL;
+        lock();
+        sweep_finish(sweep);
+        unlock();
+    }
+    return is_planned;
+}
+
+/* False if the look needs the journal judged first. */
+__attribute__((noinline)) static bool look_without_judging(struct work *work)
+{
+    bool can_scan_ahead =
+        !work->is_programmatic && (work->counter != SEEN_COPIES || !streams_share_one_queue());
+    if (work->op->look != LOOK_AT_CROSSING || !can_scan_ahead || !forecast_look(work) ||
+        (work->forecast.inputs != 0 && !launch_forecast_sweep(work))) {
+        return false;
+    }
+    if (work->forecast.ends_look) {
+        watch_end_look();
+    }
+    return true;
+}
+
+/* Its slots are in use all the same. */
+SLOW_PATH static void follow_sweep_of_failed_op(const struct work *work)
+{
+    lock();
+    scan_queue_follow_sweep(work->op->stream, work->forecast.sweep);
     unlock();
 }
 
@@ -227,7 +270,10 @@ static enum journal_outcome defer_work(struct event *event)
     struct work *work = &event->work;
     if (event->when == BEFORE_CALL) {
         work_sample(work);
-        work->is_deferred = keeps_journal && journal_can_take_work(work);
+        work->is_deferred = keeps_journal && journal_can_take_work(work) &&
+                            (work->op->look == LOOK_NONE || look_without_judging(work));
+    } else if (event->when == AFTER_FAILURE && work->forecast.sweep != NULL) {
+        follow_sweep_of_failed_op(work);
     }
     if (!work->is_deferred) {
         return JOURNAL_REFUSED;

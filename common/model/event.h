@@ -39,6 +39,7 @@
 struct captured_op;
 struct device_fault;
 struct launch;
+struct sweep;
 struct topology;
 struct transfer_in_flight;
 
@@ -59,6 +60,14 @@ struct lifetime {
     bool is_new;             /* the answer: no other thread met the context first */
 };
 
+/* What watch mode expects of a look at a crossing, from earlier steps. */
+struct forecast {
+    uint64_t key;    /* of its place; 0 if the op cannot go into the journal anyway */
+    uint16_t inputs; /* a bit for each that is to be scanned */
+    bool ends_look;
+    struct sweep *sweep; /* of those, once it has been launched */
+};
+
 /* An op is issued. A mark is told only once, since it makes no call. */
 struct work {
     struct op *op;
@@ -76,6 +85,7 @@ struct work {
     bool scans_inputs_late;
     bool is_deferred;   /* it is judged from the journal */
     bool has_footprint; /* its launch's accesses have been found already */
+    struct forecast forecast;
 };
 
 /* A CUDA event is recorded or waited for, by a stream or else by a whole context. */

@@ -49,8 +49,10 @@ HOT_PATH struct op *issue_begin(struct call *call, void *stream_handle)
 
 HOT_PATH static void finish(struct call *call)
 {
-    if (call->status == 0 && call->captured == NULL) {
+    if (call->captured == NULL) {
         call_emit_outcome(call);
+    }
+    if (call->status == 0 && call->captured == NULL) {
         process_write_footprint(&call->thread->op);
     }
     call->thread->iterator.operand_count = 0; /* it described this op, or none */

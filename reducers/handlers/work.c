@@ -12,6 +12,7 @@
 #include "reducers/provenance/batches.h"
 #include "reducers/sampling/watch.h"
 #include "reducers/scan/held.h"
+#include "reducers/scan/looks.h"
 #include "reducers/scan/scans.h"
 #include "reducers/values/kept_weights.h"
 #include "reducers/values/scan_plan.h"
@@ -149,6 +150,9 @@ void work_prepare(struct work *work)
         return;
     }
     if (work->is_deferred) {
+        if (op->look != LOOK_NONE) {
+            look_back_at(work);
+        }
         return;
     }
     if (work->blocks_host != UNORDERED) {
@@ -157,7 +161,7 @@ void work_prepare(struct work *work)
         op->blocks_host = true;
     }
     if (op->look != LOOK_NONE && op_holds_up_kernels(op) && !op->overlaps_previous) {
-        sweep_ahead_of(op);
+        look_ahead_of(work);
     }
     if (op->is_copy && op->reads_into == SINK_HOST && !work->is_late) {
         kept_weights_look_before(op, scan_mark);
@@ -185,14 +189,15 @@ void work_commit(const struct work *work, struct awaited *awaited)
     }
 }
 
-static void check_mark(struct op *op)
+static void check_mark(const struct work *work)
 {
+    struct op *op = work->op;
     bool is_compared = weight_samples_note_mark(op);
     batches_note_mark(op);
     if (op->reads_into == SINK_WEIGHTS && !is_compared) {
         op->may_scan_before = watch_wants_weights(op->index, op->step);
     } else if (op->reads_into == SINK_LOSS && watch_is_on()) {
-        sweep_ahead_of(op);
+        look_ahead_of(work);
     }
     scan_mark(op);
     if (op->reads_into == SINK_WEIGHTS && watch_is_on()) {
@@ -212,6 +217,6 @@ void handle_mark(struct event *event)
     } else if (work->op->reads_into == SINK_KEPT_WEIGHTS) {
         kept_weights_look_before(work->op, scan_mark);
     } else {
-        check_mark(work->op);
+        check_mark(work);
     }
 }

@@ -48,6 +48,7 @@ struct work_entry {
     bool is_programmatic;
     bool has_launch;
     struct kernel *kernel;
+    struct forecast forecast;
     struct op op;
 };
 

@@ -85,6 +85,7 @@ static struct work read_work(struct journal_pages *pages)
         .is_programmatic = entry->is_programmatic,
         .is_deferred = true,
         .has_footprint = !entry->has_launch,
+        .forecast = entry->forecast,
     };
 }
 

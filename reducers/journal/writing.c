@@ -27,9 +27,8 @@ static bool involves_host(const struct work *work)
 bool journal_can_take_work(struct work *work)
 {
     struct op *op = work->op;
-    if (op->may_scan_before || op->may_scan_after || op->look != LOOK_NONE || scans_are_held() ||
-        work->captured != NULL || involves_host(work) || work->event_ahead != 0 ||
-        work->event_behind != 0) {
+    if (op->may_scan_before || op->may_scan_after || scans_are_held() || work->captured != NULL ||
+        involves_host(work) || work->event_ahead != 0 || work->event_behind != 0) {
         return false;
     }
     if (work->launch == NULL) {
@@ -134,6 +133,7 @@ enum journal_outcome journal_write_work(const struct work *work)
         .is_programmatic = work->is_programmatic,
         .has_launch = has_launch,
         .kernel = launch != NULL ? launch->kernel : NULL,
+        .forecast = work->forecast,
         .op = *op,
     };
     char *at = (char *)(entry + 1);

@@ -10,7 +10,7 @@ enum journal_outcome {
     JOURNAL_FULL, /* it is written, and the journal must be judged now */
 };
 
-/* Before its call, once it is known which scans the op may have. */
+/* Before its call, once it is known which scans the op may have. Its look is left aside. */
 bool journal_can_take_work(struct work *work);
 
 /* After the call of such an op has succeeded. */

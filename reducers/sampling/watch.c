@@ -155,6 +155,11 @@ enum look watch_choose_look(uint64_t index, const struct scope *scope)
     return LOOK_NONE;
 }
 
+unsigned watch_ops_left_in_look(void)
+{
+    return (unsigned)RELAXED(ops_to_look_at);
+}
+
 void watch_end_look(void)
 {
     SET_RELAXED(ops_to_look_at, 0);

@@ -45,6 +45,7 @@ bool watch_wants_weights(uint64_t index, uint32_t step);
  * only fetch its weights, so a look at a crossing goes on for a few ops, or until it is ended.
  */
 enum look watch_choose_look(uint64_t index, const struct scope *scope);
+unsigned watch_ops_left_in_look(void);
 void watch_end_look(void);
 
 /*

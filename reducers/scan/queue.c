@@ -87,14 +87,19 @@ void scan_queue_add(struct stream *stream, struct scan_list *requests)
     requests->count = 0;
 }
 
+struct scan *scan_queue_follow_sweep(struct stream *stream, struct sweep *sweep)
+{
+    struct scan *scan = append_to_stream(stream, NULL, sweep_ticket(sweep));
+    scan->sweep = sweep;
+    return scan;
+}
+
 void scan_queue_add_sweep(struct stream *stream, const struct sweep_plan *plan)
 {
     for (size_t next = plan->gate_count; next < plan->count;) {
         struct sweep *sweep = sweep_create(stream->context->scanner, plan, &next);
         if (sweep != NULL) {
-            struct scan *scan = append_to_stream(stream, NULL, sweep_ticket(sweep));
-            scan->sweep = sweep;
-            await_launch(scan);
+            await_launch(scan_queue_follow_sweep(stream, sweep));
         }
     }
 }
@@ -151,9 +156,7 @@ static void launch_sweep(struct scan **chain)
 {
     struct scan *scan = *chain;
     *chain = scan->next_to_launch;
-    if (sweep_launch(scan->sweep, scan->stream->handle)) {
-        coverage_add(OWN_LAUNCHES, 1);
-    } else {
+    if (!sweep_launch(scan->sweep, scan->stream->handle)) {
         atomic_store(&scan->has_failed, true);
     }
 }

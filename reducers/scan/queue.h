@@ -26,6 +26,9 @@ void scan_queue_add(struct stream *stream, struct scan_list *requests);
 /* With the lock: the same for a sweep. */
 void scan_queue_add_sweep(struct stream *stream, const struct sweep_plan *plan);
 
+/* With the lock: awaits the results of a sweep that is launched in some other way. */
+struct scan *scan_queue_follow_sweep(struct stream *stream, struct sweep *sweep);
+
 /* With the lock: what has been added since the last call, or NULL. The caller must launch it. */
 struct scan *scan_queue_take_unlaunched(void);
 

@@ -36,14 +36,6 @@ void scans_behind(const struct op *op, bool with_inputs)
     }
 }
 
-void sweep_ahead_of(const struct op *op)
-{
-    const struct sweep_plan *plan = plan_sweep(op);
-    if (plan != NULL) {
-        scan_queue_add_sweep(op->stream, plan);
-    }
-}
-
 void scans_hold_behind(const struct op *op)
 {
     plan_output_scans(op, &requests);

@@ -8,9 +8,6 @@
 void scans_ahead_of(const struct op *op, bool with_inputs);
 void scans_behind(const struct op *op, bool with_inputs);
 
-/* In watch mode, before a mark of the loss or an op that has a look. */
-void sweep_ahead_of(const struct op *op);
-
 /* For a thread that must never block on a full launch queue. */
 void scans_hold_behind(const struct op *op);
 

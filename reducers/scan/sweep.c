@@ -40,6 +40,17 @@ struct sweep *sweep_create(struct scanner *scanner, const struct sweep_plan *pla
     return sweep;
 }
 
+bool sweep_identify(struct sweep *sweep, const struct swept_tensor *tensor)
+{
+    for (size_t i = 0; i < sweep->count; i++) {
+        if (swept_tensor_is(&sweep->tensors[i], tensor->range, tensor->dtype)) {
+            sweep->tensors[i] = *tensor;
+            return true;
+        }
+    }
+    return false;
+}
+
 struct scan_ticket sweep_ticket(const struct sweep *sweep)
 {
     return sweep->tickets[0];
@@ -59,8 +70,10 @@ bool sweep_launch(const struct sweep *sweep, void *stream_handle)
         views[i] = view_of_bytes(tensor->range.start, size_of(tensor));
         requests[i] = (struct scan_request){&views[i], tensor->dtype, sweep->tickets[i]};
     }
-    return scanner_launch_gated(sweep->scanner, stream_handle, requests, sweep->count,
-                                sweep->gate_count);
+    bool is_launched = scanner_launch_gated(sweep->scanner, stream_handle, requests, sweep->count,
+                                            sweep->gate_count);
+    coverage_add(OWN_LAUNCHES, is_launched);
+    return is_launched;
 }
 
 /* How many of its tensors the device reads, as far as the gates' results tell by now. */

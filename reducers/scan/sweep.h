@@ -13,6 +13,12 @@ struct sweep;
  */
 struct sweep *sweep_create(struct scanner *scanner, const struct sweep_plan *plan, size_t *next);
 
+/*
+ * With the lock, for one that was made from a forecast: tells it what the tensor is. False if it
+ * does not scan that one.
+ */
+bool sweep_identify(struct sweep *sweep, const struct swept_tensor *tensor);
+
 /* That of its first tensor, which is always scanned. */
 struct scan_ticket sweep_ticket(const struct sweep *sweep);
 

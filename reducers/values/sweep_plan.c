@@ -3,7 +3,6 @@
 #include "common/model/stream.h"
 #include "reducers/memory/memory.h"
 #include "reducers/provenance/crossings.h"
-#include "reducers/sampling/watch.h"
 #include "reducers/values/gauges.h"
 #include "reducers/values/shadow_map.h"
 
@@ -157,7 +156,7 @@ static void add_crossing_inputs(const struct op *op)
         if (node == NULL || access->certainty == CERTAINTY_UNKNOWN || !crosses_into(op, node)) {
             continue;
         }
-        watch_end_look();
+        plan.ends_look = true;
         /* A sampled op has its inputs scanned anyway. */
         if (op->is_unsampled && is_live(version->node, op->step) &&
             add_tensor(op, version->node, node->range, node->dtype)) {
@@ -167,13 +166,20 @@ static void add_crossing_inputs(const struct op *op)
     }
 }
 
+struct sweep_plan *sweep_plan_begin(void)
+{
+    plan.gate_count = 0;
+    plan.count = 0;
+    plan.ends_look = false;
+    return &plan;
+}
+
 const struct sweep_plan *plan_sweep(const struct op *op)
 {
-    plan.count = 0;
+    sweep_plan_begin();
     if (op->look == LOOK_AT_CROSSING) {
-        plan.gate_count = 0;
         add_crossing_inputs(op);
-        return plan.count > 0 ? &plan : NULL;
+        return &plan;
     }
     if (op->look == LOOK_AT_GRADIENTS) {
         add_latest_numbers(op);
@@ -184,7 +190,12 @@ const struct sweep_plan *plan_sweep(const struct op *op)
     if (plan.gate_count > 0) {
         add_live_tensors(op, op->look == LOOK_AT_GRADIENTS ? op->step : 0);
     }
-    return plan.count > plan.gate_count ? &plan : NULL;
+    return &plan;
+}
+
+void sweep_note_unscanned(const struct swept_tensor *tensor)
+{
+    dataflow_node(tensor->node)->can_be_swept = true;
 }
 
 static void note_size_of_crossing(const struct swept_tensor *tensor,

@@ -28,12 +28,25 @@ struct swept_tensor {
 struct sweep_plan {
     size_t gate_count;
     size_t count;
+    bool ends_look; /* something crosses into the op, whether or not it is to be scanned */
     struct swept_tensor tensors[SWEEP_MAX_GATES + SWEEP_MAX_TENSORS];
 };
 
-/* Before a mark of the loss, or an op that was chosen for a look. NULL if there is nothing to do.
- */
+/* There is one plan, which this empties. */
+struct sweep_plan *sweep_plan_begin(void);
+
+/* Before a mark of the loss, or an op that was chosen for a look. */
 const struct sweep_plan *plan_sweep(const struct op *op);
+
+static inline bool swept_tensor_is(const struct swept_tensor *tensor, struct range range,
+                                   enum dtype dtype)
+{
+    return tensor->range.start == range.start && tensor->range.end == range.end &&
+           tensor->dtype == dtype;
+}
+
+/* For a crossing that was planned too late, and is left to later sweeps. */
+void sweep_note_unscanned(const struct swept_tensor *tensor);
 
 void sweep_note_result(const struct swept_tensor *tensor, const struct bad_elements *found,
                        bool is_gated);
