@@ -19,6 +19,8 @@ enum {
     STREAM_WAIT_MILLISECONDS = 100
 };
 
+HANDLER_LOCAL enum layer current_layer;
+
 /* Empty unless the caller is NCCL's own library. One that is linked into another has no bounds. */
 SLOW_PATH static struct range nccl_code_around(const void *caller)
 {
@@ -55,21 +57,21 @@ HOT_PATH bool call_enter(struct call *call, const struct hook *hook, any_functio
     if (!guard_is_enabled() && !(guard_has_failed() && changes_executable(hook))) {
         return false;
     }
-    int job_errno = errno;
-    struct thread *thread = this_thread();
-    if (thread->layer == LAYER_CUDA || thread->layer == hook->layer) {
+    if (call_is_passed_on(hook)) {
         return false;
     }
+    int job_errno = errno;
+    struct thread *thread = this_thread();
     memset(call, 0, offsetof(struct call, event));
     call->hook = hook;
     call->target = target;
     call->thread = thread;
-    call->outer_layer = thread->layer;
-    call->is_nested = is_on_nccls_own_thread(thread, caller) || thread->layer != LAYER_NONE;
+    call->outer_layer = current_layer;
+    call->is_nested = is_on_nccls_own_thread(thread, caller) || current_layer != LAYER_NONE;
     call->job_errno = job_errno;
     call->awaited.work = thread->spare_clock;
     thread->spare_clock = (struct clock){0};
-    thread->layer = hook->layer;
+    current_layer = hook->layer;
     return true;
 }
 
@@ -181,7 +183,7 @@ HOT_PATH void call_leave(struct call *call)
         tell_of_any_fault(call);
     }
     keep_for_next_wait(call->thread, &call->awaited.work);
-    call->thread->layer = call->outer_layer;
+    current_layer = call->outer_layer;
     errno = call->job_errno;
 }
 
@@ -194,7 +196,7 @@ void call_note_failed_query(struct call *call, const char *function)
 
 void call_leave_to_driver(struct call *call)
 {
-    call->thread->layer = call->outer_layer;
+    current_layer = call->outer_layer;
 }
 
 bool call_find_stream(struct call *call, void *handle)

@@ -40,6 +40,15 @@ struct call {
 #define SIBLING(call, function) \
     ((__typeof__(function) *)hook_sibling((call)->hook, (call)->target, #function))
 
+/* Of the innermost call that this thread is handling. */
+extern HANDLER_LOCAL enum layer current_layer;
+
+/* Whether a call is only a part of that one, as the runtime's calls of the driver are. */
+static inline bool call_is_passed_on(const struct hook *hook)
+{
+    return current_layer == LAYER_CUDA || current_layer == hook->layer;
+}
+
 /* False: the call is not ours to handle, and must only be forwarded. */
 bool call_enter(struct call *call, const struct hook *hook, any_function target,
                 const void *caller);

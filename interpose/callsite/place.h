@@ -7,7 +7,8 @@
 #include "interpose/callsite/modules.h"
 
 enum {
-    RECENT_STACK_COUNT = 2048
+    RECENT_STACK_COUNT = 2048,
+    RECENT_STACK_WAYS = 4
 };
 
 /* What a Python stack was found to mean. */
@@ -15,7 +16,7 @@ struct known_stack {
     uint64_t key;
     const struct site *site;
     enum phase phase;
-    uint16_t phase_frame; /* the index of the frame that gave the phase */
+    uint16_t phase_links; /* to the frame that gave the phase */
     uint16_t follower;    /* the slot of the stack that came next last time */
 };
 
@@ -30,7 +31,9 @@ enum operator_stage {
 struct last_walk {
     enum operator_stage stage;
     const void *caller;
-    struct python_stack stack;
+    const void *innermost;
+    uint64_t top;
+    const struct known_stack *known;
 };
 
 /* Each thread has its own, so that a stack which it has met before takes no lock. */
@@ -38,6 +41,8 @@ struct recent_places {
     struct last_walk walk;
     struct last_module module;
     uint16_t last_slot;
+    uint16_t next_slot; /* a guess */
+    uint16_t evictions;
     struct known_stack stacks[RECENT_STACK_COUNT];
 };
 

@@ -26,6 +26,11 @@ enum {
     ABSENT = -1,
 };
 
+/* The interpreter may put a frame of its own under each of the job's. */
+enum {
+    SITE_LINKS = 2 * SITE_MAX_DEPTH
+};
+
 enum {
     DEATH_SLOTS = 1 << 14,
     DEATHS_SHIFT = 32
@@ -58,7 +63,8 @@ static const struct layout LAYOUTS[] = {
 };
 
 READ_MOSTLY static struct {
-    const struct layout *layout;
+    bool is_known;
+    struct layout layout;
     int (*is_initialized)(void);
     const char *(*this_thread_state)(void);
     int (*line_at)(const void *code, int byte_offset);
@@ -128,10 +134,11 @@ static void find_python(void)
     python.line_at = loaded_symbol_beside(get_version, "PyCode_Addr2Line", NULL);
     /* A program that refers to the type has its own copy of it, which comes first. */
     python.code_type = loaded_symbol("PyCode_Type");
-    if (python.is_initialized && python.this_thread_state && python.line_at && python.code_type) {
-        python.layout = layout_for(get_version());
-    }
-    if (python.layout != NULL && python.code_type != NULL) {
+    const struct layout *layout = layout_for(get_version());
+    if (layout != NULL && python.is_initialized && python.this_thread_state && python.line_at &&
+        python.code_type) {
+        python.layout = *layout;
+        python.is_known = true;
         watch_code_die();
     } else {
         const char *version = get_version();
@@ -160,30 +167,10 @@ static int int_at(const char *object, int offset)
     return value;
 }
 
-static const char *innermost_frame(const struct layout *layout)
-{
-    const char *thread = python.is_initialized() ? python.this_thread_state() : NULL;
-    const char *frame = thread != NULL ? pointer_at(thread, layout->thread_frame) : NULL;
-    if (frame != NULL && layout->cframe_frame != ABSENT) {
-        frame = pointer_at(frame, layout->cframe_frame);
-    }
-    return frame;
-}
-
 /* Any other frame has a code object. */
 static inline bool is_internal(const struct layout *layout, const char *frame)
 {
     return layout->frame_owner != ABSENT && frame[layout->frame_owner] >= FIRST_INTERNAL_OWNER;
-}
-
-/* A word for the instruction that a frame is at. */
-static inline uint64_t position_of(const struct layout *layout, const char *frame)
-{
-    if (layout->code_instructions != ABSENT) {
-        return (uintptr_t)pointer_at(frame, layout->frame_instruction);
-    }
-    return hash_mix((uintptr_t)object_at(frame, layout->frame_code),
-                    (uint64_t)int_at(frame, layout->frame_instruction) << DEATHS_SHIFT);
 }
 
 static inline int byte_offset_of(const struct layout *layout, const char *frame, const char *code)
@@ -201,73 +188,104 @@ static inline uint64_t identity_of(const char *code, int byte_offset)
     return (uintptr_t)code * GOLDEN_RATIO + (generation << DEATHS_SHIFT | (uint32_t)byte_offset);
 }
 
-static const struct layout *known_layout(void)
+SLOW_PATH static void look_for_python(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_python);
+}
+
+static bool can_read_frames(void)
+{
     READ_MOSTLY static atomic_bool has_looked;
     if (!has_looked) {
-        pthread_once(&once, find_python);
+        look_for_python();
         has_looked = true;
     }
-    return python.layout;
+    return python.is_known;
+}
+
+static const char *frame_below(const char *frame)
+{
+    return pointer_at(frame, python.layout.frame_previous);
+}
+
+const void *python_innermost_frame(void)
+{
+    const struct layout *layout = &python.layout;
+    const char *thread =
+        can_read_frames() && python.is_initialized() ? python.this_thread_state() : NULL;
+    const char *frame = thread != NULL ? pointer_at(thread, layout->thread_frame) : NULL;
+    if (frame != NULL && layout->cframe_frame != ABSENT) {
+        frame = pointer_at(frame, layout->cframe_frame);
+    }
+    while (frame != NULL && is_internal(layout, frame)) {
+        frame = frame_below(frame);
+    }
+    return frame;
 }
 
 bool python_runs_elsewhere(void)
 {
-    const struct layout *layout = known_layout();
-    return layout != NULL && innermost_frame(layout) == NULL;
+    return can_read_frames() && python_innermost_frame() == NULL;
 }
 
 size_t python_backtrace(struct python_frame *frames, size_t capacity)
 {
-    const struct layout *layout = known_layout();
+    const struct layout *layout = &python.layout;
     size_t depth = 0;
-    const char *frame = layout != NULL ? innermost_frame(layout) : NULL;
-    for (; frame != NULL && depth < capacity; frame = pointer_at(frame, layout->frame_previous)) {
+    const char *frame = python_innermost_frame();
+    for (uint32_t links = 0; frame != NULL && depth < capacity; links++) {
         if (!is_internal(layout, frame)) {
             const char *code = object_at(frame, layout->frame_code);
             int offset = byte_offset_of(layout, frame, code);
             is_in_known_stack[hash_slot((uintptr_t)code, DEATH_SLOTS)] = true;
-            frames[depth++] = (struct python_frame){frame, code, offset, identity_of(code, offset)};
+            frames[depth++] =
+                (struct python_frame){frame, code, offset, links, identity_of(code, offset)};
         }
+        frame = frame_below(frame);
     }
     return depth;
 }
 
-HOT_PATH void python_read_stack(struct python_stack *stack, size_t capacity, const void *boundary)
+/* Adds the instruction that each frame is at, and returns the next frame. Every op does this. */
+static inline const char *fold_frames(uint64_t *hash, const char *frame, size_t links)
 {
-    const struct layout *known = known_layout();
-    const char *frame = known != NULL ? innermost_frame(known) : NULL;
-    if (frame == NULL) {
-        *stack = (struct python_stack){0};
-        return;
+    const struct layout layout = python.layout;
+    uint64_t sum = *hash;
+    if (layout.code_instructions != ABSENT) {
+        for (; frame != NULL && links > 0; frame = frame_below(frame), links--) {
+            sum = (sum + (uintptr_t)pointer_at(frame, layout.frame_instruction)) * GOLDEN_RATIO;
+        }
+    } else {
+        for (; frame != NULL && links > 0; frame = frame_below(frame), links--) {
+            sum = hash_mix(sum, (uintptr_t)object_at(frame, layout.frame_code));
+            sum = hash_mix(sum, (uint32_t)int_at(frame, layout.frame_instruction));
+        }
     }
-    const struct layout copy = *known; /* so that its offsets stay in registers */
-    const struct layout *layout = &copy;
-    const void *innermost = NULL;
-    uint64_t whole = deaths_in_known_stacks;
-    uint64_t top = 0;
-    size_t depth = 0;
-    size_t boundary_depth = capacity;
-    for (; frame != NULL && depth < capacity; frame = pointer_at(frame, layout->frame_previous)) {
-        bool is_jobs = !is_internal(layout, frame);
-        whole = hash_mix(whole, is_jobs ? position_of(layout, frame) : 0);
-        top = depth < PYTHON_TOP_DEPTH ? whole : top;
-        innermost = depth == 0 && is_jobs ? frame : innermost;
-        boundary_depth = frame == boundary ? depth : boundary_depth;
-        depth += is_jobs;
-    }
-    *stack = (struct python_stack){innermost, whole, top, min_u64(depth, boundary_depth)};
+    *hash = sum;
+    return frame;
 }
 
-const void *python_first_argument(const struct python_stack *stack, size_t index)
+struct python_stack python_stack_from(const void *innermost)
 {
-    const struct layout *layout = python.layout;
-    const char *frame = stack->innermost;
-    for (size_t passed = 0; passed < index; passed += !is_internal(layout, frame)) {
-        frame = pointer_at(frame, layout->frame_previous);
+    uint64_t top = deaths_in_known_stacks;
+    const char *rest = fold_frames(&top, innermost, PYTHON_TOP_LINKS);
+    return (struct python_stack){innermost, top, rest};
+}
+
+uint64_t python_stack_identity(struct python_stack stack)
+{
+    fold_frames(&stack.top, stack.rest, SITE_LINKS - PYTHON_TOP_LINKS);
+    return stack.top;
+}
+
+const void *python_first_argument(const void *innermost, uint32_t links)
+{
+    const char *frame = innermost;
+    while (links-- > 0) {
+        frame = frame_below(frame);
     }
-    return object_at(frame, layout->frame_locals);
+    return object_at(frame, python.layout.frame_locals);
 }
 
 const char *python_type_name(const void *object)
@@ -286,7 +304,7 @@ static void add_string(struct text *text, const char *string, size_t limit)
         return;
     }
     const char *data =
-        string + (state & STRING_IS_ASCII ? python.layout->ascii_data : python.layout->wide_data);
+        string + (state & STRING_IS_ASCII ? python.layout.ascii_data : python.layout.wide_data);
     for (size_t i = length > limit ? length - limit : 0; i < length; i++) {
         uint32_t character = 0;
         memcpy(&character, data + i * width, width);
@@ -296,7 +314,7 @@ static void add_string(struct text *text, const char *string, size_t limit)
 
 void python_frame_describe(const struct python_frame *frame, struct text *text)
 {
-    add_string(text, pointer_at(frame->code, python.layout->code_file), FRAME_TEXT_SIZE * 2 / 3);
+    add_string(text, pointer_at(frame->code, python.layout.code_file), FRAME_TEXT_SIZE * 2 / 3);
     text_add(text, ":%d in ", python.line_at(frame->code, frame->byte_offset));
-    add_string(text, pointer_at(frame->code, python.layout->code_name), FRAME_TEXT_SIZE / 4);
+    add_string(text, pointer_at(frame->code, python.layout.code_name), FRAME_TEXT_SIZE / 4);
 }

@@ -12,6 +12,7 @@ struct python_frame {
     const void *address;
     const void *code;
     int byte_offset;
+    uint32_t links; /* from the innermost frame, counting the interpreter's own frames too */
     /* It differs for other code at a dead one's address. Now and then it changes with no cause. */
     uint64_t identity;
 };
@@ -19,27 +20,30 @@ struct python_frame {
 /* Innermost first. None on a thread without Python, or in an interpreter of unknown layout. */
 size_t python_backtrace(struct python_frame *frames, size_t capacity);
 
-/* Enough frames to tell one call from the next, when no op lies between them. */
+/* Enough to tell one call from the next, when no op lies between them. */
 enum {
-    PYTHON_TOP_DEPTH = 4
+    PYTHON_TOP_LINKS = 7
 };
 
 /* A stack as a whole. That is quicker to read than its frames, and enough to recognise it. */
 struct python_stack {
     const void *innermost; /* the address of that frame; NULL when there is none */
-    uint64_t identity;
-    uint64_t top;     /* the identity of its innermost frames */
-    size_t own_depth; /* how many frames lie above the boundary; all, if that is not among them */
+    uint64_t top;          /* the identity of its innermost frames */
+    const void *rest;      /* the first frame below those */
 };
 
-/* Of the frames that python_backtrace would give. The boundary is a frame's address, or NULL. */
-void python_read_stack(struct python_stack *stack, size_t capacity, const void *boundary);
+/* NULL when there is none. */
+const void *python_innermost_frame(void);
+struct python_stack python_stack_from(const void *innermost);
+
+/* Of all the frames that a site can hold. */
+uint64_t python_stack_identity(struct python_stack stack);
 
 /* Whether this is a Python process, but the calling thread is running no Python code. */
 bool python_runs_elsewhere(void);
 
-/* Of the frame at this index, whose function has one and shares it with no inner function. */
-const void *python_first_argument(const struct python_stack *stack, size_t index);
+/* Of the frame that far out, whose function has one and shares it with no inner function. */
+const void *python_first_argument(const void *innermost, uint32_t links);
 const char *python_type_name(const void *object);
 
 /* "file.py:12 in function". Only while the frame is still on this thread's stack. */

@@ -15,22 +15,23 @@ enum {
 };
 
 /* The files in companion/, embedded by the build. Each may import those before it. */
-extern const char libguard_bridge[], libguard_batches[], libguard_holders[], libguard_modules[],
-    libguard_loops[], libguard_weights[], libguard_steps[], libguard_scalers[], libguard_norms[],
-    libguard_graphs[], libguard_checks[], libguard_capture[], libguard_refusals[],
+extern const char libguard_bridge[], libguard_imports[], libguard_batches[], libguard_holders[],
+    libguard_modules[], libguard_loops[], libguard_weights[], libguard_steps[], libguard_scalers[],
+    libguard_norms[], libguard_graphs[], libguard_checks[], libguard_capture[], libguard_refusals[],
     libguard_companion[];
 
 static const struct {
     const char *name;
     const char *source;
 } MODULES[] = {
-    {"libguard_bridge", libguard_bridge},     {"libguard_batches", libguard_batches},
-    {"libguard_holders", libguard_holders},   {"libguard_modules", libguard_modules},
-    {"libguard_loops", libguard_loops},       {"libguard_weights", libguard_weights},
-    {"libguard_steps", libguard_steps},       {"libguard_scalers", libguard_scalers},
-    {"libguard_graphs", libguard_graphs},     {"libguard_norms", libguard_norms},
-    {"libguard_checks", libguard_checks},     {"libguard_capture", libguard_capture},
-    {"libguard_refusals", libguard_refusals}, {"libguard_companion", libguard_companion},
+    {"libguard_bridge", libguard_bridge},       {"libguard_imports", libguard_imports},
+    {"libguard_batches", libguard_batches},     {"libguard_holders", libguard_holders},
+    {"libguard_modules", libguard_modules},     {"libguard_loops", libguard_loops},
+    {"libguard_weights", libguard_weights},     {"libguard_steps", libguard_steps},
+    {"libguard_scalers", libguard_scalers},     {"libguard_graphs", libguard_graphs},
+    {"libguard_norms", libguard_norms},         {"libguard_checks", libguard_checks},
+    {"libguard_capture", libguard_capture},     {"libguard_refusals", libguard_refusals},
+    {"libguard_companion", libguard_companion},
 };
 
 /* The functions of the last module that answer requests. */

@@ -61,6 +61,7 @@ loss_was_freed_between = ctypes.PYFUNCTYPE(c_bool, c_uint64, c_uint64)(
     constant("loss_was_freed_between")
 )
 placeholder_is_at = ctypes.CFUNCTYPE(c_bool, c_uint64)(constant("placeholder_is_at"))
+has_no_placeholders = ctypes.PYFUNCTYPE(c_bool)(constant("placeholders_are_ruled_out"))
 sees_placeholders = ctypes.PYFUNCTYPE(c_bool)(constant("tensor_layout_is_known"))
 note_loss = ctypes.PYFUNCTYPE(None)(constant("losses_note_loss"))
 note_optimizer_step = ctypes.PYFUNCTYPE(None)(constant("losses_note_optimizer_step"))

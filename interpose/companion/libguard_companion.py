@@ -10,6 +10,7 @@ import sys
 
 import libguard_bridge as bridge
 import libguard_graphs
+import libguard_imports
 import libguard_loops
 import libguard_modules
 import libguard_norms
@@ -45,8 +46,10 @@ def note_interrupt() -> None:
 
 atexit.register(note_interrupt)
 libguard_steps.start()
+libguard_loops.start()
 libguard_scalers.start()
 libguard_norms.start()
 libguard_modules.start()
 libguard_graphs.start()
 libguard_refusals.start()
+libguard_imports.watch_new_modules()

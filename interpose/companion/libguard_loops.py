@@ -5,12 +5,14 @@ In a loop of the job's own, several optimizers that take turns make one step bet
 
 import contextlib
 import ctypes
+import functools
 import sys
 import weakref
 from collections.abc import Callable, Container
 from typing import Any
 
 import libguard_bridge as bridge
+import libguard_imports as imports
 
 _begin_as = ctypes.PYFUNCTYPE(None, ctypes.c_uint32)(bridge.constant("step_begin_as"))
 _renumber = ctypes.PYFUNCTYPE(None, ctypes.c_uint32)(bridge.constant("step_renumber"))
@@ -51,7 +53,7 @@ LOOP_MODULES = {module for module, _ in LOOPS}
 LOOP_FUNCTIONS = {function for _, function in LOOPS}
 
 # By module, the class and function with which each step begins, before its data is uploaded.
-_unwatched_beginnings = {
+BEGINNINGS = {
     "transformers.trainer": ("Trainer", "get_batch_samples"),
     **{
         f"{name}.loops.training_epoch_loop": ("_TrainingEpochLoop", "advance")
@@ -89,7 +91,7 @@ def begin_step() -> None:
         _begin_as(_begun_number)
 
 
-def watch_beginning(holder: Any, name: str) -> None:
+def watch_beginning(name: str, holder: Any) -> None:
     begin = getattr(holder, name)
 
     @bridge.wraps(begin)
@@ -101,17 +103,6 @@ def watch_beginning(holder: Any, name: str) -> None:
 
 
 @bridge.hidden
-def watch_new_loops() -> None:
-    """Their modules may be imported long after CUDA's first use."""
-    for module in sys.modules.keys() & _unwatched_beginnings.keys():
-        class_name, function = _unwatched_beginnings[module]
-        holder = vars(sys.modules[module]).get(class_name) if class_name else sys.modules[module]
-        if hasattr(holder, function):
-            del _unwatched_beginnings[module]
-            watch_beginning(holder, function)
-
-
-@bridge.hidden
 def before_backward() -> None:
     """A step whose beginning was seen lasts to the next one's, and so takes in its evaluation."""
     global _is_in_begun_step
@@ -119,13 +110,12 @@ def before_backward() -> None:
     _is_in_begun_step = number is not None and number == _begun_number
     if number is not None and not _is_in_begun_step:
         _renumber(number)
-        watch_new_loops()
 
 
 @bridge.hidden
 def in_new_model() -> None:
     """Its first step may never get to a backward pass."""
-    watch_new_loops()
+    imports.watch_new_modules()
     number = number_on_stack() if _begun_number is None else None
     if number is not None:
         _renumber(number)
@@ -187,3 +177,8 @@ def note_turn(optimizer: Any) -> bool:
         with contextlib.suppress(TypeError):  # it may have no weak references
             _turns.take(optimizer)
     return _is_in_begun_step
+
+
+def start() -> None:
+    for module, (class_name, function) in BEGINNINGS.items():
+        imports.when_imported(module, class_name, functools.partial(watch_beginning, function))

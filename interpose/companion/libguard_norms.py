@@ -6,13 +6,12 @@ afterwards. So it is the number that a framework hands out with its clipping.
 
 import contextlib
 import functools
-import sys
 from collections.abc import Callable
 from ctypes import c_double, c_int, c_uint64, c_void_p
 from typing import Any
 
 import libguard_bridge as bridge
-import libguard_steps as steps
+import libguard_imports as imports
 import torch
 
 # Finds the norm in a call's result, arguments and keywords.
@@ -93,22 +92,14 @@ def watching(original: Callable[..., Any], find: Finder) -> Any:
     return watched
 
 
-def watch(module: Any, path: str, find: Finder) -> None:
-    class_name, _, name = path.rpartition(".")
-    owner = getattr(module, class_name) if class_name else module
+def watch(name: str, find: Finder, owner: Any) -> None:
     setattr(owner, name, watching(getattr(owner, name), find))
-
-
-@bridge.hidden
-def watch_new_sources() -> None:
-    """Their modules may be imported long after CUDA's first use."""
-    for name in SOURCES.keys() & sys.modules.keys():
-        for path, find in SOURCES.pop(name).items():
-            with contextlib.suppress(AttributeError):
-                watch(sys.modules[name], path, find)
 
 
 def start() -> None:
     # Its marks may come after the optimizer's step, and must not begin the next.
     bridge.watch_code(note, bridge.OPTIMIZER)
-    steps.backward_hooks.append(watch_new_sources)
+    for module, finders in SOURCES.items():
+        for path, find in finders.items():
+            class_name, _, name = path.rpartition(".")
+            imports.when_imported(module, class_name, functools.partial(watch, name, find))

@@ -10,6 +10,7 @@ before a checkpoint is written.
 import atexit
 import contextlib
 import ctypes
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any, cast
@@ -17,6 +18,7 @@ from typing import Any, cast
 import libguard_bridge as bridge
 import libguard_capture as capture
 import libguard_checks as checks
+import libguard_imports as imports
 import libguard_steps as steps
 import torch
 from torch.optim.optimizer import (
@@ -45,7 +47,6 @@ _has_met_graph = False
 _framework_depth = 0
 _refusal: Exception | None = None
 _withheld: list[list[tuple[Any, Any]]] = []
-_watched: set[tuple[type, str]] = set()
 
 
 class Error(Exception):
@@ -111,7 +112,7 @@ def check_step(optimizer: Any, was_dropped: bool = False) -> None:
         return
     # Another rank may be saving while this one runs ahead, but only as far as here.
     _leave_abort_to_steps(WAITS or has_other_ranks())
-    watch_new_writers()
+    imports.watch_new_modules()
     _has_unchecked_gradients = _has_unchecked_weights = False
     is_judged = WAITS or was_dropped or checks.has_sign_of_error(optimizer)
     step = judge(optimizer, was_dropped) if is_judged else None
@@ -198,7 +199,7 @@ def has_dropped_step(engine: Any) -> bool:
     return not engine.fp16_enabled() and getattr(optimizer, "loss_scale", 1) == 1
 
 
-def watch_framework(owner: Any, name: str, ends_step: Callable[[Any], bool]) -> None:
+def watch_framework(name: str, ends_step: Callable[[Any], bool], owner: Any) -> None:
     method = getattr(owner, name)
 
     @bridge.wraps(method)
@@ -253,11 +254,6 @@ def note_backward() -> None:
     global _has_unchecked_gradients
     _has_unchecked_gradients = True
     checks.forget_norms()
-    for module, class_name, name, ends_step in FRAMEWORKS:
-        owner = getattr(sys.modules.get(module), class_name, None)
-        if owner is not None and (owner, name) not in _watched:
-            _watched.add((owner, name))
-            watch_framework(owner, name, ends_step)
 
 
 @bridge.hidden
@@ -282,7 +278,7 @@ def check_weights() -> None:
             raise error_for(step, "nothing was saved", is_shared=False)
 
 
-def watch_saving(owner: Any, name: str) -> None:
+def watch_saving(name: str, owner: Any) -> None:
     """Only the first after a step counts."""
     original = getattr(owner, name)
 
@@ -296,18 +292,11 @@ def watch_saving(owner: Any, name: str) -> None:
 
 
 # By module, a function that is called just before a checkpoint's file is opened.
-_unwatched_writers = {
+WRITERS = {
     "torch.serialization": "_open_zipfile_writer",
     "torch.distributed.checkpoint.state_dict_saver": "_save_state_dict",
     "safetensors.torch": "serialize_file",
 }
-
-
-def watch_new_writers() -> None:
-    """Their modules may be imported long after CUDA's first use."""
-    for module in sys.modules.keys() & _unwatched_writers.keys():
-        with contextlib.suppress(AttributeError):
-            watch_saving(sys.modules[module], _unwatched_writers.pop(module))
 
 
 def check_at_exit() -> None:
@@ -331,10 +320,15 @@ def start() -> None:
     steps.backward_hooks.append(note_backward)
     bridge.hidden(call_in_framework, with_callees=False)
     watch_scaler_step()
+    for module, class_name, name, ends_step in FRAMEWORKS:
+        watch = functools.partial(watch_framework, name, ends_step)
+        imports.when_imported(module, class_name, watch)
+    for module, name in WRITERS.items():
+        imports.when_imported(module, "", functools.partial(watch_saving, name))
     steps.loss_hooks.append(tie_gradients_to)
     if STOPS and WAITS:
         # It comes before any kind of writer, but a moving average calls it in every step too.
-        watch_saving(torch.nn.Module, "state_dict")
+        watch_saving("state_dict", torch.nn.Module)
     if capture.FOLDER is not None:
         capture.start()
         atexit.register(check_at_exit)

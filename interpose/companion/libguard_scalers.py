@@ -9,6 +9,7 @@ import weakref
 from typing import Any
 
 import libguard_bridge as bridge
+import libguard_imports as imports
 import libguard_loops as loops
 import libguard_steps as steps
 import torch
@@ -142,22 +143,21 @@ def watch_megatron(optimizer_type: Any) -> None:
             bridge.watch_code(inspect.unwrap(vars(each)["step"]), bridge.OPTIMIZER)
 
 
+@bridge.hidden
+def watch_new_grad_scalers(_: Any = None) -> None:
+    """The job may define a subclass at any time."""
+    watch_grad_scaler(torch.amp.GradScaler)
+
+
 FRAMEWORKS = [
+    ("torch.amp", "", watch_new_grad_scalers),
+    ("torch.distributed.fsdp.sharded_grad_scaler", "", watch_new_grad_scalers),
     ("deepspeed.runtime.engine", "DeepSpeedEngine", watch_deepspeed),
     ("megatron.core.optimizer.optimizer", "MixedPrecisionOptimizer", watch_megatron),
 ]
 
 
-@bridge.hidden
-def watch_new_scalers() -> None:
-    """Their modules may be imported long after CUDA's first use."""
-    watch_grad_scaler(torch.amp.GradScaler)
-    for module, name, watch in FRAMEWORKS:
-        found = getattr(sys.modules.get(module), name, None)
-        if found is not None and found not in _watched:
-            _watched.add(found)
-            watch(found)
-
-
 def start() -> None:
-    steps.backward_hooks.append(watch_new_scalers)
+    steps.backward_hooks.append(watch_new_grad_scalers)
+    for module, class_name, watch in FRAMEWORKS:
+        imports.when_imported(module, class_name, watch)

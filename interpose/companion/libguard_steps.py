@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import itertools
 import math
 import sys
 import types
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import libguard_bridge as bridge
+import libguard_imports as imports
 import libguard_loops as loops
 import libguard_weights
 import torch
@@ -69,6 +69,8 @@ def is_loss(root: Any) -> bool:
     data. Its node still knows the true shape."""
     if root.numel() != 1:
         return False
+    if root.dim() == 0 and bridge.has_no_placeholders():
+        return True
     shape = true_shape(root.grad_fn, root.output_nr)
     is_reshaped = shape is not None and shape != root.shape
     if is_reshaped and (math.prod(shape or ()) != 1 or not bridge.sees_placeholders()):
@@ -85,8 +87,9 @@ def mark_losses(roots: Iterable[Any], is_micro_batch: bool) -> None:
     if losses:
         bridge.note_loss()
         bridge.mark(bridge.LOSS, losses)
-    for hook, loss in itertools.product(loss_hooks, losses):
-        hook(loss)
+    for hook in loss_hooks:
+        for loss in losses:
+            hook(loss)
 
 
 @bridge.hidden
@@ -97,6 +100,7 @@ def before_backward(tensors: Any = (), *_: Any, accumulate_grad: bool = True, **
     _has_gradients = _has_seen_backward = True
     bridge.begin_backward(bool(accumulate_grad))
     with contextlib.suppress(Exception):
+        imports.watch_new_modules()
         # A checkpoint runs a pass within a pass, and a penalty one that only returns gradients.
         is_micro_batch = accumulate_grad and torch._C._current_graph_task_id() < 0
         if is_micro_batch:
@@ -163,4 +167,3 @@ def start() -> None:
     for clip in (torch.nn.utils.clip_grad_norm_, torch.nn.utils.clip_grad_value_):
         bridge.watch_code(inspect.unwrap(clip), bridge.OPTIMIZER)
     bridge.end_step(False)
-    loops.watch_new_loops()

@@ -15,7 +15,6 @@
 
 struct thread {
     uint64_t serial;
-    enum layer layer; /* of the innermost call that is being handled */
     bool has_called;
     bool has_issued_work;
     struct range nccl_code; /* of the library, if that made its first call */

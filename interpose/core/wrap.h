@@ -97,8 +97,11 @@
     linkage status_type wrapper_##id(PARAMETERS(__VA_ARGS__)) \
     { \
         const void *caller = __builtin_return_address(0); \
-        return forwarder(&hook_##id, hook_target_for(&hook_##id, caller), caller \
-                         __VA_OPT__(,) ARGUMENTS(__VA_ARGS__)); \
+        any_function reached = hook_target_for(&hook_##id, caller); \
+        if (reached != NULL && call_is_passed_on(&hook_##id)) { \
+            return ((__typeof__(&wrapper_##id))reached)(ARGUMENTS(__VA_ARGS__)); \
+        } \
+        return forwarder(&hook_##id, reached, caller __VA_OPT__(,) ARGUMENTS(__VA_ARGS__)); \
     }
 
 #define PLAIN_EXPORT(id, exported, forwarder, status_type, fields, ...) \

@@ -104,15 +104,20 @@ void *get_host_allocator(int8_t device_type)
     return allocator;
 }
 
-HOT_PATH void *iterator_data_ptr(const void *iterator, int64_t operand)
+HOT_PATH static void *first_data_ptr(const void *iterator)
 {
-    void *data = REAL(iterator_data_ptr)(iterator, operand);
+    void *data = REAL(iterator_data_ptr)(iterator, 0);
     self_check_note_call(CALLED_DATA_PTR);
-    if (operand == 0 && guard_is_running()) {
-        ESCAPABLE(
-            iterator_take_snapshot(iterator, REAL(iterator_data_ptr), &this_thread()->iterator));
+    if (guard_is_running()) {
+        ESCAPABLE(iterator_take_snapshot(iterator, data, REAL(iterator_data_ptr),
+                                         &this_thread()->iterator));
     }
     return data;
+}
+
+HOT_PATH void *iterator_data_ptr(const void *iterator, int64_t operand)
+{
+    return operand == 0 ? first_data_ptr(iterator) : REAL(iterator_data_ptr)(iterator, operand);
 }
 
 static void expect_birth(void)

@@ -146,12 +146,11 @@ static void enter_node(struct autograd_state *state, const void *node, any_funct
             (int (*)(void))hook_sibling(&hook_evaluate_function, real, CURRENT_GRAPH_TASK_ID);
     }
     state->graph_task_id = current_graph_task_id;
-    struct python_stack stack;
-    python_read_stack(&stack, 1, NULL);
+    const void *python_caller = python_innermost_frame();
     lock_take_within(&lock, LOCK_FOR_EVER);
     state->last_run = forward_op_of(node, state->last_run);
     struct region region = region_within(state->last_run.region, region_of_backward);
-    state->node = (struct node){name_of(node), state->last_run, region, stack.innermost};
+    state->node = (struct node){name_of(node), state->last_run, region, python_caller};
     lock_release(&lock);
     errno = job_errno;
 }

@@ -301,6 +301,7 @@ uint64_t bridge_look_up(const char *name)
         ENTRY(losses_note_loss),
         ENTRY(loss_was_freed_between),
         ENTRY(placeholder_is_at),
+        ENTRY(placeholders_are_ruled_out),
         ENTRY(tensor_layout_is_known),
         ENTRY(losses_note_optimizer_step),
         ENTRY(python_call_in_turn),

@@ -286,24 +286,57 @@ static void add_callback(struct callbacks *answer, enum need need)
     }
 }
 
-HOT_PATH struct callbacks *step_callbacks(struct callbacks *answer, uint8_t scope)
+static void announce(const struct dispatch_site *site)
 {
-    __typeof__(step_callbacks) *real = REAL(step_callbacks);
-    real(answer, scope);
+    struct operator_stack *stack = &current_thread->operators;
+    stack->announced_before = stack->announced;
+    stack->announced = &site->schema->kind;
+    stack->announced_depth = stack->depth;
+    stack->announced_form = site->explained_by;
+}
+
+HOT_PATH static void observe(struct callbacks *answer, uintptr_t address)
+{
     self_check_note_call(CALLED_STEP_CALLBACKS);
-    if (scope == FUNCTION_SCOPE && can_observe(real)) {
-        asking_site = site_at((uintptr_t)__builtin_return_address(0));
+    if (can_observe(REAL(step_callbacks))) {
+        asking_site = site_at(address);
         enum need need = need_of_next_call(asking_site);
         if (need > NEEDS_ANNOUNCING) {
             add_callback(answer, need);
         } else if (need == NEEDS_ANNOUNCING && current_thread != NULL) {
-            struct operator_stack *stack = &current_thread->operators;
-            stack->announced_before = stack->announced;
-            stack->announced = &asking_site->schema->kind;
-            stack->announced_depth = stack->depth;
-            stack->announced_form = asking_site->explained_by;
+            announce(asking_site);
         }
     }
+}
+
+/* Four calls in five come from a place that has long been known to need no callback. */
+static bool is_dealt_with(uintptr_t address)
+{
+    struct dispatch_site *all = sites;
+    struct dispatch_site *site = all != NULL ? &all[hash_slot(address, SITE_COUNT)] : NULL;
+    if (site == NULL || site->address != address) {
+        return false;
+    }
+    unsigned left = site->calls_to_review;
+    enum need need = site->need;
+    if (left == 0 || need > NEEDS_ANNOUNCING || site->lessons < lessons_wanted) {
+        return false;
+    }
+    atomic_store_explicit(&site->calls_to_review, left - 1, memory_order_relaxed);
+    if (need == NEEDS_ANNOUNCING && current_thread != NULL) {
+        announce(site);
+    }
+    return true;
+}
+
+HOT_PATH struct callbacks *step_callbacks(struct callbacks *answer, uint8_t scope)
+{
+    uintptr_t address = (uintptr_t)__builtin_return_address(0);
+    if (scope != FUNCTION_SCOPE || is_dealt_with(address)) {
+        return REAL(step_callbacks)(answer, scope);
+    }
+    REAL(step_callbacks)(answer, scope);
+    observe(answer, address);
     return answer;
 }
 

@@ -74,10 +74,11 @@ SLOW_PATH static bool find_operand_size(const struct small_vector *operands,
     return operand_size != 0;
 }
 
-static bool is_plausible(const struct operand_info *info, const void *data, uint32_t rank)
+/* The other operands' addresses must occur in the launch's parameters. */
+static bool is_plausible(const struct operand_info *info, uint32_t rank)
 {
-    return info->data == data && info->strides.count == rank && info->has_device <= 1 &&
-           info->is_output <= 1 && info->is_read_write <= 1;
+    return info->strides.count == rank && info->has_device <= 1 && info->is_output <= 1 &&
+           info->is_read_write <= 1;
 }
 
 /* False when the view is only the range that encloses the operand. */
@@ -150,7 +151,8 @@ static bool read_operand(const struct operand_info *info, const struct small_vec
     return element.size != 0;
 }
 
-static size_t read_operands(const void *iterator, data_ptr_function data_ptr, struct operand *read)
+static size_t read_operands(const void *iterator, const void *first_data,
+                            data_ptr_function data_ptr, struct operand *read)
 {
     const struct small_vector *shape = (const void *)((const char *)iterator + SHAPE_OFFSET);
     const struct small_vector *operands =
@@ -167,7 +169,7 @@ static size_t read_operands(const void *iterator, data_ptr_function data_ptr, st
     for (uint32_t i = 0; i < operands->count; i++) {
         const struct operand_info *info =
             (const void *)((const char *)operands->items + i * operand_size);
-        if (!is_plausible(info, data_ptr(iterator, i), shape->count)) {
+        if (!is_plausible(info, shape->count) || (i == 0 && info->data != first_data)) {
             torch_hook_lose(HOOK_ITERATOR, "an operand does not match its iterator");
             return 0;
         }
@@ -185,10 +187,11 @@ static size_t read_operands(const void *iterator, data_ptr_function data_ptr, st
     return count;
 }
 
-void iterator_take_snapshot(const void *iterator, data_ptr_function data_ptr,
-                            struct iterator_snapshot *snapshot)
+void iterator_take_snapshot(const void *iterator, const void *first_data,
+                            data_ptr_function data_ptr, struct iterator_snapshot *snapshot)
 {
-    snapshot->operand_count = torch_hook_is_lost(HOOK_ITERATOR)
-                                  ? 0
-                                  : read_operands(iterator, data_ptr, snapshot->operands);
+    snapshot->operand_count =
+        torch_hook_is_lost(HOOK_ITERATOR)
+            ? 0
+            : read_operands(iterator, first_data, data_ptr, snapshot->operands);
 }

@@ -6,7 +6,7 @@
 
 typedef void *(*data_ptr_function)(const void *iterator, int64_t operand);
 
-void iterator_take_snapshot(const void *iterator, data_ptr_function data_ptr,
-                            struct iterator_snapshot *snapshot);
+void iterator_take_snapshot(const void *iterator, const void *first_data,
+                            data_ptr_function data_ptr, struct iterator_snapshot *snapshot);
 
 #endif

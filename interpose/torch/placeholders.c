@@ -23,6 +23,7 @@ enum {
 /* For each freed loss, the number that autograd was to give its next node. */
 static atomic_uint_fast64_t next_nodes[REMEMBERED_FREES];
 static atomic_uint_fast64_t free_count;
+static atomic_bool has_seen_placeholder;
 
 /* Each parameter points to a tensor, whose only member is its handle. */
 EXPORTED void set_data(const void *const *tensor, const void *const *data) __asm__(SET_DATA);
@@ -46,6 +47,11 @@ static bool has_graph(const void *const *tensor, any_function real)
 static struct memory_facts facts_of(const struct operator_tensor *tensor)
 {
     return engine_memory_at(view_range(&tensor->access.view));
+}
+
+bool placeholders_are_ruled_out(void)
+{
+    return tensor_layout_is_known() && !has_seen_placeholder;
 }
 
 bool placeholder_is_at(uint64_t address)
@@ -90,6 +96,7 @@ static void note_new_data(const void *const *tensor, const void *const *data, an
     if (is_one_number(&before) && before.rank == after.rank && !facts_of(&after).is_unwritten) {
         return;
     }
+    has_seen_placeholder = true;
     emit(&(struct event){EVENT_MEMORY_USE, .memory_use = {USE_PLACEHOLDER, after.data}});
     if (is_one_number(&before) && !facts_of(&before).is_placeholder) {
         remember_free(real);

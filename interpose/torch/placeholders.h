@@ -6,6 +6,9 @@
 
 bool placeholder_is_at(uint64_t address);
 
+/* Whether no tensor with a graph has been given one so far. */
+bool placeholders_are_ruled_out(void);
+
 /* Whether a loss was freed after one autograd node was made and before another, by their numbers.
  */
 bool loss_was_freed_between(uint64_t earlier_node, uint64_t later_node);

@@ -69,9 +69,8 @@ static bool is_allocating_pinned_memory(void)
 /* 0 on a thread without Python. Sites will not do: stacks share them once there are too many. */
 static uint64_t python_stack_here(void)
 {
-    struct python_stack stack;
-    python_read_stack(&stack, SITE_MAX_DEPTH, NULL);
-    return stack.identity;
+    const void *innermost = python_innermost_frame();
+    return innermost != NULL ? python_stack_identity(python_stack_from(innermost)) : 0;
 }
 
 static void lend_untied(struct recent_events *recent)

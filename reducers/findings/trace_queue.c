@@ -38,11 +38,27 @@ bool trace_is_on(void)
     return steps != NULL || was_asked;
 }
 
+/* Every op asks, and the list is text. */
+static bool is_listed(uint32_t number)
+{
+    static _Atomic struct answer {
+        _Alignas(uint64_t) uint32_t number;
+        bool is_known;
+        bool is_listed;
+    } last;
+    struct answer answer = atomic_load_explicit(&last, memory_order_relaxed);
+    if (!answer.is_known || answer.number != number) {
+        answer = (struct answer){number, true, step_list_has(steps, number)};
+        atomic_store_explicit(&last, answer, memory_order_relaxed);
+    }
+    return answer.is_listed;
+}
+
 /* A job that is stopped has begun one more step, which would compare as a different one. */
 bool trace_wants(uint32_t step)
 {
-    bool is_listed = steps != NULL && step_list_has(steps, step_number(step));
-    return (is_listed || step_window_has(&asked_steps, step)) &&
+    return ((steps != NULL && is_listed(step_number(step))) ||
+            step_window_has(&asked_steps, step)) &&
            (last_step == 0 || step_number(step) <= last_step);
 }
 
