@@ -83,8 +83,12 @@ struct work {
     bool is_late;             /* the call has been made already */
     /* The engine's notes. */
     bool scans_inputs_late;
-    bool is_deferred;   /* it is judged from the journal */
-    bool has_footprint; /* its launch's accesses have been found already */
+    bool is_deferred; /* it is judged from the journal */
+    enum {
+        FOOTPRINT_UNKNOWN,
+        FOOTPRINT_IN_ITERATOR, /* that alone tells its launch's accesses */
+        FOOTPRINT_FOUND,       /* they have been taken from it */
+    } footprint;
     struct forecast forecast;
 };
 

@@ -81,78 +81,27 @@ static bool is_plausible(const struct operand_info *info, uint32_t rank)
            info->is_read_write <= 1;
 }
 
-/* False when the view is only the range that encloses the operand. */
-static bool read_view(const struct operand_info *info, const struct small_vector *shape,
-                      uint64_t element_size, struct view *view)
+static void copy_numbers(union iterator_word *words, const struct small_vector *numbers)
 {
-    const int64_t *sizes = shape->items;
-    const int64_t *strides = info->strides.items;
-    /* The iterator has already merged the axes of dense operands. */
-    if (shape->count == 1 && strides[0] == (int64_t)element_size) {
-        view->base = (uintptr_t)info->data;
-        view->run = (uint64_t)sizes[0] * element_size;
-        view->rank = 0;
-        return true;
-    }
-    struct axis axes[SHAPE_MAX_RANK];
-    for (uint32_t i = 0; i < shape->count; i++) {
-        axes[i] = (struct axis){(uint64_t)sizes[i], strides[i]};
-    }
-    return view_of_array(view, (uintptr_t)info->data, element_size, axes, shape->count);
-}
-
-/* The last axis along which the output stands still, as in a reduction; or else the rank. */
-static uint32_t reduced_axis_of(const struct operand_info *output, const struct small_vector *shape)
-{
-    const int64_t *sizes = shape->items;
-    const int64_t *strides = output->strides.items;
-    uint32_t reduced = shape->count;
-    for (uint32_t i = 0; i < shape->count; i++) {
-        reduced = strides[i] == 0 && sizes[i] > 1 ? i : reduced;
-    }
-    return reduced;
-}
-
-static void read_flow(const struct operand_info *info, const struct small_vector *shape,
-                      uint32_t reduced_axis, struct access *access)
-{
-    const int64_t *sizes = shape->items;
-    const int64_t *strides = info->strides.items;
-    if (reduced_axis < shape->count) {
-        access->flow = FLOW_SUMMED;
-        access->summed = (struct axis){(uint64_t)sizes[reduced_axis], strides[reduced_axis]};
-        return;
-    }
-    access->flow = FLOW_IN_ORDER;
-    for (uint32_t i = 0; i < shape->count; i++) {
-        if (strides[i] <= (i > 0 ? strides[i - 1] : 0)) {
-            access->flow = FLOW_APART;
-        }
+    const int64_t *items = numbers->items;
+    for (uint32_t i = 0; i < numbers->count; i++) {
+        words[i].number = items[i];
     }
 }
 
-/* The access's other members are never set in a snapshot, and so stay zero. */
-static bool read_operand(const struct operand_info *info, const struct small_vector *shape,
-                         struct operand *operand)
+static bool read_operand(const struct operand_info *info, union iterator_word *words)
 {
     struct element element = element_of_scalar_type(info->current_type);
-    struct access *access = &operand->access;
-    operand->data = (uintptr_t)info->data;
-    access->dtype = element.dtype;
-    access->certainty = CERTAINTY_EXACT;
-    access->direction = READS;
-    if (info->is_output) {
-        access->direction = info->is_read_write ? UPDATES : WRITES;
-    }
-    if (!read_view(info, shape, element.size, &access->view)) {
-        access->certainty = CERTAINTY_LOCATED;
-        access->direction |= READS;
-    }
+    enum direction of_output = info->is_read_write ? UPDATES : WRITES;
+    words[OPERAND_DATA].address = (uintptr_t)info->data;
+    words[OPERAND_USE] = (union iterator_word){
+        .use = {element.dtype, element.size, info->is_output ? of_output : READS}};
+    copy_numbers(words + OPERAND_STRIDES, &info->strides);
     return element.size != 0;
 }
 
-static size_t read_operands(const void *iterator, const void *first_data,
-                            data_ptr_function data_ptr, struct operand *read)
+static uint32_t read_operands(const void *iterator, const void *first_data,
+                              data_ptr_function data_ptr, struct iterator_snapshot *snapshot)
 {
     const struct small_vector *shape = (const void *)((const char *)iterator + SHAPE_OFFSET);
     const struct small_vector *operands =
@@ -164,8 +113,9 @@ static size_t read_operands(const void *iterator, const void *first_data,
          !find_operand_size(operands, data_ptr(iterator, 1)))) {
         return 0;
     }
-    size_t count = 0;
-    uint32_t reduced_axis = shape->count;
+    snapshot->rank = shape->count;
+    copy_numbers(snapshot->words, shape);
+    uint32_t count = 0;
     for (uint32_t i = 0; i < operands->count; i++) {
         const struct operand_info *info =
             (const void *)((const char *)operands->items + i * operand_size);
@@ -173,14 +123,8 @@ static size_t read_operands(const void *iterator, const void *first_data,
             torch_hook_lose(HOOK_ITERATOR, "an operand does not match its iterator");
             return 0;
         }
-        if (i == 0 && info->is_output) {
-            reduced_axis = reduced_axis_of(info, shape);
-        }
-        if (!info->has_device || info->device_type != TORCH_DEVICE_CUDA) {
-            continue;
-        }
-        read_flow(info, shape, reduced_axis, &read[count].access);
-        if (!read_operand(info, shape, &read[count++])) {
+        if (info->has_device && info->device_type == TORCH_DEVICE_CUDA &&
+            !read_operand(info, &snapshot->words[iterator_word_of(snapshot, count++)])) {
             return 0;
         }
     }
@@ -190,8 +134,7 @@ static size_t read_operands(const void *iterator, const void *first_data,
 void iterator_take_snapshot(const void *iterator, const void *first_data,
                             data_ptr_function data_ptr, struct iterator_snapshot *snapshot)
 {
-    snapshot->operand_count =
-        torch_hook_is_lost(HOOK_ITERATOR)
-            ? 0
-            : read_operands(iterator, first_data, data_ptr, snapshot->operands);
+    snapshot->operand_count = torch_hook_is_lost(HOOK_ITERATOR)
+                                  ? 0
+                                  : read_operands(iterator, first_data, data_ptr, snapshot);
 }

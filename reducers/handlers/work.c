@@ -106,7 +106,7 @@ static void prefetch_for(const struct op *op)
 
 static void find_footprint(const struct work *work)
 {
-    if (work->has_footprint) {
+    if (work->footprint == FOOTPRINT_FOUND) {
         iterator_verify_footprint(work->op);
     } else {
         footprint_of_launch(work->op, work->launch);

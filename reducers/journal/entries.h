@@ -41,21 +41,24 @@ struct sync_entry {
     struct sync sync;
 };
 
-/* The op's accesses follow, and then a launch_entry if they are yet to be found. */
+/* The op's accesses follow. If they are yet to be found, then its iterator or a launch_entry. */
 struct work_entry {
     enum entry_kind kind;
     enum counter counter;
     bool is_programmatic;
-    bool has_launch;
+    enum {
+        THEN_NOTHING,
+        THEN_ITERATOR,
+        THEN_LAUNCH
+    } sequel;
     struct kernel *kernel;
     struct forecast forecast;
     struct op op;
 };
 
-/* The parameters follow, then the iterator's operands, and then a new call with its tensors. */
+/* The parameters follow, then the iterator, and then a new call with its tensors. */
 struct launch_entry {
     struct launch launch;
-    size_t operand_count;
     enum {
         CALL_NONE,
         CALL_NEW,

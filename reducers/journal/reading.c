@@ -4,10 +4,10 @@
 
 #include "common/containers/array.h"
 #include "reducers/journal/entries.h"
+#include "reducers/operands/footprint.h"
 
 static struct op op;
 static struct launch launch;
-static struct iterator_snapshot iterator;
 
 /* The latest operator's call, as its launches so far have left it. */
 static struct operator_call call;
@@ -44,18 +44,19 @@ static void read_call(struct journal_pages *pages)
     call.indexed_count = 0;
 }
 
+static const struct iterator_snapshot *take_iterator(struct journal_pages *pages)
+{
+    return take(pages, iterator_snapshot_size((const void *)pages->start));
+}
+
 static void read_launch(struct journal_pages *pages)
 {
     const struct launch_entry *entry = TAKE(pages, struct launch_entry);
     launch = entry->launch;
     launch.arguments = NULL;
     launch.packed = take(pages, journal_aligned(launch.packed_size));
-    launch.iterator = &iterator;
+    launch.iterator = take_iterator(pages);
     launch.operator_call = entry->call != CALL_NONE ? &call : NULL;
-    iterator.operand_count = entry->operand_count;
-    for (size_t i = 0; i < iterator.operand_count; i++) {
-        iterator.operands[i] = *TAKE(pages, struct operand);
-    }
     if (entry->call == CALL_NEW) {
         read_call(pages);
     }
@@ -73,10 +74,12 @@ static struct work read_work(struct journal_pages *pages)
     for (size_t i = 0; i < entry->op.access_count; i++) {
         read_access(pages, op_next_access(&op));
     }
-    if (entry->has_launch) {
+    launch = (struct launch){.kernel = entry->kernel};
+    if (entry->sequel == THEN_LAUNCH) {
         read_launch(pages);
-    } else {
-        launch = (struct launch){.kernel = entry->kernel};
+    } else if (entry->sequel == THEN_ITERATOR) {
+        launch.iterator = take_iterator(pages);
+        footprint_from_iterator(&op, &launch);
     }
     return (struct work){
         .op = &op,
@@ -84,7 +87,7 @@ static struct work read_work(struct journal_pages *pages)
         .counter = entry->counter,
         .is_programmatic = entry->is_programmatic,
         .is_deferred = true,
-        .has_footprint = !entry->has_launch,
+        .footprint = entry->sequel == THEN_LAUNCH ? FOOTPRINT_UNKNOWN : FOOTPRINT_FOUND,
         .forecast = entry->forecast,
     };
 }

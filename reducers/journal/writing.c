@@ -34,8 +34,15 @@ bool journal_can_take_work(struct work *work)
     if (work->launch == NULL) {
         return true;
     }
-    work->has_footprint = footprint_from_iterator_alone(op, work->launch);
-    return work->has_footprint || footprint_can_wait(work->launch);
+    if (!footprint_is_iterators(work->launch)) {
+        return footprint_can_wait(work->launch);
+    }
+    work->footprint = FOOTPRINT_IN_ITERATOR;
+    if (op->look != LOOK_NONE || footprint_needs_constant(work->launch->kernel)) {
+        footprint_from_iterator(op, work->launch);
+        work->footprint = FOOTPRINT_FOUND;
+    }
+    return true;
 }
 
 static char *put(char *at, const void *bytes, size_t size)
@@ -88,7 +95,7 @@ static size_t room_for_launch(const struct launch *launch)
     const struct operator_call *call = launch->operator_call;
     size_t tensors = call != NULL ? call->argument_count + call->newborn_count : 0;
     return sizeof(struct launch_entry) + journal_aligned(size_of_parameters(launch->kernel)) +
-           launch->iterator->operand_count * sizeof(struct operand) + sizeof(*call) +
+           iterator_snapshot_size(launch->iterator) + sizeof(*call) +
            tensors * sizeof(struct operator_tensor);
 }
 
@@ -110,12 +117,11 @@ static char *put_call(char *at, struct operator_call *call, struct launch_entry 
 
 __attribute__((noinline)) static char *put_launch(char *at, const struct launch *launch)
 {
-    const struct iterator_snapshot *iterator = launch->iterator;
     struct launch_entry *entry = (void *)at;
-    *entry = (struct launch_entry){*launch, iterator->operand_count, CALL_NONE};
+    *entry = (struct launch_entry){*launch, CALL_NONE};
     entry->launch.packed_size = size_of_parameters(launch->kernel);
     at = put_parameters((char *)(entry + 1), launch);
-    at = put(at, iterator->operands, iterator->operand_count * sizeof(struct operand));
+    at = put(at, launch->iterator, iterator_snapshot_size(launch->iterator));
     return launch->operator_call != NULL ? put_call(at, launch->operator_call, entry) : at;
 }
 
@@ -123,24 +129,31 @@ enum journal_outcome journal_write_work(const struct work *work)
 {
     const struct op *op = work->op;
     const struct launch *launch = work->launch;
-    bool has_launch = launch != NULL && !work->has_footprint;
-    size_t room = sizeof(struct work_entry) + op->access_count * sizeof(struct access);
-    struct work_entry *entry =
-        (void *)journal_open(has_launch ? room + room_for_launch(launch) : room);
-    *entry = (struct work_entry){
-        .kind = ENTRY_WORK,
-        .counter = work->counter,
-        .is_programmatic = work->is_programmatic,
-        .has_launch = has_launch,
-        .kernel = launch != NULL ? launch->kernel : NULL,
-        .forecast = work->forecast,
-        .op = *op,
-    };
+    bool has_iterator = work->footprint == FOOTPRINT_IN_ITERATOR;
+    bool has_launch = launch != NULL && work->footprint == FOOTPRINT_UNKNOWN;
+    size_t iterator_size = has_iterator ? iterator_snapshot_size(launch->iterator) : 0;
+    size_t room = sizeof(struct work_entry) + op->access_count * sizeof(struct access) +
+                  (has_launch ? room_for_launch(launch) : iterator_size);
+    struct work_entry *entry = (void *)journal_open(room);
+    entry->kind = ENTRY_WORK;
+    entry->counter = work->counter;
+    entry->is_programmatic = work->is_programmatic;
+    entry->sequel = THEN_NOTHING;
+    entry->kernel = launch != NULL ? launch->kernel : NULL;
+    entry->forecast = work->forecast;
+    entry->op = *op;
     char *at = (char *)(entry + 1);
     for (size_t i = 0; i < op->access_count; i++) {
         at = put_access(at, &op->accesses[i]);
     }
-    return close_at(has_launch ? put_launch(at, launch) : at);
+    if (has_iterator) {
+        entry->sequel = THEN_ITERATOR;
+        at = put(at, launch->iterator, iterator_size);
+    } else if (has_launch) {
+        entry->sequel = THEN_LAUNCH;
+        at = put_launch(at, launch);
+    }
+    return close_at(at);
 }
 
 static enum journal_outcome write_block(const struct allocation *block)

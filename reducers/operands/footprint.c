@@ -60,21 +60,29 @@ static bool is_familiar(const struct launch *launch)
     return launch->kernel->lessons == KERNEL_LESSONS && has_arguments(launch);
 }
 
-bool footprint_from_iterator_alone(struct op *op, const struct launch *launch)
+bool footprint_is_iterators(const struct launch *launch)
 {
     const struct operator_call *call = launch->operator_call;
     if ((call != NULL && call->knows_tensors) || !is_familiar(launch)) {
         return false;
     }
     const struct family *family = launch->kernel->family;
-    if ((family != NULL && family->iterator_use != ITERATES) || !iterator_is_of_launch(launch)) {
-        return false;
-    }
+    return (family == NULL || family->iterator_use == ITERATES) && iterator_is_of_launch(launch);
+}
+
+bool footprint_needs_constant(const struct kernel *kernel)
+{
+    return kernel->family != NULL && kernel->family->effect == EFFECT_FILL;
+}
+
+void footprint_from_iterator(struct op *op, const struct launch *launch)
+{
     for (size_t i = 0; i < launch->iterator->operand_count; i++) {
-        op_add(op, launch->iterator->operands[i].access);
+        struct access *access = op_next_access(op);
+        iterator_access_of(launch->iterator, i, access);
+        op->access_count -= access->view.run == 0;
     }
     settle_effect(op, launch, NULL);
-    return true;
 }
 
 /* What a launch teaches of its operator, or leaves on that one's tensors, would come too late. */

@@ -11,9 +11,15 @@
 /* Tries PyTorch's iterator, then its operator's tensors, then the kernel's parameters alone. */
 void footprint_of_launch(struct op *op, const struct launch *launch);
 
-/* These two need no lock. The first finds the footprint if that takes no memory map. */
-bool footprint_from_iterator_alone(struct op *op, const struct launch *launch);
+/* These four need no lock. */
 bool footprint_can_wait(const struct launch *launch);
+
+/* Whether the iterator alone tells the footprint, with no memory map. */
+bool footprint_is_iterators(const struct launch *launch);
+
+/* For such a launch. It reads no parameter, unless it needs the constant of a fill. */
+void footprint_from_iterator(struct op *op, const struct launch *launch);
+bool footprint_needs_constant(const struct kernel *kernel);
 
 static inline const char *launch_bytes_of(const struct launch *launch, size_t index)
 {

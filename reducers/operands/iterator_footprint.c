@@ -14,7 +14,7 @@ bool iterator_is_of_launch(const struct launch *launch)
 {
     const struct iterator_snapshot *snapshot = launch->iterator;
     for (size_t i = 0; i < snapshot->operand_count; i++) {
-        if (!launch_mentions(launch, snapshot->operands[i].data)) {
+        if (!launch_mentions(launch, iterator_data_of(snapshot, i))) {
             return false;
         }
     }
@@ -30,10 +30,10 @@ static bool is_misread(const struct view *operand)
     return !fits;
 }
 
-static bool has_misread_operand(const struct iterator_snapshot *snapshot)
+static bool has_misread_operand(const struct access *operands, size_t count)
 {
-    for (size_t i = 0; i < snapshot->operand_count; i++) {
-        if (is_misread(&snapshot->operands[i].access.view)) {
+    for (size_t i = 0; i < count; i++) {
+        if (is_misread(&operands[i].view)) {
             return true;
         }
     }
@@ -60,12 +60,12 @@ static bool is_whole_tensor(const struct view *view)
 }
 
 /* A kernel may step along an axis that it has kept from its iterator, as that of cross does. */
-static bool leaves_out_an_axis(const struct launch *launch,
-                               const struct iterator_snapshot *snapshot)
+static bool leaves_out_an_axis(const struct launch *launch, const struct access *operands,
+                               size_t count)
 {
     struct operator_call *call = launch->operator_call;
-    for (size_t i = 0; call != NULL && call->knows_tensors && i < snapshot->operand_count; i++) {
-        const struct view *view = &snapshot->operands[i].access.view;
+    for (size_t i = 0; call != NULL && call->knows_tensors && i < count; i++) {
+        const struct view *view = &operands[i].view;
         const struct operator_tensor *tensor = operator_tensor_at(call, view->base);
         if (tensor != NULL && tensor->element_size != 0 &&
             view_size(view) < min_u64(view_size(&tensor->access.view), SMALLEST_SPLIT)) {
@@ -92,14 +92,20 @@ static void add_indexed(struct op *op, const struct launch *launch, const struct
 
 bool iterator_footprint(struct op *op, const struct launch *launch, enum iterator_use use)
 {
-    const struct iterator_snapshot *snapshot = launch->iterator;
-    if (use == HIDES_AN_OPERAND || !iterator_is_of_launch(launch) ||
-        has_misread_operand(snapshot) ||
-        (use == ITERATES && leaves_out_an_axis(launch, snapshot))) {
+    if (use == HIDES_AN_OPERAND || !iterator_is_of_launch(launch)) {
         return false;
     }
-    for (size_t i = 0; i < snapshot->operand_count; i++) {
-        const struct access *access = &snapshot->operands[i].access;
+    struct access operands[ITERATOR_MAX_OPERANDS];
+    size_t count = launch->iterator->operand_count;
+    for (size_t i = 0; i < count; i++) {
+        iterator_access_of(launch->iterator, i, &operands[i]);
+    }
+    if (has_misread_operand(operands, count) ||
+        (use == ITERATES && leaves_out_an_axis(launch, operands, count))) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct access *access = &operands[i];
         bool is_indexed = use == SCATTERS || (use == GATHERS && access->direction == READS);
         if (is_indexed && !is_whole_tensor(&access->view)) {
             add_indexed(op, launch, access);

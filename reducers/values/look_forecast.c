@@ -38,13 +38,13 @@ static uint64_t key_of(const struct work *work)
     const struct op *op = work->op;
     uint64_t place = hash_mix(hash_mix(0, (uintptr_t)op->site), (uintptr_t)op->scope.module);
     uint64_t act = hash_mix(hash_mix(place, (uintptr_t)op->scope.node), (uintptr_t)op->name);
-    return hash_mix(hash_mix(act, watch_ops_left_in_look()), work->has_footprint);
+    return hash_mix(hash_mix(act, watch_ops_left_in_look()), work->footprint);
 }
 
 /* Of those that the job's thread knows by itself, or NULL. */
 static const struct access *operand_of(const struct work *work, size_t index)
 {
-    if (work->launch == NULL || work->has_footprint) {
+    if (work->launch == NULL || work->footprint == FOOTPRINT_FOUND) {
         return index < work->op->access_count ? &work->op->accesses[index] : NULL;
     }
     const struct operator_call *call = work->launch->operator_call;
