@@ -46,7 +46,8 @@ extern HANDLER_LOCAL enum layer current_layer;
 /* Whether a call is only a part of that one, as the runtime's calls of the driver are. */
 static inline bool call_is_passed_on(const struct hook *hook)
 {
-    return current_layer == LAYER_CUDA || current_layer == hook->layer;
+    return hook->layer != LAYER_NONE &&
+           (current_layer == LAYER_CUDA || current_layer == hook->layer);
 }
 
 /* False: the call is not ours to handle, and must only be forwarded. */

@@ -11,7 +11,7 @@ typedef void (*any_function)(void);
 /* A library's own use of CUDA is partly the job's concern; the runtime's use of the driver is not.
  */
 enum layer {
-    LAYER_NONE,
+    LAYER_NONE, /* as a hook's: it acts on every call, whoever makes it */
     LAYER_CUDA,
     LAYER_LIBRARY
 };
