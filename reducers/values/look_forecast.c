@@ -10,7 +10,7 @@ enum {
     SLOT_COUNT = 4096,
     INPUT_LIMIT = 16,
     /* An input that a sample has scanned is in no plan, so one lesson may leave it out. */
-    LESSONS = 3,
+    LESSONS = 2,
 };
 
 struct record {

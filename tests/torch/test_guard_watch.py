@@ -5,6 +5,8 @@ import pytest
 from test_guard_origins import BAD_STEP, marker_in, only_error
 from trials.launcher import Launcher
 
+LATE_STEP = 24
+
 
 @pytest.fixture(scope="module")
 def launcher():
@@ -14,8 +16,8 @@ def launcher():
 
 @pytest.fixture(scope="module")
 def run(launcher):
-    def run_case(case, job="faults.py", **variables):
-        outcome = launcher.run(job, case, GUARD_MODE="watch", **variables)
+    def run_case(case, job="faults.py", *arguments, **variables):
+        outcome = launcher.run(job, case, *arguments, GUARD_MODE="watch", **variables)
         assert outcome.failure is None
         return outcome
 
@@ -131,6 +133,43 @@ def test_with_no_loss_a_bad_output_of_a_block_is_a_note_and_an_alert(run):
     assert outcome.alarms == []
     blocks = [note["placement"]["block"] for note in outcome.findings if "placement" in note]
     assert (blocks, outcome.processes[0]["coverage"]["alerts"]) == (["layers.2"], 1)
+
+
+@pytest.mark.parametrize("case", ["inference", "normed_inference", "turning_inference"])
+def test_a_block_is_still_named_once_its_looks_are_forecast(run, case):
+    """The crossing is an operand of a GEMM, of an operator, or of an iterator whose order turns."""
+    outcome = run(case, "one_off.py", LATE_STEP, GUARD_SAMPLE=0)
+    (placement,) = [note["placement"] for note in outcome.findings if "placement" in note]
+    ends = [placement[end]["module"] for end in ("last_clean", "first_bad")]
+    assert (outcome.alarms, ends) == ([], ["layers.1", "layers.2"])
+
+
+@pytest.mark.parametrize("case", ["checkpoint", "backward"])
+def test_a_late_fault_is_placed_as_an_early_one_is(run, case):
+    early, late = (
+        only_error(run(case, "one_off.py", step, GUARD_SAMPLE=0), "first-seen")
+        for step in (2, LATE_STEP)
+    )
+    assert late["step"] == LATE_STEP
+    assert markers_in(late["placement"]) == markers_in(early["placement"])
+    assert len(late["placement"]["ops"]) == len(early["placement"]["ops"])
+
+
+def test_forecasts_make_as_many_scans_as_looks_do_and_a_wrong_one_raises_no_alarm(run):
+    def scans_in(case, steps):
+        outcome = run(case, "one_off.py", steps - 1, GUARD_SAMPLE=0)
+        coverage = outcome.processes[0]["coverage"]
+        assert (outcome.findings, coverage["skipped_scans"], coverage["pending_scans"]) == (
+            [],
+            0,
+            0,
+        )
+        return coverage["scans"]
+
+    case = "healthy_turning_inference"
+    in_a_step = scans_in(case, 3) - scans_in(case, 2)
+    assert in_a_step == 5  # into each of four blocks, and out of the last
+    assert scans_in(case, LATE_STEP) - scans_in(case, 2) == (LATE_STEP - 2) * in_a_step
 
 
 def test_it_is_an_error_if_the_job_then_gives_up(launcher):

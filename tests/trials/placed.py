@@ -12,7 +12,7 @@ from trials.launcher import MODEL_MODULES, Launcher, describe, in_parallel, prin
 from trials.survey import Plant, draw_plant, survey
 
 JOB = "twelve_blocks.py"
-PLANTED_STEP = 2
+PLANTED_STEP = 4  # the first in which looks at crossings go by forecasts
 SETUPS = {
     "llama fp32 alone": "plain",
     "gpt2 bf16 alone --no-clip": "plain",

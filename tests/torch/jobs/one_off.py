@@ -1,6 +1,6 @@
 """Faults that strike once, in the third of four blocks unless they are in the batch.
 
-Usage: one_off.py CASE. A line that makes a fault has a marker.
+Usage: one_off.py CASE [BAD_STEP]. A line that makes a fault has a marker.
 """
 
 import sys
@@ -11,7 +11,8 @@ from torch.utils.checkpoint import checkpoint
 
 BLOCKS = 4
 BAD_BLOCK = 2
-BAD_STEP = 2
+BAD_STEP = int(sys.argv[2]) if sys.argv[2:] else 2
+TURNING_STEP = 10
 TOKENS = 3
 WIDTH = 4
 CASE = sys.argv[1]
@@ -38,8 +39,14 @@ class Block(nn.Module):
         self.first = nn.Linear(WIDTH, WIDTH)
         self.odd = Odd()
         self.second = nn.Linear(WIDTH, WIDTH)
+        self.norm = nn.LayerNorm(WIDTH) if "normed" in CASE else nn.Identity()
+        self.register_buffer("ones", torch.ones(TOKENS, WIDTH) if "turning" in CASE else None)
+        self.has_turned = False
 
     def forward(self, x, mask):
+        if self.ones is not None:
+            x = torch.mul(*((self.ones, x) if self.has_turned else (x, self.ones)))
+        x = self.norm(x)
         mixed = (x @ x.T + mask).softmax(-1) @ x
         return x + self.second(self.odd(self.first(mixed).tanh()))
 
@@ -76,11 +83,13 @@ def main():
     for step in range(1, BAD_STEP + 2):
         is_bad = step == BAD_STEP and "healthy" not in CASE
         model.layers[BAD_BLOCK].odd.factor = 0.0 if is_bad and CASE != "batch" else 1.0
-        with torch.set_grad_enabled(CASE != "inference"):
+        for layer in model.layers:
+            layer.has_turned = step >= TURNING_STEP
+        with torch.set_grad_enabled("inference" not in CASE):
             loss = model(make_batch(is_bad)).square().mean()
         if CASE == "raise" and not loss.isfinite():
             raise FloatingPointError
-        if CASE != "inference":
+        if "inference" not in CASE:
             loss.backward()
             if "clip" in CASE:
                 nn.utils.clip_grad_norm_(model.parameters(), LARGEST_NORM)

@@ -1,4 +1,4 @@
-"""One rank of a transformer of twelve blocks, which trains for two steps. The last line is JSON."""
+"""One rank of a transformer of twelve blocks, which trains for four steps. The last line is JSON."""
 
 import argparse
 import contextlib
@@ -15,7 +15,7 @@ from block_types import BlockTypes
 from module_times import ModuleTimes
 
 BLOCKS = 12
-STEPS = 2
+STEPS = 4
 DROPOUT = 0.1
 
 
