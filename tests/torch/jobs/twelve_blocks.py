@@ -1,4 +1,4 @@
-"""One rank of a transformer of twelve blocks, which trains for four steps. The last line is JSON."""
+"""One rank of a transformer of twelve blocks, trained for four steps. The last line is JSON."""
 
 import argparse
 import contextlib
