@@ -12,19 +12,11 @@
 /* Only whole steps count, so a process that is too late for the first begins with its next. */
 static struct step_span span_for(const struct control *control)
 {
-    uint64_t current = current_step();
-    uint64_t number = step_number((uint32_t)current);
-    uint64_t asked = control->first_step > number ? current + (control->first_step - number) : 0;
-    uint64_t first = max_u64(asked, current != 0 ? current + 1 : 0);
+    uint32_t current = current_step();
+    uint64_t next = current != 0 ? (uint64_t)step_number(current) + 1 : 0;
+    uint64_t first = min_u64(max_u64(control->first_step, next), NO_LAST_STEP);
     uint64_t last = control->steps != 0 ? max_u64(first, 1) + control->steps - 1 : NO_LAST_STEP;
     return (struct step_span){(uint32_t)first, (uint32_t)min_u64(last, NO_LAST_STEP)};
-}
-
-static struct step_span numbered(struct step_span span)
-{
-    bool has_end = span.last != NO_LAST_STEP;
-    return (struct step_span){step_number(span.first),
-                              has_end ? step_number(span.last) : NO_LAST_STEP};
 }
 
 static void apply(const struct control *control, struct step_span span)
@@ -72,8 +64,8 @@ static void obey(const struct control *control, int rank)
     struct step_span span = turns_up ? span_for(control) : (struct step_span){0};
     apply(control, span);
     const char *answer = turns_up || watch_is_on() ? ANSWER_TAKEN : ANSWER_STAYS_FULL;
-    log_answer(answer, control, numbered(span));
-    print_answer(answer, control, numbered(span), rank);
+    log_answer(answer, control, span);
+    print_answer(answer, control, span, rank);
 }
 
 void controls_take(int rank, uint64_t started_us)

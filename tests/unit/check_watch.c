@@ -118,6 +118,29 @@ START_TEST(an_alert_lasts_three_steps_beyond_the_one_being_issued)
 }
 END_TEST
 
+START_TEST(steps_that_were_asked_for_go_by_the_jobs_numbers_and_come_once)
+{
+    enum {
+        RESUMED_AT = 100,
+        STEPS = 8,
+        TURNS = 2,
+        FIRST = 103,
+        LAST = 105
+    };
+    begin_watching();
+    watch_turn_up((struct step_span){FIRST, LAST});
+    for (int run = 0; run < 2; run++) {
+        for (uint32_t turn = 0; turn < TURNS * STEPS; turn++) {
+            uint32_t number = RESUMED_AT + turn / TURNS;
+            step_end();
+            step_begin_as(number);
+            bool is_asked = run == 0 && FIRST <= number && number <= LAST;
+            ck_assert_int_eq(is_scanned_in(current_step()), is_asked);
+        }
+    }
+}
+END_TEST
+
 START_TEST(an_alert_ends_even_if_no_step_does)
 {
     begin_watching();
@@ -262,6 +285,7 @@ RUN_TESTS("watch", the_sample_keeps_to_its_budget, every_op_of_a_step_gets_its_t
           the_optimizers_state_is_sampled_by_steps_and_always_scanned_on_alert,
           small_blocks_do_not_make_every_op_a_crossing,
           an_alert_lasts_three_steps_beyond_the_one_being_issued,
+          steps_that_were_asked_for_go_by_the_jobs_numbers_and_come_once,
           an_alert_ends_even_if_no_step_does,
           a_place_raises_one_alert_for_each_sign_and_harm_always_does,
           a_sampled_activation_near_the_limit_raises_the_alert,
