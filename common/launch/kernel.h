@@ -59,6 +59,16 @@ static inline bool kernel_is_pytorchs(const struct kernel *kernel)
     return strncmp(kernel->symbol, NAMESPACE, strlen(NAMESPACE)) == 0;
 }
 
+/* When they are packed in one buffer. */
+static inline size_t kernel_parameter_bytes(const struct kernel *kernel)
+{
+    if (kernel->parameter_count == 0) {
+        return 0;
+    }
+    const struct parameter *last = &kernel->parameters[kernel->parameter_count - 1];
+    return last->offset + last->size;
+}
+
 static inline void kernel_note_output(struct kernel *kernel, enum outputs seen)
 {
     if (seen > kernel->outputs) {

@@ -145,6 +145,13 @@ enum look {
     LOOK_AT_GRADIENTS, /* which it may be about to clip */
 };
 
+/* What is known of the number from the host that an op fills or multiplies with. */
+enum constant {
+    CONSTANT_UNKNOWN,
+    CONSTANT_FINITE,
+    CONSTANT_INFINITE
+};
+
 struct race;
 struct stream;
 
@@ -159,7 +166,7 @@ struct op {
     enum effect effect;
     enum sink reads_into; /* where its inputs go */
     enum look look;
-    bool fills_with_finite; /* its constant is known, and is no inf or NaN */
+    enum constant constant;
     bool is_copy;
     bool runs_kernels;      /* unlike a copy, a memset or a mark */
     bool overlaps_previous; /* it may start before the kernel ahead of it has ended */

@@ -114,7 +114,7 @@ static void write_version(struct outline_walk *walk, const struct station *stati
     }
     struct pending_op *pending = pending_op_create(PENDING_OP, op);
     pending->effect = station->is_made_alone ? op->effect : EFFECT_COMPUTE;
-    pending->fills_with_finite = op->fills_with_finite;
+    pending->constant = op->constant;
     pending->is_outlined = true;
     pending->has_unseen_inputs = !station->is_made_alone;
     dataflow_begin_op();

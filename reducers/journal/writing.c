@@ -66,15 +66,6 @@ static char *put_tensors(char *at, const struct operator_tensor *tensors, size_t
     return count > 0 ? put(at, tensors, count * sizeof(*tensors)) : at;
 }
 
-static size_t size_of_parameters(const struct kernel *kernel)
-{
-    if (kernel->parameter_count == 0) {
-        return 0;
-    }
-    const struct parameter *final = &kernel->parameters[kernel->parameter_count - 1];
-    return final->offset + final->size;
-}
-
 static char *put_parameters(char *at, const struct launch *launch)
 {
     const struct kernel *kernel = launch->kernel;
@@ -87,14 +78,14 @@ static char *put_parameters(char *at, const struct launch *launch)
             memset(at + parameter->offset, 0, parameter->size);
         }
     }
-    return at + journal_aligned(size_of_parameters(kernel));
+    return at + journal_aligned(kernel_parameter_bytes(kernel));
 }
 
 static size_t room_for_launch(const struct launch *launch)
 {
     const struct operator_call *call = launch->operator_call;
     size_t tensors = call != NULL ? call->argument_count + call->newborn_count : 0;
-    return sizeof(struct launch_entry) + journal_aligned(size_of_parameters(launch->kernel)) +
+    return sizeof(struct launch_entry) + journal_aligned(kernel_parameter_bytes(launch->kernel)) +
            iterator_snapshot_size(launch->iterator) + sizeof(*call) +
            tensors * sizeof(struct operator_tensor);
 }
@@ -119,7 +110,7 @@ __attribute__((noinline)) static char *put_launch(char *at, const struct launch 
 {
     struct launch_entry *entry = (void *)at;
     *entry = (struct launch_entry){*launch, CALL_NONE};
-    entry->launch.packed_size = size_of_parameters(launch->kernel);
+    entry->launch.packed_size = kernel_parameter_bytes(launch->kernel);
     at = put_parameters((char *)(entry + 1), launch);
     at = put(at, launch->iterator, iterator_snapshot_size(launch->iterator));
     return launch->operator_call != NULL ? put_call(at, launch->operator_call, entry) : at;

@@ -4,6 +4,8 @@
 
 #include "reducers/operands/footprint.h"
 
+#define FUNCTOR_WITH_FACTOR "BUnaryFunctor"
+
 /* The first row whose part occurs in the kernel's short name applies. */
 static const struct family FAMILIES[] = {
     {"index_elementwise_kernel<index_kernel_impl>", EFFECT_COPY, .iterator_use = GATHERS},
@@ -21,6 +23,8 @@ static const struct family FAMILIES[] = {
     {"<masked_fill_kernel>", .effect = EFFECT_MOVE},
     {"<where_kernel_impl>", .effect = EFFECT_MOVE},
     {"_copy_kernel_cuda>", .effect = EFFECT_COPY},
+    {"elementwise_kernel", EFFECT_COMPUTE, FUNCTOR_WITH_FACTOR, .has_factor = true},
+    {"<BinaryOpScalarFunctor>", EFFECT_COMPUTE, "multiplies", .has_factor = true},
 };
 
 const struct family *family_of(const struct kernel *kernel)
@@ -66,6 +70,28 @@ static bool fills_with_finite(const struct op *op, const struct launch *launch)
     return false;
 }
 
+/* The factor ends its functor, or else the parameters. It is a float unless they are doubles. */
+static bool has_infinite_factor(const struct op *op, const struct launch *launch)
+{
+    const struct kernel *kernel = launch->kernel;
+    size_t index = 0;
+    while (index + 1 < kernel->parameter_count &&
+           !span_contains(kernel->parameters[index].type, FUNCTOR_WITH_FACTOR)) {
+        index++;
+    }
+    if (op->access_count == 0 || index >= kernel->parameter_count) {
+        return false;
+    }
+    enum dtype dtype = op->accesses[0].dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32;
+    size_t size = float_format_of(dtype)->size;
+    size_t end = kernel->parameters[index].size;
+    /* A larger one is a lambda that has captured the functor, and that nvcc ends with a pointer. */
+    end -= end > 2 * size ? sizeof(void *) : 0;
+    uint64_t sign = 1ULL << (size * CHAR_BIT - 1);
+    return end >= size && (launch_read(launch, index, end - size, size) & ~sign) ==
+                              float_format_of(dtype)->first_nonfinite;
+}
+
 void settle_effect(struct op *op, const struct launch *launch, const struct operator_kind *kind)
 {
     const struct family *family = launch->kernel->family;
@@ -77,5 +103,10 @@ void settle_effect(struct op *op, const struct launch *launch, const struct oper
     if (op->effect == EFFECT_COPY && converts(op)) {
         op->effect = EFFECT_CONVERT;
     }
-    op->fills_with_finite = op->effect == EFFECT_FILL && fills_with_finite(op, launch);
+    if (op->effect == EFFECT_FILL && fills_with_finite(op, launch)) {
+        op->constant = CONSTANT_FINITE;
+    } else if (family != NULL && family->has_factor && op->may_scan_after &&
+               has_infinite_factor(op, launch)) {
+        op->constant = CONSTANT_INFINITE;
+    }
 }

@@ -13,6 +13,7 @@ struct family {
     enum effect effect;
     const char *symbol_part; /* must occur in the whole mangled name too */
     enum iterator_use iterator_use;
+    bool has_factor; /* PyTorch divides by a number from the host by multiplying so */
 };
 
 /* NULL for a kernel of no known family. */

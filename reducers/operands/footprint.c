@@ -18,8 +18,7 @@ static bool has_arguments(const struct launch *launch)
     if (!kernel->has_layout || kernel->parameter_count == 0 || launch->arguments != NULL) {
         return kernel->has_layout;
     }
-    const struct parameter *last = &kernel->parameters[kernel->parameter_count - 1];
-    return launch->packed != NULL && last->offset + last->size <= launch->packed_size;
+    return launch->packed != NULL && kernel_parameter_bytes(kernel) <= launch->packed_size;
 }
 
 /* From the end, since PyTorch's functors hold their offset calculators ahead of their pointers. */

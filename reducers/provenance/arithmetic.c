@@ -39,6 +39,7 @@ struct operand_facts operand_facts_of(const struct pending_op *pending, const st
 {
     const struct scan_result *made = &output->version->result;
     struct operand_facts facts = {.is_cast = pending->effect == EFFECT_CONVERT,
+                                  .has_infinite_factor = pending->constant == CONSTANT_INFINITE,
                                   .last_is_integer = pending->last_operand_is_integer,
                                   .bad_results = made->nan_count + made->inf_count,
                                   .nan_results = made->nan_count,
@@ -65,8 +66,8 @@ struct operand_facts operand_facts_of(const struct pending_op *pending, const st
 /* A lone operand may be what a constant divides, or a power's base. Its zeros then stay zeros. */
 static bool has_zero_divisor(const char *name, struct operand_facts facts)
 {
-    /* No other integer makes a quotient larger. */
-    if (facts.last_is_integer) {
+    /* No other integer makes a quotient larger, and only zero has an infinite reciprocal. */
+    if (facts.last_is_integer || facts.has_infinite_factor) {
         return strstr(name, "div") != NULL;
     }
     if (facts.count > 1) {

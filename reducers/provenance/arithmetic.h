@@ -8,7 +8,8 @@
 struct operand_facts {
     bool is_cast;
     bool has_inf;
-    bool last_is_integer; /* such operands are not scanned, and not counted */
+    bool has_infinite_factor; /* from the host */
+    bool last_is_integer;     /* such operands are not scanned, and not counted */
     size_t count;
     uint64_t zeros;
     uint64_t zeros_in_last; /* of the operands, which is a division's divisor */

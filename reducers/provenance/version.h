@@ -78,7 +78,7 @@ struct pending_op {
     enum sink reads_into;
     bool writes_integers; /* or booleans */
     bool last_operand_is_integer;
-    bool fills_with_finite;
+    enum constant constant;
     const _Atomic enum outputs *kernel_outputs;
     const struct race *race;
     bool is_bookkeeping; /* no op of the job's */

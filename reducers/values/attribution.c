@@ -18,7 +18,7 @@ static bool is_unexplained(const struct pending_op *pending, const struct output
     }
     if (pending->effect == EFFECT_FILL) {
         uint64_t bad_count = version->result.nan_count + version->result.inf_count;
-        return pending->fills_with_finite || bad_count < version_element_count(version);
+        return pending->constant == CONSTANT_FINITE || bad_count < version_element_count(version);
     }
     return pending->effect == EFFECT_COPY && pending->input_count > 0;
 }

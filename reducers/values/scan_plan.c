@@ -276,7 +276,7 @@ void plan_output_scans(const struct op *op, struct scan_list *scans)
     pending->reads_into = op->reads_into;
     pending->race = op->race;
     pending->kernel_outputs = op->outputs;
-    pending->fills_with_finite = op->fills_with_finite;
+    pending->constant = op->constant;
     pending->is_bookkeeping = op->reads_into >= SINK_LOSS && op->reads_into != SINK_CHECK;
     pending->has_unseen_inputs = op->has_unseen_inputs;
     dataflow_begin_op();

@@ -124,6 +124,8 @@ def test_the_arithmetic_is_named_where_the_inputs_show_it(run):
     assert {name: error.get("arithmetic") for name, error in found.items()} == {
         **dict.fromkeys(["one_by_zero", "reciprocal", "rsqrt"], "division-by-zero"),
         "by_empty_count": "division-by-zero",
+        **{name: "division-by-zero" for name in names if name.endswith("by_python_zero")},
+        "all_by_tiny_constant": None,
         **dict.fromkeys(["zero_by_zero", "zero_by_empty_count"], "zero-by-zero"),
         **dict.fromkeys(["tiny_constant", "times_nan", "by_nan"]),
         "log_of_zero": "log-of-zero",

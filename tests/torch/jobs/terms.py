@@ -191,6 +191,12 @@ def arithmetic():
         "reciprocal": lambda: 1 / zeros,
         "rsqrt": lambda: zeros.rsqrt(),
         "zero_by_zero": lambda: zeros / zeros,
+        "by_python_zero": lambda: (ones * 3).sum() / 0,
+        "halves_by_python_zero": lambda: ones.half().div_(0.0),
+        "doubles_by_python_zero": lambda: ones.double() / -0.0,
+        "strided_by_python_zero": lambda: ones[::2] / 0,
+        "list_by_python_zero": lambda: torch._foreach_div([ones], 0)[0],
+        "all_by_tiny_constant": lambda: ones * 1e30 / 1e-30,
         "tiny_divisor": lambda: (
             torch.cat([zeros, ones * 1e30]) / torch.full_like(ones.repeat(2), 1e-30)
         ),
