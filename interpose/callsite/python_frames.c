@@ -268,9 +268,10 @@ static inline const char *fold_frames(uint64_t *hash, const char *frame, size_t 
 
 struct python_stack python_stack_from(const void *innermost)
 {
-    uint64_t top = deaths_in_known_stacks;
+    /* Mixed, or a death would give each instruction the identity of a later one. */
+    uint64_t top = hash_mix(0, deaths_in_known_stacks);
     const char *rest = fold_frames(&top, innermost, PYTHON_TOP_LINKS);
-    return (struct python_stack){innermost, top, rest};
+    return (struct python_stack){top, rest};
 }
 
 uint64_t python_stack_identity(struct python_stack stack)

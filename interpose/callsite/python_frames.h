@@ -27,12 +27,11 @@ enum {
 
 /* A stack as a whole. That is quicker to read than its frames, and enough to recognise it. */
 struct python_stack {
-    const void *innermost; /* the address of that frame; NULL when there is none */
-    uint64_t top;          /* the identity of its innermost frames */
-    const void *rest;      /* the first frame below those */
+    uint64_t top;     /* the identity of its innermost frames */
+    const void *rest; /* the first frame below those */
 };
 
-/* NULL when there is none. */
+/* Its address, or NULL when there is none. */
 const void *python_innermost_frame(void);
 struct python_stack python_stack_from(const void *innermost);
 

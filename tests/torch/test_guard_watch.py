@@ -201,6 +201,11 @@ def test_an_op_deep_in_helpers_does_not_get_the_line_of_a_view_before_it(launche
     assert marker_in(finding["accesses"][0]["stack"][4:]) == "origin: logarithm"
 
 
+def test_an_op_keeps_its_line_however_much_code_has_died(launcher):
+    finding = only_error(launcher.run("hard_to_watch.py", "dying_code"), "nan")
+    assert marker_in(finding["accesses"][0]["stack"]) == "origin: quotient"
+
+
 @pytest.mark.parametrize(
     ("case", "step"), [("exits 3", 3), ("exits 4", 4), ("frees", 3), ("saves_and_dies", 3)]
 )

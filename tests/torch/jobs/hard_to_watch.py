@@ -7,6 +7,7 @@ import torch
 LIVE_TENSORS = 2000
 LOSSES = 200
 HELPERS = 4
+ROUNDS = 119
 
 
 def far_ahead():
@@ -28,6 +29,16 @@ def deep_helpers():
     view = through_helpers(torch.t, weight)
     logarithm = through_helpers(torch.log, view)  # origin: logarithm
     logarithm.sum().backward()
+
+
+def dying_code():
+    """Code that has issued an op dies in every round, which renews what stacks are known by."""
+    ones = torch.ones(4, device="cuda", requires_grad=True)
+    for divisor in [ones] * ROUNDS + [ones * 0]:
+        quotient = ones * 0 / divisor  # origin: quotient
+        others = [ones + ones, ones * ones, ones - ones, ones + 1, ones * 2]
+        others.append(eval(compile("ones + 1", "generated", "eval")))
+    quotient.sum().backward()
 
 
 globals()[sys.argv[1]]()
