@@ -25,7 +25,7 @@ LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(ASSEMBLY_OBJECTS)
 # What every op goes through is optimised as a whole when the library is linked. Those objects are
 # kept apart, so that the command and the unit tests link quickly.
 HOT_SOURCES := $(patsubst %,common/%.c,base/message $(addprefix containers/,clock intervals range_tree) \
-		containers/table launch/iterator_snapshot loader/driver loader/native_stacks $(addprefix model/,dtype op progress shape view) results/coverage results/lost_hooks \
+		containers/table launch/iterator_snapshot loader/driver loader/native_stacks $(addprefix model/,dtype op progress shape step_window view) results/coverage results/lost_hooks \
 		signals/pages) \
 	$(patsubst %,interpose/%.c,$(addprefix call/,call handles issue) core/hook core/stage \
 		blas/gemms blas/workspaces companion/companion \

@@ -141,6 +141,25 @@ START_TEST(steps_that_were_asked_for_go_by_the_jobs_numbers_and_come_once)
 }
 END_TEST
 
+START_TEST(steps_that_were_asked_for_run_on_where_the_numbers_start_again)
+{
+    enum {
+        EPOCH = 10,
+        EPOCHS = 4,
+        ASKED = 5
+    };
+    const uint32_t asked_in = EPOCH;
+    begin_watching();
+    for (uint32_t step = 1; step <= EPOCHS * EPOCH; step++) {
+        step_begin_as((step - 1) % EPOCH + 1);
+        ck_assert_int_eq(is_scanned_in(step), asked_in < step && step <= asked_in + ASKED);
+        if (step == asked_in) {
+            watch_turn_up((struct step_span){step + 1, step + ASKED});
+        }
+    }
+}
+END_TEST
+
 START_TEST(an_alert_ends_even_if_no_step_does)
 {
     begin_watching();
@@ -286,6 +305,7 @@ RUN_TESTS("watch", the_sample_keeps_to_its_budget, every_op_of_a_step_gets_its_t
           small_blocks_do_not_make_every_op_a_crossing,
           an_alert_lasts_three_steps_beyond_the_one_being_issued,
           steps_that_were_asked_for_go_by_the_jobs_numbers_and_come_once,
+          steps_that_were_asked_for_run_on_where_the_numbers_start_again,
           an_alert_ends_even_if_no_step_does,
           a_place_raises_one_alert_for_each_sign_and_harm_always_does,
           a_sampled_activation_near_the_limit_raises_the_alert,
