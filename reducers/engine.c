@@ -227,10 +227,11 @@ __attribute__((noinline)) static void handle_work(struct event *event)
     unlock();
 }
 
-static bool launch_forecast_sweep(struct work *work)
+/* False if they cannot be scanned yet. A launch that fails counts as skipped, as any other. */
+static bool scan_forecast_inputs(struct work *work)
 {
     lock_as_things_stand();
-    bool is_planned = look_by_forecast(work);
+    bool is_planned = look_prepare_sweep(work);
     unlock();
     struct sweep *sweep = work->forecast.sweep;
     if (sweep != NULL && !sweep_launch(sweep, work->op->stream->handle)) {
@@ -245,10 +246,8 @@ static bool launch_forecast_sweep(struct work *work)
 /* False if the look needs the journal judged first. */
 __attribute__((noinline)) static bool look_without_judging(struct work *work)
 {
-    bool can_scan_ahead =
-        !work->is_programmatic && (work->counter != SEEN_COPIES || !streams_share_one_queue());
-    if (work->op->look != LOOK_AT_CROSSING || !can_scan_ahead || !forecast_look(work) ||
-        (work->forecast.inputs != 0 && !launch_forecast_sweep(work))) {
+    if (work->op->look != LOOK_AT_CROSSING || !look_is_harmless(work) || !forecast_fetch(work) ||
+        (work->forecast.inputs != 0 && !scan_forecast_inputs(work))) {
         return false;
     }
     if (work->forecast.ends_look) {

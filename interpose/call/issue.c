@@ -64,6 +64,7 @@ HOT_PATH void issue_submit(struct call *call, enum counter counter)
         call_hold_stream(call);
     }
     call->event.work.counter = counter;
+    call->event.work.op->runs_kernels = counter != SEEN_COPIES;
     call->event.work.blocks_host = call->blocks_host;
     call_announce(call);
     call->finish = finish;

@@ -19,9 +19,9 @@ def when_imported(module: str, class_name: str, watch: Callable[[Any], None]) ->
 @bridge.hidden
 def watch_new_modules() -> None:
     for name in _waiting.keys() & sys.modules.keys():
-        module = sys.modules[name]
+        module = sys.modules.get(name)
         # Another thread may be half way through it.
-        if getattr(getattr(module, "__spec__", None), "_initializing", False):
+        if module is None or getattr(getattr(module, "__spec__", None), "_initializing", False):
             continue
         for class_name, watch in _waiting.pop(name, ()):
             with contextlib.suppress(Exception):  # another release has other functions

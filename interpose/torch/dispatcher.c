@@ -309,8 +309,8 @@ HOT_PATH static void observe(struct callbacks *answer, uintptr_t address)
     }
 }
 
-/* Four calls in five come from a place that has long been known to need no callback. */
-static bool is_dealt_with(uintptr_t address)
+/* Four calls in five come from a place that has long been known to need none. False otherwise. */
+static bool pass_without_callback(uintptr_t address)
 {
     struct dispatch_site *all = sites;
     struct dispatch_site *site = all != NULL ? &all[hash_slot(address, SITE_COUNT)] : NULL;
@@ -332,7 +332,7 @@ static bool is_dealt_with(uintptr_t address)
 HOT_PATH struct callbacks *step_callbacks(struct callbacks *answer, uint8_t scope)
 {
     uintptr_t address = (uintptr_t)__builtin_return_address(0);
-    if (scope != FUNCTION_SCOPE || is_dealt_with(address)) {
+    if (scope != FUNCTION_SCOPE || pass_without_callback(address)) {
         return REAL(step_callbacks)(answer, scope);
     }
     REAL(step_callbacks)(answer, scope);

@@ -74,7 +74,6 @@ SLOW_PATH static bool find_operand_size(const struct small_vector *operands,
     return operand_size != 0;
 }
 
-/* The other operands' addresses must occur in the launch's parameters. */
 static bool is_plausible(const struct operand_info *info, uint32_t rank)
 {
     return info->strides.count == rank && info->has_device <= 1 && info->is_output <= 1 &&
@@ -119,6 +118,7 @@ static uint32_t read_operands(const void *iterator, const void *first_data,
     for (uint32_t i = 0; i < operands->count; i++) {
         const struct operand_info *info =
             (const void *)((const char *)operands->items + i * operand_size);
+        /* The other operands' addresses are held against the launch's parameters. */
         if (!is_plausible(info, shape->count) || (i == 0 && info->data != first_data)) {
             torch_hook_lose(HOOK_ITERATOR, "an operand does not match its iterator");
             return 0;

@@ -23,7 +23,7 @@ enum {
 /* For each freed loss, the number that autograd was to give its next node. */
 static atomic_uint_fast64_t next_nodes[REMEMBERED_FREES];
 static atomic_uint_fast64_t free_count;
-static atomic_bool has_seen_placeholder;
+static atomic_bool has_replaced_data;
 
 /* Each parameter points to a tensor, whose only member is its handle. */
 EXPORTED void set_data(const void *const *tensor, const void *const *data) __asm__(SET_DATA);
@@ -51,7 +51,7 @@ static struct memory_facts facts_of(const struct operator_tensor *tensor)
 
 bool placeholders_are_ruled_out(void)
 {
-    return tensor_layout_is_known() && !has_seen_placeholder;
+    return tensor_layout_is_known() && !has_replaced_data;
 }
 
 bool placeholder_is_at(uint64_t address)
@@ -88,15 +88,17 @@ static void note_new_data(const void *const *tensor, const void *const *data, an
     struct operator_tensor before = {0};
     struct operator_tensor after = {0};
     if (!tensor_layout_is_known() || tensor_read(*data, &after) != TENSOR_READ ||
-        !is_one_number(&after) || tensor_read(*tensor, &before) != TENSOR_READ ||
-        before.data == after.data || !has_graph(tensor, real)) {
+        !is_one_number(&after) || !has_graph(tensor, real)) {
+        return;
+    }
+    has_replaced_data = true;
+    if (tensor_read(*tensor, &before) != TENSOR_READ || before.data == after.data) {
         return;
     }
     /* A job may also mend its loss in this way. In deterministic mode only the shape tells. */
     if (is_one_number(&before) && before.rank == after.rank && !facts_of(&after).is_unwritten) {
         return;
     }
-    has_seen_placeholder = true;
     emit(&(struct event){EVENT_MEMORY_USE, .memory_use = {USE_PLACEHOLDER, after.data}});
     if (is_one_number(&before) && !facts_of(&before).is_placeholder) {
         remember_free(real);

@@ -6,7 +6,7 @@
 
 bool placeholder_is_at(uint64_t address);
 
-/* Whether no tensor with a graph has been given one so far. */
+/* Whether no tensor with a graph has been given one number for its data so far. */
 bool placeholders_are_ruled_out(void);
 
 /* Whether a loss was freed after one autograd node was made and before another, by their numbers.

@@ -138,7 +138,6 @@ static void scan_mark(const struct op *mark)
 void work_prepare(struct work *work)
 {
     struct op *op = work->op;
-    op->runs_kernels = work->counter != SEEN_COPIES;
     if (work->launch != NULL) {
         keep_scans_out_of_overlaps(op, work->launch->kernel, work->is_programmatic);
         find_footprint(work);
@@ -160,7 +159,7 @@ void work_prepare(struct work *work)
         op->may_scan_after = false;
         op->blocks_host = true;
     }
-    if (op->look != LOOK_NONE && op_holds_up_kernels(op) && !op->overlaps_previous) {
+    if (op->look != LOOK_NONE && look_is_harmless(work)) {
         look_ahead_of(work);
     }
     if (op->is_copy && op->reads_into == SINK_HOST && !work->is_late) {

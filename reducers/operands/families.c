@@ -92,6 +92,7 @@ static bool has_infinite_factor(const struct op *op, const struct launch *launch
                               float_format_of(dtype)->first_nonfinite;
 }
 
+/* An op that gets no scan may come from the journal, without its parameters. */
 void settle_effect(struct op *op, const struct launch *launch, const struct operator_kind *kind)
 {
     const struct family *family = launch->kernel->family;

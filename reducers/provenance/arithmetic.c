@@ -66,7 +66,7 @@ struct operand_facts operand_facts_of(const struct pending_op *pending, const st
 /* A lone operand may be what a constant divides, or a power's base. Its zeros then stay zeros. */
 static bool has_zero_divisor(const char *name, struct operand_facts facts)
 {
-    /* No other integer makes a quotient larger, and only zero has an infinite reciprocal. */
+    /* No other integer makes a quotient larger. A number with no finite reciprocal is as good. */
     if (facts.last_is_integer || facts.has_infinite_factor) {
         return strstr(name, "div") != NULL;
     }

@@ -1,8 +1,14 @@
 #include "reducers/scan/looks.h"
 
 #include "reducers/sampling/watch.h"
+#include "reducers/scan/held.h"
 #include "reducers/scan/queue.h"
 #include "reducers/values/look_forecast.h"
+
+bool look_is_harmless(const struct work *work)
+{
+    return op_holds_up_kernels(work->op) && !work->is_programmatic;
+}
 
 void look_ahead_of(const struct work *work)
 {
@@ -16,7 +22,7 @@ void look_ahead_of(const struct work *work)
     }
 }
 
-bool look_by_forecast(struct work *work)
+bool look_prepare_sweep(struct work *work)
 {
     const struct sweep_plan *plan = forecast_plan(work);
     if (plan != NULL) {

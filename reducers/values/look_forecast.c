@@ -33,6 +33,7 @@ static struct record record_of(uint64_t key)
     return record.tag == (uint32_t)key ? record : (struct record){.tag = (uint32_t)key};
 }
 
+/* The footprint says which list of operands the bits are of. */
 static uint64_t key_of(const struct work *work)
 {
     const struct op *op = work->op;
@@ -57,7 +58,7 @@ static bool is_dense_input(const struct access *access)
            access->view.rank == 0 && access->view.run != 0;
 }
 
-bool forecast_look(struct work *work)
+bool forecast_fetch(struct work *work)
 {
     uint64_t key = key_of(work);
     struct record record = record_of(key);

@@ -11,7 +11,7 @@
 #include "reducers/values/sweep_plan.h"
 
 /* With no lock, for a look at a crossing that could otherwise wait. False if it is yet to learn. */
-bool forecast_look(struct work *work);
+bool forecast_fetch(struct work *work);
 
 /* With the lock, however far the journal has been judged. NULL if an input cannot be scanned. */
 const struct sweep_plan *forecast_plan(const struct work *work);
