@@ -189,6 +189,13 @@ def test_a_healthy_step_reads_only_what_crosses_between_blocks(run, case):
     assert coverage["scanned_bytes"] <= steps * step_bytes + last_look_bytes
 
 
+@pytest.mark.parametrize("gathers", [1, 4])
+def test_a_shard_is_read_once_however_often_it_is_gathered(run, gathers):
+    outcome = run("gathers", "hard_to_watch.py", gathers, GUARD_SAMPLE=0)
+    shard_bytes = 4000
+    assert outcome.processes[0]["coverage"]["scanned_bytes"] == (1 + gathers) * shard_bytes
+
+
 @guarded.needs_simulator
 def test_sweeps_leave_room_for_the_loss_when_the_host_is_far_ahead(run):
     variables = {"GUARD_SAMPLE": 0, "SIM_SCHEDULE": "lazy", "SIM_QUEUE_DEPTH": 10000}

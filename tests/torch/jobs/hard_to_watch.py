@@ -1,4 +1,4 @@
-"""Jobs that defeat the guard's economies. Usage: hard_to_watch.py CASE."""
+"""Jobs that defeat the guard's economies. Usage: hard_to_watch.py CASE [COUNT]."""
 
 import sys
 
@@ -8,6 +8,7 @@ LIVE_TENSORS = 2000
 LOSSES = 200
 HELPERS = 4
 ROUNDS = 119
+SHARD_ELEMENTS = 1000
 
 
 def far_ahead():
@@ -41,5 +42,17 @@ def dying_code():
     quotient.sum().backward()
 
 
-globals()[sys.argv[1]]()
+def gathers(count):
+    """A shard that does not change is gathered again and again, as between two updates."""
+    torch.distributed.init_process_group(
+        "nccl", store=torch.distributed.HashStore(), rank=0, world_size=1
+    )
+    shard = torch.ones(SHARD_ELEMENTS, device="cuda")
+    for _ in range(count):
+        torch.distributed.all_gather_into_tensor(torch.empty_like(shard), shard)
+    torch.cuda.synchronize()
+    torch.distributed.destroy_process_group()
+
+
+globals()[sys.argv[1]](*map(int, sys.argv[2:]))
 torch.cuda.synchronize()
