@@ -55,6 +55,13 @@ static bool input_holds(const struct input *input, uint64_t address)
            view_overlap(&input->version->view, &byte) != OVERLAP_NO;
 }
 
+/* What a strided write has replaced stays on record under it. */
+static bool lies_over(const struct input *input, const struct input *other)
+{
+    return range_overlaps(input->range, other->range) &&
+           input->version->producer.index > other->version->producer.index;
+}
+
 /* Who is behind contents that were only moved, or only measured now. */
 static struct producer producer_behind(const struct pending_op *pending,
                                        const struct output *output)
@@ -64,12 +71,19 @@ static struct producer producer_behind(const struct pending_op *pending,
                        version->result.first_bad != SCAN_NO_INDEX;
     uint64_t where = knows_where ? version_address_of(version, version->result.first_bad) : 0;
     bool was_measured = !knows_where;
+    const struct input *unscanned = NULL;
     for (size_t i = 0; i < pending->input_count; i++) {
         const struct input *input = &pending->inputs[i];
-        if (!input->version->has_result && (!knows_where || range_holds(input->range, where))) {
-            return input->version->producer;
+        if (knows_where && !input_holds(input, where)) {
+            continue;
         }
-        was_measured = was_measured || input_holds(input, where);
+        was_measured = true;
+        if (!input->version->has_result && (unscanned == NULL || lies_over(input, unscanned))) {
+            unscanned = input;
+        }
+    }
+    if (unscanned != NULL) {
+        return unscanned->version->producer;
     }
     bool may_be_overwritten = pending->has_distrusted_inputs && was_measured;
     if (!may_be_overwritten && (pending->kind == PENDING_PROBE || pending->has_unwritten_inputs)) {

@@ -215,6 +215,44 @@ START_TEST(a_sampled_origin_is_followed_through_a_gap_as_a_guess)
 }
 END_TEST
 
+/* As the gradient of a slice is made: zeros, and then a copy into some of their columns. */
+static void write_columns_over_fill(bool has_first_column)
+{
+    enum {
+        ROWS = 4,
+        ROW_BYTES = TENSOR_BYTES / ROWS
+    };
+    struct op fill = op_on(stream, "fill");
+    fill.effect = EFFECT_FILL;
+    fill.may_scan_after = false;
+    op_add_exact(&fill, view_of_bytes(view_of(A).base, 2ULL * TENSOR_BYTES), DTYPE_F16, WRITES);
+    issue(&fill, B, CLEAN);
+    struct op columns = op_on(stream, "columns");
+    columns.may_scan_after = false;
+    uint64_t start = view_of(B).base + (has_first_column ? 0 : ROW_BYTES / 2);
+    struct axis rows = {ROWS, ROW_BYTES};
+    op_add_exact(&columns, view_of_rows(start, ROW_BYTES / 2, rows, (struct axis){1, 0}), DTYPE_F16,
+                 WRITES);
+    issue(&columns, B, HOLDS_NAN);
+    reach(SINK_LOSS, B);
+}
+
+START_TEST(a_fill_is_not_blamed_for_what_was_written_over_it)
+{
+    begin_watching();
+    write_columns_over_fill(true);
+    expect_error("first-seen", "columns");
+}
+END_TEST
+
+START_TEST(a_fill_is_blamed_for_what_was_left_of_it)
+{
+    begin_watching();
+    write_columns_over_fill(false);
+    expect_error("filled", "fill");
+}
+END_TEST
+
 START_TEST(a_familiar_overflow_is_not_blamed_across_a_gap)
 {
     begin_watching();
@@ -310,7 +348,8 @@ RUN_TESTS("watch", the_sample_keeps_to_its_budget, every_op_of_a_step_gets_its_t
           a_place_raises_one_alert_for_each_sign_and_harm_always_does,
           a_sampled_activation_near_the_limit_raises_the_alert,
           a_sampled_origin_is_followed_through_a_gap_as_a_guess,
-          a_familiar_overflow_is_not_blamed_across_a_gap,
+          a_fill_is_not_blamed_for_what_was_written_over_it,
+          a_fill_is_blamed_for_what_was_left_of_it, a_familiar_overflow_is_not_blamed_across_a_gap,
           a_guess_does_not_make_an_error_of_padding_in_the_weights,
           weights_that_a_bad_loss_has_spoilt_are_an_echo,
           an_unseen_inf_in_an_fp16_loss_raises_only_the_alert,
