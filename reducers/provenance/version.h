@@ -52,6 +52,7 @@ struct input {
     bool is_sized;  /* the extent of the read is exact, or there is evidence for it */
     size_t operand; /* the same for the versions that make up one access */
     uint64_t operand_bytes;
+    uint64_t serial; /* in the order of writing, which a copy's producer does not give */
     uint32_t group;
 };
 

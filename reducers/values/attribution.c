@@ -58,8 +58,7 @@ static bool input_holds(const struct input *input, uint64_t address)
 /* What a strided write has replaced stays on record under it. */
 static bool lies_over(const struct input *input, const struct input *other)
 {
-    return range_overlaps(input->range, other->range) &&
-           input->version->producer.index > other->version->producer.index;
+    return range_overlaps(input->range, other->range) && input->serial > other->serial;
 }
 
 /* Who is behind contents that were only moved, or only measured now. */

@@ -208,6 +208,7 @@ static inline void gather_piece(struct pending_op *pending, const struct access 
                      .operand = operand,
                      .group = access->group,
                      .operand_bytes = view_size(&access->view),
+                     .serial = piece->serial,
                  });
 }
 

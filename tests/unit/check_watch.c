@@ -222,13 +222,17 @@ static void write_columns_over_fill(bool has_first_column)
         ROWS = 4,
         ROW_BYTES = TENSOR_BYTES / ROWS
     };
+    run_unscanned("source", D, C, HOLDS_NAN);
     struct op fill = op_on(stream, "fill");
     fill.effect = EFFECT_FILL;
     fill.may_scan_after = false;
     op_add_exact(&fill, view_of_bytes(view_of(A).base, 2ULL * TENSOR_BYTES), DTYPE_F16, WRITES);
     issue(&fill, B, CLEAN);
     struct op columns = op_on(stream, "columns");
+    columns.effect = EFFECT_COPY;
+    columns.may_scan_before = false;
     columns.may_scan_after = false;
+    op_add_exact(&columns, view_of(C), DTYPE_F16, READS);
     uint64_t start = view_of(B).base + (has_first_column ? 0 : ROW_BYTES / 2);
     struct axis rows = {ROWS, ROW_BYTES};
     op_add_exact(&columns, view_of_rows(start, ROW_BYTES / 2, rows, (struct axis){1, 0}), DTYPE_F16,
@@ -241,7 +245,7 @@ START_TEST(a_fill_is_not_blamed_for_what_was_written_over_it)
 {
     begin_watching();
     write_columns_over_fill(true);
-    expect_error("first-seen", "columns");
+    expect_error("first-seen", "source");
 }
 END_TEST
 
