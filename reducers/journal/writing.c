@@ -120,7 +120,7 @@ enum journal_outcome journal_write_work(const struct work *work)
 {
     const struct op *op = work->op;
     const struct launch *launch = work->launch;
-    bool has_iterator = work->footprint == FOOTPRINT_IN_ITERATOR;
+    bool has_iterator = launch != NULL && work->footprint == FOOTPRINT_IN_ITERATOR;
     bool has_launch = launch != NULL && work->footprint == FOOTPRINT_UNKNOWN;
     size_t iterator_size = has_iterator ? iterator_snapshot_size(launch->iterator) : 0;
     size_t room = sizeof(struct work_entry) + op->access_count * sizeof(struct access) +
