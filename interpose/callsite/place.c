@@ -49,7 +49,7 @@ static const struct known_stack *recognise(struct recent_places *recent, uint64_
                                            const void *caller)
 {
     uint64_t key = hash_mix(identity + (uintptr_t)caller, modules_watched_count());
-    uint16_t slot = recent->next_slot;
+    uint16_t slot = recent->stacks[recent->last_slot].follower;
     if (recent->stacks[slot].key != key) {
         slot = (uint16_t)hash_slot(key, RECENT_STACK_COUNT);
     }
@@ -59,8 +59,7 @@ static const struct known_stack *recognise(struct recent_places *recent, uint64_
     if (slot != recent->last_slot) {
         recent->stacks[recent->last_slot].follower = slot;
         recent->last_slot = slot;
-        recent->next_slot = recent->stacks[slot].follower;
-        __builtin_prefetch(&recent->stacks[recent->next_slot]);
+        __builtin_prefetch(&recent->stacks[recent->stacks[slot].follower]);
     }
     return &recent->stacks[slot];
 }

@@ -41,7 +41,6 @@ struct recent_places {
     struct last_walk walk;
     struct last_module module;
     uint16_t last_slot;
-    uint16_t next_slot; /* a guess */
     uint16_t evictions;
     struct known_stack stacks[RECENT_STACK_COUNT];
 };

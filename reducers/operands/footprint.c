@@ -77,9 +77,9 @@ bool footprint_needs_constant(const struct kernel *kernel)
 void footprint_from_iterator(struct op *op, const struct launch *launch)
 {
     for (size_t i = 0; i < launch->iterator->operand_count; i++) {
-        struct access *access = op_next_access(op);
-        iterator_access_of(launch->iterator, i, access);
-        op->access_count -= access->view.run == 0;
+        struct access access;
+        iterator_access_of(launch->iterator, i, &access);
+        op_add(op, access);
     }
     settle_effect(op, launch, NULL);
 }
